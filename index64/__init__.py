@@ -1,0 +1,1 @@
+"""Checks that GPU kernels stay right when a tensor passes 2^31 or 2^32 elements."""

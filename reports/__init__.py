@@ -1,0 +1,1 @@
+"""The result record and everything that is made from it."""
