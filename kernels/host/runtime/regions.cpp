@@ -1,0 +1,88 @@
+// A probe's tensors. A page gets its pattern when it is first touched.
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+#include <unordered_set>
+
+#include "internal.h"
+
+namespace index64::host::probe {
+
+std::vector<Region> regions;
+
+namespace {
+
+std::vector<std::unordered_set<size_t>> pages_of;
+size_t page_count = 0;
+
+void apply(const Fill& fill, char* memory, size_t page) {
+  const size_t start = std::max(fill.start, page * kPageBytes);
+  const size_t stop = std::min(fill.stop, (page + 1) * kPageBytes);
+  if (start < stop) memset(memory + start, fill.byte, stop - start);
+}
+
+}  // namespace
+
+int find_region(const void* address) {
+  for (size_t index = 0; index < regions.size(); ++index) {
+    const Mapping& memory = regions[index].memory;
+    const uintptr_t low = reinterpret_cast<uintptr_t>(memory.start) - memory.guard;
+    if (reinterpret_cast<uintptr_t>(address) - low < memory.bytes + 2 * memory.guard)
+      return static_cast<int>(index);
+  }
+  return -1;
+}
+
+char* add_region(size_t bytes, const char* pattern, size_t period, bool writable) {
+  const Mapping memory = map_guarded(bytes);
+  if (!memory.start) return nullptr;
+  madvise(memory.start, bytes, MADV_NOHUGEPAGE);
+  regions.push_back({memory, pattern, period, writable, {}});
+  pages_of.emplace_back();
+  return memory.start;
+}
+
+void back(int index, size_t start, size_t stop) {
+  const Region& region = regions[index];
+  for (size_t page = start / kPageBytes; page * kPageBytes < stop; ++page) {
+    if (!pages_of[index].insert(page).second) continue;
+    ++page_count;
+    const size_t end = std::min((page + 1) * kPageBytes, region.memory.bytes);
+    for (size_t at = page * kPageBytes; at < end;) {
+      const size_t phase = at % region.period, run = std::min(end - at, region.period - phase);
+      memcpy(region.memory.start + at, region.pattern + phase, run);
+      at += run;
+    }
+    for (const Fill& fill : region.fills) apply(fill, region.memory.start, page);
+  }
+}
+
+void fill(int index, size_t start, size_t stop, int byte) {
+  Region& region = regions[index];
+  region.fills.push_back({start, stop, byte});
+  for (const size_t page : pages_of[index]) apply(region.fills.back(), region.memory.start, page);
+}
+
+size_t backed_pages() { return page_count; }
+
+void release_regions() {
+  for (const Region& region : regions) unmap(region.memory);
+  regions.clear();
+  pages_of.clear();
+  page_count = 0;
+}
+
+INDEX64_EXPORT char* index64_probe_allocate(size_t bytes, const char* pattern, size_t period,
+                                            bool writable) {
+  return add_region(bytes, pattern, period, writable);
+}
+
+INDEX64_EXPORT int index64_probe_find_region(const void* address) { return find_region(address); }
+INDEX64_EXPORT size_t index64_probe_region_bytes(int index) { return regions[index].memory.bytes; }
+INDEX64_EXPORT void index64_probe_back(int index, size_t start, size_t stop) {
+  back(index, start, stop);
+}
+INDEX64_EXPORT size_t index64_probe_backed_bytes() { return page_count * kPageBytes; }
+
+}  // namespace index64::host::probe
