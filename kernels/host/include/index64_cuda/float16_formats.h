@@ -1,0 +1,131 @@
+// The bits of half and bfloat16. Every conversion rounds once, to nearest even.
+#pragma once
+
+#include "qualifiers.h"
+
+namespace index64::host {
+
+constexpr unsigned short kNan16 = 0x7fff;  // the NaN that a GPU gives, in both formats
+
+struct HalfFormat {
+#ifdef __F16C__
+  using Shorts = short __attribute__((vector_size(16)));
+  using Floats = float __attribute__((vector_size(16)));
+
+  static float widen(unsigned short bits) {
+    return __builtin_ia32_vcvtph2ps(Shorts{static_cast<short>(bits)})[0];
+  }
+
+  static unsigned short narrow(float value) {
+    if (__builtin_expect(value != value, 0)) return kNan16;
+    return static_cast<unsigned short>(__builtin_ia32_vcvtps2ph(Floats{value}, 0)[0]);
+  }
+#else
+  static float widen(unsigned short bits) {
+    const uint32_t sign = (bits & 0x8000u) << 16;
+    const uint32_t magnitude = bits & 0x7fffu;
+    uint32_t wide = (magnitude << 13) + ((127u - 15u) << 23);
+    if (magnitude >= 0x7c00u) wide |= 0x7f800000u;
+    if (magnitude < 0x0400u) {
+      wide = __builtin_bit_cast(uint32_t, static_cast<float>(magnitude) * 0x1p-24f);
+    }
+    return __builtin_bit_cast(float, sign | wide);
+  }
+
+  static unsigned short narrow(float value) {
+    const uint32_t sign = __builtin_bit_cast(uint32_t, value) >> 16 & 0x8000u;
+    const uint32_t magnitude = __builtin_bit_cast(uint32_t, value) & 0x7fffffffu;
+    if (magnitude > 0x7f800000u) return kNan16;
+    uint32_t bits = 0x7c00u;
+    if (magnitude < 0x38800000u) {
+      // Beside 0.5, a float's last place is that of a subnormal half, so the sum does the rounding.
+      bits = __builtin_bit_cast(uint32_t, __builtin_fabsf(value) + 0.5f) - 0x3f000000u;
+    } else if (magnitude < 0x47800000u) {
+      bits = (magnitude - ((127u - 15u) << 23) + 0xfffu + (magnitude >> 13 & 1)) >> 13;
+    }
+    return static_cast<unsigned short>(sign | bits);
+  }
+#endif
+};
+
+struct BfloatFormat {
+  static float widen(unsigned short bits) {
+    return __builtin_bit_cast(float, uint32_t{bits} << 16);
+  }
+
+  static unsigned short narrow(float value) {
+    if (value != value) return kNan16;
+    const uint32_t bits = __builtin_bit_cast(uint32_t, value);
+    return static_cast<unsigned short>((bits + 0x7fffu + (bits >> 16 & 1)) >> 16);
+  }
+};
+
+// A float that rounds to 16 bits as `value` does: an inexact result gets an odd last bit.
+template <typename T>
+float round_to_odd(T value) {
+  const float nearest = static_cast<float>(value);
+  if constexpr (std::is_integral_v<T>) {
+    if (__builtin_fabsf(nearest) < 0x1p24f) return nearest;
+    return round_to_odd(static_cast<long double>(value));
+  } else {
+    const uint32_t bits = __builtin_bit_cast(uint32_t, nearest);
+    if (nearest == value || value != value || (bits & 1)) return nearest;
+    const bool too_far = value > 0 ? nearest > value : nearest < value;
+    return __builtin_bit_cast(float, too_far ? bits - 1 : bits + 1);
+  }
+}
+
+}  // namespace index64::host
+
+// The members of __half and of __nv_bfloat16.
+#define INDEX64_FLOAT16_MEMBERS(T, Format)                                            \
+  unsigned short __x;                                                                 \
+  T() = default;                                                                      \
+  constexpr T(const T##_raw& raw) : __x(raw.x) {}                                     \
+  T(float value) : __x(Format::narrow(value)) {}                                      \
+  template <typename Number, std::enable_if_t<std::is_arithmetic_v<Number>, int> = 0> \
+  T(Number value) : T(index64::host::round_to_odd(value)) {}                          \
+  constexpr operator T##_raw() const { return {__x}; }                                \
+  operator float() const { return Format::widen(__x); }
+
+// A float holds twice the digits of either format, so rounding again gives the exact result's.
+#define INDEX64_FLOAT16_ARITHMETIC(T, op)                                       \
+  inline T operator op(const T& a, const T& b) { return float(a) op float(b); } \
+  inline T& operator op## = (T & a, const T& b) { return a = a op b; }
+#define INDEX64_FLOAT16_COMPARISON(T, op) \
+  inline bool operator op(const T& a, const T& b) { return float(a) op float(b); }
+#define INDEX64_FLOAT16_STEP(T, op, step)              \
+  inline T& operator op(T& a) { return a += T(step); } \
+  inline T operator op(T& a, int) {                    \
+    const T old = a;                                   \
+    op a;                                              \
+    return old;                                        \
+  }
+
+#define INDEX64_FLOAT16_OPERATORS(T)           \
+  INDEX64_FLOAT16_ARITHMETIC(T, +)             \
+  INDEX64_FLOAT16_ARITHMETIC(T, -)             \
+  INDEX64_FLOAT16_ARITHMETIC(T, *)             \
+  INDEX64_FLOAT16_ARITHMETIC(T, /)             \
+  INDEX64_FLOAT16_COMPARISON(T, ==)            \
+  INDEX64_FLOAT16_COMPARISON(T, !=)            \
+  INDEX64_FLOAT16_COMPARISON(T, <)             \
+  INDEX64_FLOAT16_COMPARISON(T, <=)            \
+  INDEX64_FLOAT16_COMPARISON(T, >)             \
+  INDEX64_FLOAT16_COMPARISON(T, >=)            \
+  INDEX64_FLOAT16_STEP(T, ++, 1.0f)            \
+  INDEX64_FLOAT16_STEP(T, --, -1.0f)           \
+  inline T operator+(const T& a) { return a; } \
+  inline T operator-(const T& a) { return -float(a); }
+
+// `name` is the type as the intrinsics spell it: half or bfloat16.
+#define INDEX64_FLOAT16_CONVERSIONS(T, name)                                                    \
+  inline float __##name##2float(T value) { return value; }                                      \
+  inline T __float2##name(float value) { return value; }                                        \
+  inline T __float2##name##_rn(float value) { return value; }                                   \
+  inline T __double2##name(double value) { return value; }                                      \
+  inline unsigned short __##name##_as_ushort(T value) { return value.__x; }                     \
+  inline short __##name##_as_short(T value) { return static_cast<short>(value.__x); }           \
+  inline T __ushort_as_##name(unsigned short bits) { return T##_raw{bits}; }                    \
+  inline T __short_as_##name(short bits) { return T##_raw{static_cast<unsigned short>(bits)}; } \
+  INDEX64_ATOMIC(atomicAdd, T, float(old) + float(value))

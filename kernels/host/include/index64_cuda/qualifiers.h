@@ -1,0 +1,74 @@
+// CUDA's keywords and predefined macros, and the C headers that nvcc includes unasked.
+#pragma once
+
+#include <limits.h>
+#include <math.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <type_traits>
+
+#include "../index64_runtime.h"
+
+#ifndef INDEX64_HOST
+#define INDEX64_HOST 1
+#endif
+
+// Without these, code under `#if __CUDA_ARCH__ >= 800` would vanish and check nothing.
+#ifndef __CUDACC__
+#define __CUDACC__ 1
+#endif
+#ifndef __CUDA_ARCH__
+#define __CUDA_ARCH__ 800
+#endif
+#define __CUDACC_VER_MAJOR__ 12
+#define __CUDACC_VER_MINOR__ 4
+#define CUDART_VERSION 12040
+
+#define __host__
+#define __device__
+#define __global__
+#define __constant__
+#define __managed__
+#define __grid_constant__
+// A block runs on one CPU thread. In a function, thread_local is static whether or not it says so.
+#define __shared__ thread_local
+#define __forceinline__ inline
+// Empty, because the standard library writes __attribute__((__noinline__)).
+#define __noinline__
+#define __launch_bounds__(...)
+#define __maxnreg__(...)
+#define __align__(bytes) __attribute__((aligned(bytes)))
+#define __builtin_align__(bytes) __align__(bytes)
+#define CUDART_CB
+#define CUDARTAPI
+
+#ifdef __clang__
+// For arithmetic that wraps by definition, which a probe must not report.
+#define INDEX64_WRAPS __attribute__((no_sanitize("integer")))
+// clang instruments atomic operations even in a no_sanitize("thread") function.
+#define INDEX64_UNTRACED_ATOMIC \
+  INDEX64_UNTRACED INDEX64_WRAPS __attribute__((disable_sanitizer_instrumentation))
+#else
+#define INDEX64_WRAPS __attribute__((no_sanitize("signed-integer-overflow")))
+#define INDEX64_UNTRACED_ATOMIC INDEX64_UNTRACED INDEX64_WRAPS
+#define __builtin_assume(condition) ((void)0)
+#endif
+
+namespace index64::host {
+
+// As a default argument, the place of the call in the user's file.
+struct Caller {
+  const char* file;
+  int line;
+  explicit Caller(const char* in_file = __builtin_FILE(), int at_line = __builtin_LINE())
+      : file(in_file), line(at_line) {}
+};
+
+}  // namespace index64::host
+
+#define INDEX64_CALLER ::index64::host::Caller caller = ::index64::host::Caller()
+#define INDEX64_NEEDS_GPU(what) \
+  ::index64::host::trap("needs a GPU: " what, caller.file, caller.line)
