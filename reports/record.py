@@ -1,10 +1,15 @@
-"""The result of one case, as it stands in report.json."""
+"""The results of a run, as they stand in report.json."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from index64.reports.schema import decode, encode
 
 Mode = Literal["full", "sharded", "probe"]
 Outcome = Literal["passed", "failed", "refused", "skipped", "known", "error"]
+MutantStatus = Literal["caught", "survived", "harmless", "invalid"]
+Variant = Literal["int32", "int64", "auto", "baseline", "copy"]
 
 # Why a case did not pass, in a form that programs can match.
 Cause = Literal[
@@ -38,7 +43,13 @@ Cause = Literal[
 
 
 @dataclass(frozen=True, kw_only=True)
-class CaseResult:
+class _Record:
+    # Fields that this version does not know. They are written back as they were read.
+    extra: Mapping[str, Any] = field(default_factory=dict, hash=False, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaseResult(_Record):
     id: str
     op: str
     device: str
@@ -60,3 +71,87 @@ class CaseResult:
     rerun: str | None = None
     # A stand-alone program that shows the failure.
     script: str | None = None
+
+
+@dataclass(frozen=True)
+class MutantResult(_Record):
+    op: str
+    location: str
+    change: str
+    status: MutantStatus
+    reason: str | None = None
+    # The id of a case.
+    caught_by: str | None = None
+    # Whether one test just past 2^31 catches it too. None where that was not tried.
+    caught_by_single_test: bool | None = None
+
+
+@dataclass(frozen=True)
+class BenchmarkResult(_Record):
+    op: str
+    case: str
+    dtype: str
+    device: str
+    variant: Variant
+    # What the variant is, such as "torch" or "CUB" for a baseline.
+    label: str
+    bytes_moved: int
+    # The median of all rounds, and of each repeat.
+    seconds: float
+    repeats: tuple[float, ...] = ()
+    unstable: bool = False
+
+
+@dataclass(frozen=True)
+class KernelResources(_Record):
+    op: str
+    kernel: str
+    index_bits: int | None
+    registers: int
+    spill_bytes: int
+    divisions_64: int
+
+
+@dataclass(frozen=True)
+class Report(_Record):
+    # docs/reports.md lists its keys.
+    run: dict[str, Any]
+    cases: Sequence[CaseResult]
+    mutants: Sequence[MutantResult] = ()
+    benchmarks: Sequence[BenchmarkResult] = ()
+    resources: Sequence[KernelResources] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("cases", "mutants", "benchmarks", "resources"):
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+
+    @property
+    def complete(self) -> bool:
+        return bool(self.run.get("complete", True))
+
+    @property
+    def unfinished(self) -> list[str]:
+        """The ids that were planned and have no result."""
+        finished = {case.id for case in self.cases}
+        return [planned for planned in self.run.get("planned", ()) if planned not in finished]
+
+
+_REQUIRED_OF_A_CASE = (
+    "reason",
+    "location",
+    "max_offset",
+    "tensor_bytes",
+    "peak_bytes",
+    "seconds",
+)
+
+
+def to_json(
+    result: CaseResult | MutantResult | BenchmarkResult | KernelResources,
+) -> dict[str, Any]:
+    return encode(result)
+
+
+def from_json(data: object, where: str = "case") -> CaseResult:
+    """The inverse of `to_json` for a case. An Index64Error names the field at fault."""
+    return decode(CaseResult, data, where, also_required=_REQUIRED_OF_A_CASE)

@@ -1,0 +1,52 @@
+"""Reading and writing the files of a report, with errors that name the cause."""
+
+import json
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from index64.errors import Index64Error
+
+
+@contextmanager
+def explained(action: str, path: Path) -> Iterator[None]:
+    """Turns any trouble with a file into "cannot ACTION PATH: why"."""
+    try:
+        yield
+    except OSError as error:
+        raise Index64Error(f"cannot {action} {path}: {error.strerror or error}") from None
+    except UnicodeDecodeError:
+        raise Index64Error(f"cannot {action} {path}: it is not UTF-8 text") from None
+    except (ValueError, RecursionError) as error:
+        raise Index64Error(f"cannot {action} {path}: it is damaged: {error}") from None
+    except Index64Error as error:
+        raise Index64Error(f"cannot {action} {path}: {error}") from None
+
+
+def without_format(document: object, supported: int) -> dict[str, Any]:
+    """The rest of a document, once its "format" is known to be ours."""
+    if not isinstance(document, dict) or "format" not in document:
+        raise Index64Error(f'it has no "format", which should be {supported}')
+    rest = dict(document)
+    found = rest.pop("format")
+    if type(found) in (int, float) and found > supported:
+        raise Index64Error(
+            f"it has format {found}, newer than the format {supported} that this index64 reads; "
+            "upgrade index64"
+        )
+    if found != supported or found is True:
+        raise Index64Error(f'its "format" is {json.dumps(found, default=str)}, not {supported}')
+    return rest
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """A reader sees the old file or the new one, never a part."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    with explained("write", path):
+        try:
+            draft.write_text(text, encoding="utf-8")
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)

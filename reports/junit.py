@@ -1,0 +1,57 @@
+"""A report as JUnit XML, for CI systems."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from index64.reports import tables
+from index64.reports.record import Report
+from index64.reports.terminal import failure_text
+from index64.reports.text import first_line, printable
+from index64.reports.verdict import anything_checked
+
+# JUnit has no word for a refusal or a known failure. Neither may look like a pass.
+_TAGS = {
+    "failed": "failure",
+    "survived": "failure",
+    "error": "error",
+    "refused": "skipped",
+    "known": "skipped",
+    "skipped": "skipped",
+    "harmless": "skipped",
+    "invalid": "skipped",
+}
+
+
+def junit_xml(report: Report) -> str:
+    root = Element("testsuites")
+    suite = SubElement(root, "testsuite", name="index64")
+    notices = tables.notices(report)
+    for case in report.cases:
+        test = _add(suite, "testcase", classname=case.op, name=case.id, time=f"{case.seconds:.3f}")
+        properties = SubElement(test, "properties")
+        for name in ("device", "mode", "max_offset", "values_compared"):
+            _add(properties, "property", name=name, value=str(getattr(case, name)))
+        _mark(test, case.outcome, case.reason, failure_text(case))
+    for mutant in report.mutants:
+        name = f"{mutant.location}: {mutant.change}"
+        test = _add(suite, "testcase", classname=f"{mutant.op}.mutants", name=name)
+        _mark(test, mutant.status, mutant.reason or name, mutant.reason or name)
+    if not report.complete or not anything_checked(report):
+        test = _add(suite, "testcase", classname="index64", name="run")
+        _mark(test, "error", notices[0], "\n".join(notices))
+    suite.set("tests", str(len(suite)))
+    for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+        suite.set(attribute, str(len(suite.findall(f"testcase/{tag}"))))
+    suite.set("time", f"{report.run.get('seconds') or 0:.3f}")
+    if notices:
+        SubElement(suite, "system-out").text = printable("\n".join(notices))
+    indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _add(parent: Element, tag: str, **attributes: str) -> Element:
+    return SubElement(parent, tag, {name: printable(text) for name, text in attributes.items()})
+
+
+def _mark(test: Element, outcome: str, reason: str | None, details: str) -> None:
+    if tag := _TAGS.get(outcome):
+        _add(test, tag, type=outcome, message=first_line(reason)).text = printable(details)

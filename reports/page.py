@@ -1,0 +1,95 @@
+"""A report as one HTML page that needs no other file and runs no script."""
+
+import json
+from bisect import bisect_right
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from index64.reports import tables, terminal, timings
+from index64.reports.record import CaseResult, Report
+from index64.reports.text import first_line, printable, some_of
+from index64.reports.verdict import KernelSummary, exit_code, is_verified, kernel_summaries
+from index64.units import format_count, format_size
+
+# A column holds the cases whose largest offset is at least this power of two, and below the next.
+_POWERS = (15, 24, 29, 30, 31, 32, 33, 36, 39)
+# A cell takes the colour of the first of these that it holds.
+_STATES = {
+    "failed": "the kernel is wrong",
+    "error": "the case could not be run",
+    "known": "a listed failure",
+    "refused": "the size was declined cleanly",
+    "verified": "every output element was compared",
+    "probed": "sampled, or run with no golden",
+    "skipped": "not run",
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    # Each state that occurs, with its number of cases, the gravest first.
+    states: list[tuple[str, int]]
+    tooltip: str
+
+
+def state(case: CaseResult) -> str:
+    if case.outcome == "passed":
+        return "verified" if is_verified(case) else "probed"
+    return case.outcome
+
+
+def grid_row(kernel: KernelSummary) -> list[Cell]:
+    """The cell for small cases, then one for each boundary."""
+    boundaries = [2**power for power in _POWERS]
+    columns: list[list[CaseResult]] = [[] for _ in range(len(boundaries) + 1)]
+    for case in kernel.cases:
+        columns[bisect_right(boundaries, case.max_offset)].append(case)
+    cells = []
+    for cases in columns:
+        counts = Counter(map(state, cases))
+        states = [(name, counts[name]) for name in _STATES if counts[name]]
+        lines = (
+            f"{name}: {some_of([case.id for case in cases if state(case) == name], 4)}"
+            for name, _ in states
+        )
+        cells.append(Cell(states, "\n".join(lines)))
+    return cells
+
+
+def index_html(report: Report) -> str:
+    return _template().render(
+        report=report,
+        code=exit_code(report),
+        kernels=[(kernel, grid_row(kernel)) for kernel in kernel_summaries(report)],
+        powers=_POWERS,
+        states=_STATES,
+        tables=tables,
+        terminal=terminal,
+        timings=timings,
+    )
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        # Markup, which macros return, must keep its type or it would be escaped again.
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters.update(
+        elements=format_count,
+        size=format_size,
+        seconds=timings.format_seconds,
+        first_line=first_line,
+        state=state,
+        plain=lambda value: value if isinstance(value, str) else json.dumps(value, default=str),
+    )
+    return environment.get_template("index.html")

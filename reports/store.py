@@ -1,0 +1,157 @@
+"""The report folder: the files of a finished run, and the journal of one under way."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from index64.errors import Index64Error
+from index64.reports.files import explained, without_format, write_atomically
+from index64.reports.junit import junit_xml
+from index64.reports.markdown import summary_markdown
+from index64.reports.page import index_html
+from index64.reports.record import (
+    BenchmarkResult,
+    CaseResult,
+    KernelResources,
+    MutantResult,
+    Report,
+    from_json,
+    to_json,
+)
+from index64.reports.schema import checked, decode
+
+FORMAT = 1
+_REPORT = "report.json"
+_JOURNAL = "journal.jsonl"
+_OPTIONAL_LISTS = {
+    "mutants": MutantResult,
+    "benchmarks": BenchmarkResult,
+    "resources": KernelResources,
+}
+_RUN_KEYS = {
+    "versions": dict,
+    "devices": list,
+    "options": dict,
+    "started": str | None,
+    "seconds": float | None,
+    "complete": bool,
+    "planned": tuple[str, ...],
+    "notices": tuple[str, ...],
+    "known_passing": tuple[str, ...],
+    "merge_notices": tuple[str, ...],
+}
+
+
+def write_report(report: Report, folder: Path | str) -> None:
+    """Write report.json, junit.xml, summary.md and index.html, and remove the journal."""
+    folder = _make(folder)
+    document = {"format": FORMAT, "run": report.run, "cases": [*map(to_json, report.cases)]}
+    for name in _OPTIONAL_LISTS:
+        if records := getattr(report, name):
+            document[name] = [*map(to_json, records)]
+    document |= {name: value for name, value in report.extra.items() if name not in document}
+    write_atomically(folder / _REPORT, json.dumps(document, indent=1, default=str) + "\n")
+    write_atomically(folder / "junit.xml", junit_xml(report))
+    write_atomically(folder / "summary.md", summary_markdown(report))
+    write_atomically(folder / "index.html", index_html(report))
+    with explained("remove", folder / _JOURNAL):
+        (folder / _JOURNAL).unlink(missing_ok=True)
+
+
+def read_report(path: Path | str) -> Report:
+    """The report in a folder or a JSON file, or what a killed run finished."""
+    path = Path(path)
+    if os.path.isdir(path):
+        if not any(os.path.exists(path / name) for name in (_REPORT, _JOURNAL)):
+            raise Index64Error(f"there is no {_REPORT} in {path}; name a folder that --report made")
+        path /= _REPORT
+    # A journal outlives only a run that never ended, so a report beside it is an earlier run's.
+    if path.name == _REPORT and os.path.exists(path.with_name(_JOURNAL)):
+        path = path.with_name(_JOURNAL)
+    with explained("read the report", path):
+        content = path.read_bytes()
+        if not content.strip():
+            raise Index64Error("it is empty")
+        return _recover(content) if path.name == _JOURNAL else _decode(json.loads(content))
+
+
+class Journal:
+    """A line for each finished case, which survives a SIGKILL."""
+
+    def __init__(self, folder: Path | str, run: Mapping[str, Any]) -> None:
+        self._path = _make(folder) / _JOURNAL
+        write_atomically(self._path, _line({"format": FORMAT, "run": run}))
+        with explained("write", self._path):
+            self._file = self._path.open("a", encoding="utf-8")
+
+    def append(self, result: CaseResult) -> None:
+        self._write({"case": to_json(result)})
+
+    def update(self, run: Mapping[str, Any]) -> None:
+        """Record keys of the run that were not known at its start, such as "planned"."""
+        self._write({"run": run})
+
+    def close(self) -> None:
+        with explained("write", self._path):
+            self._file.close()
+
+    def _write(self, entry: Mapping[str, Any]) -> None:
+        with explained("write", self._path):
+            self._file.write(_line(entry))
+            self._file.flush()
+
+
+def _line(entry: Mapping[str, Any]) -> str:
+    return json.dumps(entry, default=str) + "\n"
+
+
+def _make(folder: Path | str) -> Path:
+    folder = Path(folder)
+    with explained("make the report folder", folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def _decode(document: object) -> Report:
+    rest = without_format(document, FORMAT)
+    for name in ("run", "cases"):
+        if name not in rest:
+            raise Index64Error(f'it has no "{name}"')
+    run = _checked_run(rest.pop("run"))
+    items = checked(list, rest.pop("cases"), "cases")
+    cases = [from_json(item, f"cases[{i}]") for i, item in enumerate(items)]
+    lists: dict[str, Any] = {}
+    for name, kind in _OPTIONAL_LISTS.items():
+        items = checked(list, rest.pop(name, []), name)
+        lists[name] = [decode(kind, item, f"{name}[{i}]") for i, item in enumerate(items)]
+    return Report(run, cases, **lists, extra=rest)
+
+
+def _checked_run(value: object) -> dict[str, Any]:
+    run: dict[str, Any] = checked(dict, value, "run")
+    for key, annotation in _RUN_KEYS.items():
+        if key in run:
+            checked(annotation, run[key], f"run.{key}")
+    return run
+
+
+def _recover(journal: bytes) -> Report:
+    header, *lines = journal.rstrip().splitlines()
+    run = _checked_run(without_format(json.loads(header), FORMAT).get("run"))
+    cases = []
+    for number, line in enumerate(lines, 2):
+        try:
+            entry = checked(dict, json.loads(line), f"line {number}")
+        except ValueError:
+            # A kill can tear the last line, and no other.
+            if number == len(lines) + 1:
+                break
+            raise Index64Error(f"line {number} is damaged") from None
+        if "run" in entry:
+            run |= _checked_run(entry["run"])
+        else:
+            cases.append(from_json(entry.get("case"), f"line {number}: case"))
+    seconds = run.get("seconds") or sum(case.seconds for case in cases)
+    return Report(run | {"complete": False, "seconds": seconds}, cases)

@@ -1,0 +1,184 @@
+"""What a report says, as tables and sentences that the terminal, Markdown and HTML all share."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+from index64.reports.record import CaseResult, MutantResult, MutantStatus, Outcome, Report
+from index64.reports.text import counted, first_line, some_of
+from index64.reports.timings import (
+    format_seconds,
+    gigabytes_per_second,
+    side_by_side,
+    variant_name,
+)
+from index64.reports.verdict import KernelSummary, anything_checked, kernel_summaries
+from index64.units import format_count
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    # Columns from this one on hold numbers.
+    first_number: int
+    notes: Sequence[str] = ()
+
+
+def headline(report: Report) -> str:
+    """Such as "40 passed, 1 failed"."""
+    outcomes = Counter(case.outcome for case in report.cases)
+    statuses = Counter(mutant.status for mutant in report.mutants)
+    parts = [f"{outcomes[name]:,} {name}" for name in get_args(Outcome) if outcomes[name]]
+    parts += [
+        f"{counted(statuses[name], 'mutant')} {name}"
+        for name in get_args(MutantStatus)
+        if statuses[name]
+    ]
+    if report.benchmarks:
+        parts.append(counted(len(report.benchmarks), "timing"))
+    if report.resources:
+        parts.append(counted(len(report.resources), "compiled kernel"))
+    return ", ".join(parts) or "no results"
+
+
+def notices(report: Report) -> list[str]:
+    """What a reader must know before trusting the rest."""
+    lines = []
+    if not report.complete:
+        lines.append("This run is incomplete.")
+        if missing := report.unfinished:
+            lines[0] += f" No result for {counted(len(missing), 'case')}: {some_of(missing)}."
+    if not anything_checked(report):
+        lines.append("Nothing was checked.")
+    return [*lines, *report.run.get("notices", ())]
+
+
+def failures(report: Report) -> list[CaseResult]:
+    order = ("failed", "error", "known")
+    return [case for outcome in order for case in report.cases if case.outcome == outcome]
+
+
+def kernels(report: Report) -> Table:
+    summaries = kernel_summaries(report)
+    present = {case.outcome for case in report.cases}
+    rare: list[Outcome] = ["refused", "known", "error"]
+    outcomes: list[Outcome] = ["passed", "failed", "skipped"]
+    outcomes += [outcome for outcome in rare if outcome in present]
+    rows = [
+        [
+            kernel.op,
+            kernel.verdict,
+            kernel.device,
+            format_count(kernel.verified_to) if kernel.verified_to is not None else "-",
+            format_count(kernel.probed_to) if kernel.probed_to is not None else "-",
+            *(str(kernel.counts[outcome]) for outcome in outcomes),
+        ]
+        for kernel in summaries
+    ]
+    subjects: dict[str, list[str]] = {}
+    for kernel in summaries:
+        shared_name = sum(other.op == kernel.op for other in summaries) > 1
+        name = f"{kernel.op} on {kernel.device}" if shared_name else kernel.op
+        for note in _kernel_notes(kernel):
+            subjects.setdefault(note, []).append(name)
+    notes = [f"{some_of(names)}: {note}" for note, names in subjects.items()]
+    header = ["kernel", "verdict", "device", "verified to", "probed to", *outcomes]
+    return Table(header, rows, 5, notes)
+
+
+def _kernel_notes(kernel: KernelSummary) -> Iterator[str]:
+    passed = kernel.with_outcome("passed")
+    if blind := sum(not case.values_compared for case in passed):
+        some = "" if blind == len(passed) else f" in {counted(blind, 'case')}"
+        yield f"values were not compared{some} (no golden), which counts as probed"
+    if refused := kernel.with_outcome("refused"):
+        first = min(refused, key=lambda case: case.max_offset)
+        below = [case.max_offset + 1 for case in passed if case.max_offset < first.max_offset]
+        limit = f"passes at {format_count(max(below))} and " if below else ""
+        size = format_count(first.max_offset + 1)
+        yield f"{limit}refuses {size} elements: {first_line(first.reason)}"
+    skipped = kernel.with_outcome("skipped")
+    if short := [case for case in skipped if case.cause == "memory"]:
+        least = min(short, key=lambda case: case.tensor_bytes)
+        yield f"{len(short):,} skipped for memory; {least.id}: {first_line(least.reason)}"
+    elif len(skipped) == len(kernel.cases):
+        yield f"skipped: {first_line(skipped[0].reason)}"
+
+
+def benchmarks(report: Report) -> Table:
+    rows = []
+    groups = side_by_side(report.benchmarks)
+    for group in groups:
+        ratios = group.ratios
+        for result in group.ordered:
+            share = group.share_of_copy(result)
+            ours = (ratio for ratio in ratios if ratio.first is result)
+            rows.append(
+                [
+                    group.title,
+                    f"{group.device}*" if group.on_host else group.device,
+                    variant_name(result) + (" (unstable)" if result.unstable else ""),
+                    format_seconds(result.seconds),
+                    f"{gigabytes_per_second(result):,.2f}",
+                    "-" if share is None else f"{share:.0%}",
+                    ", ".join(f"{ratio.name} {ratio.value:.2f}" for ratio in ours),
+                ]
+            )
+    notes = ["A ratio is of times: above 1, the first is slower. GB/s is 10^9 bytes a second."]
+    if any(group.on_host for group in groups):
+        notes.append("* Timed on the host: these rows say nothing of a GPU.")
+    if any(result.unstable for result in report.benchmarks):
+        notes.append("unstable: the repeats disagree, so the row and its ratios are unreliable.")
+    header = ["benchmark", "device", "variant", "time", "GB/s", "of copy", "ratio"]
+    return Table(header, rows, 3, notes)
+
+
+def resources(report: Report) -> Table:
+    rows = [
+        [
+            kernel.op,
+            kernel.kernel,
+            str(kernel.index_bits or "-"),
+            *map(str, (kernel.registers, kernel.spill_bytes, kernel.divisions_64)),
+        ]
+        for kernel in report.resources
+    ]
+    header = ["operator", "kernel", "index bits", "registers", "spill bytes", "64-bit divisions"]
+    return Table(header, rows, 2)
+
+
+def mutants(report: Report) -> Table:
+    by_op: dict[str, list[MutantResult]] = {}
+    for mutant in report.mutants:
+        by_op.setdefault(mutant.op, []).append(mutant)
+    rows = [_mutant_row(op, group) for op, group in sorted(by_op.items())]
+    if len(rows) > 1:
+        rows.append(_mutant_row("all", report.mutants))
+    notes = [
+        "Scores leave out harmless and invalid mutants. The single test is one case just past 2^31."
+    ]
+    notes += [
+        f"SURVIVED {mutant.op}  {mutant.location}: {mutant.change}"
+        for mutant in report.mutants
+        if mutant.status == "survived"
+    ]
+    return Table(["kernel", "score", "single test", *get_args(MutantStatus)], rows, 1, notes)
+
+
+def _mutant_row(name: str, group: Sequence[MutantResult]) -> list[str]:
+    scored = [mutant for mutant in group if mutant.status in ("caught", "survived")]
+    single = [mutant.caught_by_single_test for mutant in scored]
+    statuses = Counter(mutant.status for mutant in group)
+    return [
+        name,
+        _score(statuses["caught"], len(scored)),
+        _score(single.count(True), len(single) - single.count(None)),
+        *(str(statuses[status]) for status in get_args(MutantStatus)),
+    ]
+
+
+def _score(caught: int, total: int) -> str:
+    # Rounded down, so that 100% means all.
+    return f"{caught}/{total} ({100 * caught // total}%)" if total else "-"

@@ -1,0 +1,68 @@
+"""A report as plain text."""
+
+from textwrap import indent
+
+from index64.reports import tables
+from index64.reports.record import CaseResult, Report
+from index64.reports.text import one_line, printable
+
+
+def failure_text(result: CaseResult) -> str:
+    """A case that did not pass: why, how to rerun it, and its script if it has one."""
+    lines = [
+        one_line(f"{result.outcome.upper()} {result.id}  {conditions(result)}"),
+        indent(diagnosis(result), "  "),
+    ]
+    if result.rerun:
+        lines.append(f"  Rerun: {printable(result.rerun)}")
+    if result.script:
+        # Not indented, so that it can be pasted.
+        lines += ["  Or run this script:", printable(result.script).rstrip()]
+    return "\n".join(filter(None, lines))
+
+
+def conditions(result: CaseResult) -> str:
+    return f"{result.device}, {result.mode}"
+
+
+def diagnosis(result: CaseResult) -> str:
+    """The reason, with the location if the reason does not give it."""
+    reason = (result.reason or "").rstrip()
+    if result.location and result.location.rpartition("/")[2] not in reason:
+        reason += f"\nAt {result.location}"
+    return printable(reason)
+
+
+def kernel_table(report: Report) -> str:
+    """The run's notices, then one line for each kernel, then what qualifies those lines."""
+    notices = "\n".join(map(printable, tables.notices(report)))
+    return "\n\n".join(filter(None, [notices, _aligned(tables.kernels(report))]))
+
+
+def benchmark_table(report: Report) -> str:
+    return _aligned(tables.benchmarks(report))
+
+
+def resource_table(report: Report) -> str:
+    return _aligned(tables.resources(report))
+
+
+def mutant_table(report: Report) -> str:
+    return _aligned(tables.mutants(report))
+
+
+def _aligned(table: tables.Table) -> str:
+    if not table.rows:
+        return ""
+    rows = [[one_line(cell) for cell in row] for row in (table.header, *table.rows)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [
+        "  ".join(
+            cell.ljust(width) if column < table.first_number else cell.rjust(width)
+            for column, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    ]
+    if table.notes:
+        lines += ["", *map(one_line, table.notes)]
+    return "\n".join(lines)

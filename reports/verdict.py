@@ -1,0 +1,100 @@
+"""What a report amounts to: an exit code, and a summary for each kernel."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from index64.reports.record import CaseResult, Outcome, Report
+
+_VERDICTS: dict[Outcome, str] = {
+    "failed": "FAIL",
+    "error": "error",
+    "known": "known",
+    "refused": "refused",
+    "passed": "pass",
+    "skipped": "skipped",
+}
+
+
+def exit_code(report: Report, strict: bool = False) -> int:
+    """0: nothing failed. 1: something did. 2: the run does not show either."""
+    outcomes = {case.outcome for case in report.cases}
+    statuses = {mutant.status for mutant in report.mutants}
+    if "failed" in outcomes or "survived" in statuses:
+        return 1
+    if strict and (any(map(fails_strictly, report.cases)) or report.run.get("known_passing")):
+        return 1
+    if "error" in outcomes or not report.complete or not anything_checked(report):
+        return 2
+    return 0
+
+
+def fails_strictly(case: CaseResult) -> bool:
+    return case.outcome == "refused" or (case.outcome == "skipped" and case.cause != "gpu_only")
+
+
+def anything_checked(report: Report) -> bool:
+    return (
+        any(map(was_checked, report.cases))
+        or any(mutant.status != "invalid" for mutant in report.mutants)
+        or bool(report.benchmarks or report.resources)
+    )
+
+
+def was_checked(case: CaseResult) -> bool:
+    """Whether the code under test ran and gave an answer, right or wrong."""
+    return case.outcome not in ("skipped", "error")
+
+
+def is_verified(case: CaseResult) -> bool:
+    """Whether every output element was compared, and right."""
+    return case.outcome == "passed" and case.mode != "probe" and case.values_compared
+
+
+def back_end(device: str) -> str:
+    """The kind of device: "cuda" for "cuda:0,cuda:1"."""
+    return ",".join(sorted({name.strip().partition(":")[0] for name in device.split(",")}))
+
+
+@dataclass(frozen=True)
+class KernelSummary:
+    """The cases of one operator on one kind of device. Sizes are counts of elements."""
+
+    op: str
+    cases: Sequence[CaseResult]
+
+    @property
+    def counts(self) -> Counter[Outcome]:
+        return Counter(case.outcome for case in self.cases)
+
+    @property
+    def verdict(self) -> str:
+        counts = self.counts
+        return next(verdict for outcome, verdict in _VERDICTS.items() if counts[outcome])
+
+    @property
+    def device(self) -> str:
+        names = {name.strip() for case in self.cases for name in case.device.split(",")}
+        return ",".join(sorted(names))
+
+    @property
+    def verified_to(self) -> int | None:
+        return _largest(filter(is_verified, self.cases))
+
+    @property
+    def probed_to(self) -> int | None:
+        return _largest(case for case in self.with_outcome("passed") if not is_verified(case))
+
+    def with_outcome(self, outcome: Outcome) -> list[CaseResult]:
+        return [case for case in self.cases if case.outcome == outcome]
+
+
+def kernel_summaries(report: Report) -> list[KernelSummary]:
+    groups: dict[tuple[str, str], list[CaseResult]] = {}
+    for case in report.cases:
+        groups.setdefault((case.op, back_end(case.device)), []).append(case)
+    return [KernelSummary(op, cases) for (op, _), cases in sorted(groups.items())]
+
+
+def _largest(cases: Iterable[CaseResult]) -> int | None:
+    return max((case.max_offset + 1 for case in cases), default=None)
