@@ -1,4 +1,4 @@
-// The built-in indices, block barriers, fences and traps.
+// The built-in indices, block barriers, fences and the clock.
 #pragma once
 
 #include "qualifiers.h"
@@ -42,6 +42,8 @@ INDEX64_UNTRACED_ATOMIC inline void __threadfence() { __sync_synchronize(); }
 inline void __threadfence_system() { __threadfence(); }
 inline void __nanosleep(unsigned) { __threadfence_block(); }
 
-[[noreturn]] inline void __trap(INDEX64_CALLER) {
-  index64::host::trap("__trap() was called", caller.file, caller.line);
+inline long long clock64() {
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000000000LL + now.tv_nsec;
 }

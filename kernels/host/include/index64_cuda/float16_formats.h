@@ -1,7 +1,7 @@
-// The bits of half and bfloat16. Every conversion rounds once, to nearest even.
+// The bits of half and bfloat16. Every conversion rounds once.
 #pragma once
 
-#include "qualifiers.h"
+#include "rounding.h"
 
 namespace index64::host {
 
@@ -75,57 +75,17 @@ float round_to_odd(T value) {
   }
 }
 
-}  // namespace index64::host
-
-// The members of __half and of __nv_bfloat16.
-#define INDEX64_FLOAT16_MEMBERS(T, Format)                                            \
-  unsigned short __x;                                                                 \
-  T() = default;                                                                      \
-  constexpr T(const T##_raw& raw) : __x(raw.x) {}                                     \
-  T(float value) : __x(Format::narrow(value)) {}                                      \
-  template <typename Number, std::enable_if_t<std::is_arithmetic_v<Number>, int> = 0> \
-  T(Number value) : T(index64::host::round_to_odd(value)) {}                          \
-  constexpr operator T##_raw() const { return {__x}; }                                \
-  operator float() const { return Format::widen(__x); }
-
-// A float holds twice the digits of either format, so rounding again gives the exact result's.
-#define INDEX64_FLOAT16_ARITHMETIC(T, op)                                       \
-  inline T operator op(const T& a, const T& b) { return float(a) op float(b); } \
-  inline T& operator op## = (T & a, const T& b) { return a = a op b; }
-#define INDEX64_FLOAT16_COMPARISON(T, op) \
-  inline bool operator op(const T& a, const T& b) { return float(a) op float(b); }
-#define INDEX64_FLOAT16_STEP(T, op, step)              \
-  inline T& operator op(T& a) { return a += T(step); } \
-  inline T operator op(T& a, int) {                    \
-    const T old = a;                                   \
-    op a;                                              \
-    return old;                                        \
+// The neighbour of `nearest` that a directed rounding of `exact` gives.
+template <typename T>
+T redirect(T nearest, long double exact, Rounding rounding) {
+  const long double rounded = float(nearest);
+  if (rounding == Rounding::rz) rounding = exact < 0 ? Rounding::ru : Rounding::rd;
+  const bool wrong_side = rounding == Rounding::ru ? rounded < exact : rounded > exact;
+  if (rounding != Rounding::rn && wrong_side) {
+    nearest.__x =
+        static_cast<unsigned short>(nearest.__x + (fabsl(rounded) > fabsl(exact) ? -1 : 1));
   }
+  return nearest;
+}
 
-#define INDEX64_FLOAT16_OPERATORS(T)           \
-  INDEX64_FLOAT16_ARITHMETIC(T, +)             \
-  INDEX64_FLOAT16_ARITHMETIC(T, -)             \
-  INDEX64_FLOAT16_ARITHMETIC(T, *)             \
-  INDEX64_FLOAT16_ARITHMETIC(T, /)             \
-  INDEX64_FLOAT16_COMPARISON(T, ==)            \
-  INDEX64_FLOAT16_COMPARISON(T, !=)            \
-  INDEX64_FLOAT16_COMPARISON(T, <)             \
-  INDEX64_FLOAT16_COMPARISON(T, <=)            \
-  INDEX64_FLOAT16_COMPARISON(T, >)             \
-  INDEX64_FLOAT16_COMPARISON(T, >=)            \
-  INDEX64_FLOAT16_STEP(T, ++, 1.0f)            \
-  INDEX64_FLOAT16_STEP(T, --, -1.0f)           \
-  inline T operator+(const T& a) { return a; } \
-  inline T operator-(const T& a) { return -float(a); }
-
-// `name` is the type as the intrinsics spell it: half or bfloat16.
-#define INDEX64_FLOAT16_CONVERSIONS(T, name)                                                    \
-  inline float __##name##2float(T value) { return value; }                                      \
-  inline T __float2##name(float value) { return value; }                                        \
-  inline T __float2##name##_rn(float value) { return value; }                                   \
-  inline T __double2##name(double value) { return value; }                                      \
-  inline unsigned short __##name##_as_ushort(T value) { return value.__x; }                     \
-  inline short __##name##_as_short(T value) { return static_cast<short>(value.__x); }           \
-  inline T __ushort_as_##name(unsigned short bits) { return T##_raw{bits}; }                    \
-  inline T __short_as_##name(short bits) { return T##_raw{static_cast<unsigned short>(bits)}; } \
-  INDEX64_ATOMIC(atomicAdd, T, float(old) + float(value))
+}  // namespace index64::host

@@ -7,8 +7,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
+#include <new>
 #include <type_traits>
+#include <utility>
 
 #include "../index64_runtime.h"
 
@@ -56,19 +59,3 @@
 #define INDEX64_UNTRACED_ATOMIC INDEX64_UNTRACED INDEX64_WRAPS
 #define __builtin_assume(condition) ((void)0)
 #endif
-
-namespace index64::host {
-
-// As a default argument, the place of the call in the user's file.
-struct Caller {
-  const char* file;
-  int line;
-  explicit Caller(const char* in_file = __builtin_FILE(), int at_line = __builtin_LINE())
-      : file(in_file), line(at_line) {}
-};
-
-}  // namespace index64::host
-
-#define INDEX64_CALLER ::index64::host::Caller caller = ::index64::host::Caller()
-#define INDEX64_NEEDS_GPU(what) \
-  ::index64::host::trap("needs a GPU: " what, caller.file, caller.line)

@@ -1,8 +1,6 @@
 // Streams and events. All work is done by the time its call returns, so there is nothing to order.
 #pragma once
 
-#include <time.h>
-
 #include "errors.h"
 
 struct CUstream_st {};

@@ -1,54 +1,10 @@
 // Shuffles, votes and reductions within a warp.
 #pragma once
 
-#include "qualifiers.h"
+#include "lanes.h"
+#include "traps.h"
 
 namespace index64::host {
-
-constexpr unsigned kAllLanes = 0xffffffffu;
-
-INDEX64_UNTRACED inline int lane_id() { return static_cast<int>(current.rank % 32); }
-
-// The value of lane `source`, or the caller's own where that lane is absent.
-template <typename T>
-INDEX64_UNTRACED T read_lane(unsigned mask, T value, int source) {
-  char* bytes = reinterpret_cast<char*>(&value);
-  for (size_t done = 0; done < sizeof(T); done += 8) {
-    const size_t count = sizeof(T) - done < 8 ? sizeof(T) - done : 8;
-    uint64_t word = 0;
-    __builtin_memcpy(&word, bytes + done, count);
-    const WarpValues& warp = exchange_in_warp(mask, word);
-    if (warp.present >> source & 1) __builtin_memcpy(bytes + done, &warp.lane[source], count);
-  }
-  return value;
-}
-
-// The lanes in `mask` that offer `wanted`.
-INDEX64_UNTRACED inline unsigned lanes_offering(unsigned mask, uint64_t offered, uint64_t wanted) {
-  const WarpValues& warp = exchange_in_warp(mask, offered);
-  unsigned lanes = 0;
-  for (unsigned lane = 0; lane < 32; ++lane) lanes |= unsigned{warp.lane[lane] == wanted} << lane;
-  return lanes & warp.present & mask;
-}
-
-template <typename T>
-INDEX64_UNTRACED uint64_t as_word(T value) {
-  static_assert(sizeof(T) <= 8, "a lane offers at most 8 bytes");
-  uint64_t word = 0;
-  __builtin_memcpy(&word, &value, sizeof(T));
-  return word;
-}
-
-template <typename T, typename Combine>
-INDEX64_UNTRACED T reduce_lanes(unsigned mask, T value, Combine combine) {
-  const WarpValues& warp = exchange_in_warp(mask, as_word(value));
-  for (int lane = 0; lane < 32; ++lane) {
-    if (lane != lane_id() && ((warp.present & mask) >> lane & 1)) {
-      value = combine(value, static_cast<T>(warp.lane[lane]));
-    }
-  }
-  return value;
-}
 
 // CUDA has no shuffles narrower than int, so such values are promoted.
 template <typename T>
@@ -57,8 +13,10 @@ using Shuffled = std::conditional_t<std::is_integral_v<T> && sizeof(T) < sizeof(
 }  // namespace index64::host
 
 inline void __syncwarp(unsigned mask = index64::host::kAllLanes) {
-  index64::host::exchange_in_warp(mask, 0);
+  index64::host::meet_lanes(mask, 0);
 }
+
+inline unsigned __activemask(INDEX64_CALLER) { return index64::host::lanes_at_line(caller.line); }
 
 template <typename T>
 index64::host::Shuffled<T> __shfl_sync(unsigned mask, T value, int source, int width = 32) {
@@ -109,9 +67,9 @@ unsigned __match_all_sync(unsigned mask, T value, int* all_match) {
   return *all_match ? mask : 0;
 }
 
-#define INDEX64_WARP_REDUCTION(name, T, combined)                                       \
-  inline T __reduce_##name##_sync(unsigned mask, T value) {                             \
-    return index64::host::reduce_lanes(mask, value, [](T a, T b) { return combined; }); \
+#define INDEX64_WARP_REDUCTION(name, T, combined)                                           \
+  inline T __reduce_##name##_sync(unsigned mask, T value) {                                 \
+    return index64::host::fold_lanes(mask, mask, value, [](T a, T b) { return combined; }); \
   }
 INDEX64_WARP_REDUCTION(add, int, static_cast<int>(int64_t{a} + b))
 INDEX64_WARP_REDUCTION(add, unsigned, static_cast<unsigned>(uint64_t{a} + b))

@@ -1,0 +1,76 @@
+// Enough of cuBLASLt for a file to build. Descriptors can be made; any arithmetic traps.
+#pragma once
+
+#include "cublas_v2.h"
+
+using cublasLtHandle_t = struct cublasLtContext*;
+using cublasLtMatmulDesc_t = struct cublasLtMatmulDescOpaque*;
+using cublasLtMatrixLayout_t = struct cublasLtMatrixLayoutOpaque*;
+using cublasLtMatmulPreference_t = struct cublasLtMatmulPreferenceOpaque*;
+
+struct cublasLtMatmulAlgo_t {
+  uint64_t data[8];
+};
+
+struct cublasLtMatmulHeuristicResult_t {
+  cublasLtMatmulAlgo_t algo;
+  size_t workspaceSize;
+  cublasStatus_t state;
+  float wavesCount;
+};
+
+enum cublasLtEpilogue_t {
+  CUBLASLT_EPILOGUE_DEFAULT,
+  CUBLASLT_EPILOGUE_RELU,
+  CUBLASLT_EPILOGUE_BIAS,
+  CUBLASLT_EPILOGUE_RELU_BIAS,
+  CUBLASLT_EPILOGUE_GELU,
+  CUBLASLT_EPILOGUE_GELU_AUX,
+  CUBLASLT_EPILOGUE_GELU_BIAS,
+  CUBLASLT_EPILOGUE_GELU_AUX_BIAS,
+  CUBLASLT_EPILOGUE_DGELU,
+  CUBLASLT_EPILOGUE_DGELU_BGRAD,
+  CUBLASLT_EPILOGUE_BGRADA,
+  CUBLASLT_EPILOGUE_BGRADB
+};
+enum cublasLtMatmulDescAttributes_t {
+  CUBLASLT_MATMUL_DESC_SCALE_TYPE,
+  CUBLASLT_MATMUL_DESC_POINTER_MODE,
+  CUBLASLT_MATMUL_DESC_TRANSA,
+  CUBLASLT_MATMUL_DESC_TRANSB,
+  CUBLASLT_MATMUL_DESC_EPILOGUE,
+  CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+  CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE,
+  CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER,
+  CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD,
+  CUBLASLT_MATMUL_DESC_A_SCALE_POINTER,
+  CUBLASLT_MATMUL_DESC_B_SCALE_POINTER
+};
+enum cublasLtMatrixLayoutAttribute_t {
+  CUBLASLT_MATRIX_LAYOUT_ORDER,
+  CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
+  CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET
+};
+enum cublasLtMatmulPreferenceAttributes_t { CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES };
+enum cublasLtOrder_t { CUBLASLT_ORDER_COL, CUBLASLT_ORDER_ROW };
+enum cublasLtPointerMode_t {
+  CUBLASLT_POINTER_MODE_HOST,
+  CUBLASLT_POINTER_MODE_DEVICE,
+  CUBLASLT_POINTER_MODE_DEVICE_VECTOR,
+  CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_ZERO
+};
+
+INDEX64_SET_UP_ONLY(CUBLAS_STATUS_SUCCESS, cublasLtCreate)
+INDEX64_SET_UP_ONLY(CUBLAS_STATUS_SUCCESS, cublasLtDestroy)
+INDEX64_SET_UP_ONLY(CUBLAS_STATUS_SUCCESS, cublasLtMatmulDescCreate)
+INDEX64_SET_UP_ONLY(CUBLAS_STATUS_SUCCESS, cublasLtMatmulDescDestroy)
+INDEX64_SET_UP_ONLY(CUBLAS_STATUS_SUCCESS, cublasLtMatmulDescSetAttribute)
+INDEX64_SET_UP_ONLY(CUBLAS_STATUS_SUCCESS, cublasLtMatrixLayoutCreate)
+INDEX64_SET_UP_ONLY(CUBLAS_STATUS_SUCCESS, cublasLtMatrixLayoutDestroy)
+INDEX64_SET_UP_ONLY(CUBLAS_STATUS_SUCCESS, cublasLtMatrixLayoutSetAttribute)
+INDEX64_SET_UP_ONLY(CUBLAS_STATUS_SUCCESS, cublasLtMatmulPreferenceCreate)
+INDEX64_SET_UP_ONLY(CUBLAS_STATUS_SUCCESS, cublasLtMatmulPreferenceDestroy)
+INDEX64_SET_UP_ONLY(CUBLAS_STATUS_SUCCESS, cublasLtMatmulPreferenceSetAttribute)
+
+INDEX64_LIBRARY_CALL(cublasStatus_t, cublasLtMatmulAlgoGetHeuristic)
+INDEX64_LIBRARY_CALL(cublasStatus_t, cublasLtMatmul)
