@@ -5,6 +5,7 @@
 #include "atomics.h"
 #include "float16_formats.h"
 #include "float_math.h"
+#include "integer_math.h"
 
 #define INDEX64_FLOAT16_MEMBERS(T, Format)                                            \
   unsigned short __x;                                                                 \
@@ -94,20 +95,20 @@
   X(T, sin, sinf(a))               \
   X(T, cos, cosf(a))
 
-#define INDEX64_FLOAT16_BINARY(X, T)       \
-  X(T, add, , a + b)                       \
-  X(T, sub, , a - b)                       \
-  X(T, mul, , (a * b))                     \
-  X(T, add, _rn, a + b)                    \
-  X(T, sub, _rn, a - b)                    \
-  X(T, mul, _rn, (a * b))                  \
-  X(T, add, _sat, __saturatef(a + b))      \
-  X(T, sub, _sat, __saturatef(a - b))      \
-  X(T, mul, _sat, __saturatef(a* b))       \
-  X(T, max, , fmaxf(a, b))                 \
-  X(T, min, , fminf(a, b))                 \
-  X(T, max, _nan, a != a || a > b ? a : b) \
-  X(T, min, _nan, a != a || a < b ? a : b)
+#define INDEX64_FLOAT16_BINARY(X, T)                    \
+  X(T, add, , a + b)                                    \
+  X(T, sub, , a - b)                                    \
+  X(T, mul, , (a * b))                                  \
+  X(T, add, _rn, a + b)                                 \
+  X(T, sub, _rn, a - b)                                 \
+  X(T, mul, _rn, (a * b))                               \
+  X(T, add, _sat, __saturatef(a + b))                   \
+  X(T, sub, _sat, __saturatef(a - b))                   \
+  X(T, mul, _sat, __saturatef(a* b))                    \
+  X(T, max, , ::max(a, b))                              \
+  X(T, min, , ::min(a, b))                              \
+  X(T, max, _nan, a != a || b != b ? NAN : ::max(a, b)) \
+  X(T, min, _nan, a != a || b != b ? NAN : ::min(a, b))
 
 #define INDEX64_FLOAT16_TESTS(X, T) \
   X(T, eq, a == b)                  \

@@ -5,15 +5,8 @@
 
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
-// Templates, because callers pass ballots and a probe would report their change of sign.
-template <typename T>
-int __ffs(T x) {
-  return __builtin_ffs(static_cast<int>(x));
-}
-template <typename T>
-int __ffsll(T x) {
-  return __builtin_ffsll(static_cast<long long>(x));
-}
+inline int __ffs(int x) { return __builtin_ffs(x); }
+inline int __ffsll(long long x) { return __builtin_ffsll(x); }
 inline int __clz(unsigned x) { return x ? __builtin_clz(x) : 32; }
 inline int __clzll(unsigned long long x) { return x ? __builtin_clzll(x) : 64; }
 
@@ -134,11 +127,16 @@ INDEX64_MIN_MAX(ullmin, ullmax, unsigned long long, unsigned long long, unsigned
 #undef INDEX64_MIN_MAX_OF_WIDTH
 #undef INDEX64_MIN_MAX
 
-inline float min(float a, float b) { return fminf(a, b); }
-inline float max(float a, float b) { return fmaxf(a, b); }
-inline double min(double a, double b) { return fmin(a, b); }
-inline double max(double a, double b) { return fmax(a, b); }
-inline double min(float a, double b) { return fmin(a, b); }
-inline double max(float a, double b) { return fmax(a, b); }
-inline double min(double a, float b) { return fmin(a, b); }
-inline double max(double a, float b) { return fmax(a, b); }
+// Unlike the C library's fmin and fmax, these pass over a signalling NaN too, and order the zeros.
+#define INDEX64_REAL_MIN_MAX(Result, A, B)                              \
+  inline Result min(A a, B b) {                                         \
+    return a < b || b != b || (a == b && __builtin_signbit(a)) ? a : b; \
+  }                                                                     \
+  inline Result max(A a, B b) {                                         \
+    return a > b || b != b || (a == b && __builtin_signbit(b)) ? a : b; \
+  }
+INDEX64_REAL_MIN_MAX(float, float, float)
+INDEX64_REAL_MIN_MAX(double, double, double)
+INDEX64_REAL_MIN_MAX(double, float, double)
+INDEX64_REAL_MIN_MAX(double, double, float)
+#undef INDEX64_REAL_MIN_MAX

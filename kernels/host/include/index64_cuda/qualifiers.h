@@ -1,6 +1,7 @@
 // CUDA's keywords and predefined macros, and the C headers that nvcc includes unasked.
 #pragma once
 
+#include <assert.h>
 #include <limits.h>
 #include <math.h>
 #include <stdint.h>

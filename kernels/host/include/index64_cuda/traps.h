@@ -1,8 +1,5 @@
-// Ways to stop a kernel, each naming the user's line: assert, __trap, and what needs a GPU.
+// Ways to stop a kernel, each naming the user's line: __trap, and what needs a GPU.
 #pragma once
-
-#define __assert_fail index64_assert_fail
-#include <assert.h>
 
 #include "qualifiers.h"
 
@@ -49,11 +46,4 @@ struct FirstArgument : Caller {
 }
 [[noreturn]] inline void __brkpt(INDEX64_CALLER) {
   index64::host::trap("__brkpt() was called", caller.file, caller.line);
-}
-
-extern "C" inline void index64_assert_fail(const char* condition, const char* file, unsigned line,
-                                           const char*) noexcept {
-  char message[256];
-  snprintf(message, sizeof message, "assertion failed: %s", condition);
-  index64::host::trap(message, file, static_cast<int>(line));
 }

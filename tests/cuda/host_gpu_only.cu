@@ -1,0 +1,36 @@
+// What the host cannot run, beside a kernel that it can.
+#include <cooperative_groups.h>
+#include <cublas_v2.h>
+#include <curand_kernel.h>
+#include <mma.h>
+
+#include <cub/device/device_scan.cuh>
+
+__global__ void tensor_cores(float* out) {
+  nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 16, 16, 16, float> tile;
+  nvcuda::wmma::fill_fragment(tile, 1.0f);
+  out[0] = tile.x[0];
+}
+
+__global__ void random_number(float* out) {
+  curandState state;
+  curand_init(1, 0, 0, &state);
+  out[0] = curand_uniform(&state);
+}
+
+__global__ void whole_grid(float*) { cooperative_groups::this_grid().sync(); }
+
+__global__ void ordinary(float* out) { out[0] = 1; }
+
+void run(float* out, int which) {
+  cublasHandle_t handle;
+  cublasCreate(&handle);
+  size_t bytes = 0;
+  if (which == 0) ordinary<<<1, 1>>>(out);
+  if (which == 1) tensor_cores<<<1, 32>>>(out);
+  if (which == 2) random_number<<<1, 1>>>(out);
+  if (which == 3) whole_grid<<<1, 1>>>(out);
+  if (which == 4) cublasSscal(handle, 1, out, out, 1);
+  if (which == 5) cub::DeviceScan::InclusiveSum(nullptr, bytes, out, out, 1);
+  cublasDestroy(handle);
+}
