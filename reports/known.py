@@ -123,6 +123,8 @@ def _entry(table: object, number: int) -> _Entry:
         if isinstance(value, str) and not value.strip():
             raise Index64Error(f'{where} has an empty "{key}"')
     entry = decode(_Entry, table, where)
+    if entry.device and not re.fullmatch(r"[a-z]+(:[0-9]+)?", entry.device):
+        raise Index64Error(f'{where} has the device "{entry.device}"; write it as cpu or cuda:0')
     return replace(entry, id=entry.id.strip(), reason=entry.reason.strip())
 
 

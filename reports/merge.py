@@ -105,7 +105,6 @@ def _parts(name: str, report: Report) -> list[_Part]:
         "tier": run.get("options", {}).get("tier"),
         "version": run.get("versions", {}).get("index64"),
     }
-    where = f"{name}: run.parts"
     return [
         _Part(
             source=str(part.get("source", name)),
@@ -114,7 +113,7 @@ def _parts(name: str, report: Report) -> list[_Part]:
             tier=checked(str | None, part.get("tier"), f"{name}: the tier"),
             version=checked(str | None, part.get("version"), f"{name}: the version of index64"),
         )
-        for part in checked(tuple[dict, ...], run.get("parts") or [itself], where)  # type: ignore[type-arg]
+        for part in run.get("parts") or [itself]
     ]
 
 

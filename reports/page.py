@@ -63,7 +63,7 @@ def grid_row(kernel: KernelSummary) -> list[Cell]:
 def index_html(report: Report) -> str:
     return _template().render(
         report=report,
-        code=exit_code(report),
+        code=exit_code(report, strict=report.run.get("options", {}).get("strict") is True),
         kernels=[(kernel, grid_row(kernel)) for kernel in kernel_summaries(report)],
         powers=_POWERS,
         states=_STATES,

@@ -1,7 +1,7 @@
 """Records to and from JSON values, checked against their type annotations."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import MISSING, fields
 from functools import cache
 from types import NoneType, UnionType
@@ -27,7 +27,9 @@ def encode(record: Any) -> dict[str, Any]:
     return known | {name: value for name, value in record.extra.items() if name not in known}
 
 
-def decode(kind: type[_T], data: object, where: str, also_required: Collection[str] = ()) -> _T:
+def decode(
+    kind: Callable[..., _T], data: object, where: str, also_required: Collection[str] = ()
+) -> _T:
     given = checked(dict, data, where)
     known = _fields(kind)
     values = {}
@@ -55,6 +57,7 @@ def checked(annotation: Any, value: Any, where: str) -> Any:
         if Ellipsis not in arguments and len(items) != len(arguments):
             raise _wrong(where, value, f"a list of {len(arguments)}")
         return tuple(checked(arguments[0], item, f"{where}[{i}]") for i, item in enumerate(items))
+    annotation = origin or annotation
     if annotation in (int, float):
         # Some JSON tools write 2147483648 as 2147483648.0.
         if type(value) in (int, float) and abs(value) < _LARGEST and annotation(value) == value:

@@ -41,6 +41,7 @@ _RUN_KEYS = {
     "notices": tuple[str, ...],
     "known_passing": tuple[str, ...],
     "merge_notices": tuple[str, ...],
+    "parts": tuple[dict[str, Any], ...],
 }
 
 

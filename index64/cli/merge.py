@@ -31,6 +31,7 @@ def merge(ctx: click.Context, parts: tuple[Path, ...], folder: Path, strict: boo
     Each DIR is a report folder or its JSON file. Missing parts and cases are named.
     """
     report = merge_reports([(str(part), read_report(part)) for part in parts])
+    report.run["options"]["strict"] = strict
     write_report(report, folder)
     blocks = [
         terminal.failure_text(case)
