@@ -190,6 +190,18 @@ def test_max_pool_matches_torch(data, ceil_mode):
     check(data, lambda box: pool.max_pool(x, *window, box)[1], indices)
 
 
+@pytest.mark.parametrize("stride", [3, 20, 33])
+@pytest.mark.parametrize(("padding", "dilation"), [(0, 1), (7, 1), (5, 2)])
+def test_max_pool_with_wide_windows(stride, padding, dilation):
+    x = sample((2, 70, 170), torch.float32, 1000)
+    window = ([20] * 2, [stride] * 2, [padding] * 2, [dilation] * 2)
+    values, indices = F.max_pool2d(x, *window, ceil_mode=True, return_indices=True)
+    for box in (slabs.whole(values.shape), (slice(1, 2), slice(1, 2), slice(2, 5))):
+        ours = pool.max_pool(x, *window, box)
+        assert torch.equal(ours[0], values[box])
+        assert torch.equal(ours[1], indices[box])
+
+
 def test_max_pool_indices_pass_int32():
     x = torch.tensor([1, 9, 9], dtype=torch.uint8).expand(1, 2**33, 3)
     box = (slice(0, 1), slice(2**32 - 2, 2**32), slice(0, 1))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 
 from index64.operators import Box
 from index64.suites.goldens import slabs
@@ -144,7 +145,8 @@ def _pool_many(
     pitches = [math.prod(w.size for w in windows[i + 1 :]) for i in range(len(windows))]
     # Each maximum's distance from the origin of its window, in as few bytes as will hold it.
     farthest = sum((w.kernel - 1) * w.dilation * p for w, p in zip(windows, pitches, strict=True))
-    offsets = None if indices is None else np.zeros(values.shape, np.min_scalar_type(farthest))
+    zeros = np.broadcast_to(np.zeros((), np.min_scalar_type(farthest)), values.shape)
+    offsets = None if indices is None else zeros
     for axis in reversed(range(lead, len(box))):
         window, pitch = windows[axis - lead], pitches[axis - lead]
         values, offsets = _pool_axis(values, offsets, axis, window, box[axis], pitch)
@@ -158,6 +160,26 @@ def _pool_many(
     return values
 
 
+def _alike(window: _Window, outputs: slice) -> Iterator[range]:
+    """Runs of outputs to reduce at once: whole windows that do not overlap, or else single ones."""
+    room = window.size + window.padding - (window.kernel - 1) * window.dilation
+    end_of_whole = min(-(-room // window.stride), outputs.stop)
+    first = outputs.start
+    while first < outputs.stop:
+        taps = len(window.taps(first))
+        stop = end_of_whole if taps == window.kernel <= window.stride else first + 1
+        if taps:
+            yield range(first, stop)
+        first = stop
+
+
+def _unfolded(array: Array, axis: int, window: _Window, count: int, taps: range) -> Array:
+    """A view with `count` windows along `axis`, and their taps along a new last axis."""
+    views = sliding_window_view(array, taps[-1] - taps[0] + 1, axis)
+    starts = slice(taps.start, taps.start + count * window.stride, window.stride)
+    return views[along(axis, starts)][..., :: taps.step]
+
+
 def _pool_axis(
     values: Array, offsets: Array | None, axis: int, window: _Window, outputs: slice, pitch: int
 ) -> tuple[Array, Array | None]:
@@ -169,18 +191,24 @@ def _pool_axis(
     best_offsets = None if offsets is None else np.zeros(shape, offsets.dtype)
     start = window.reach(outputs).start
 
-    if window.kernel > max(count, _FEW_TAPS):
-        for j, output in enumerate(range(outputs.start, outputs.stop)):
-            if not (taps := window.taps(output)):
-                continue
-            read = along(axis, slice(taps.start - start, taps.stop - start, taps.step))
-            place = along(axis, slice(j, j + 1))
-            winner = values[read].argmax(axis, keepdims=True)
-            best[place] = np.take_along_axis(values[read], winner, axis)
+    overlapping = window.stride < window.kernel
+    if window.kernel > (max(count, _FEW_TAPS) if overlapping else _FEW_TAPS):
+        for group in _alike(window, outputs):
+            taps = window.taps(group.start)
+            place = along(axis, slice(group.start - outputs.start, group.stop - outputs.start))
+            spot = (
+                axis,
+                window,
+                len(group),
+                range(taps.start - start, taps.stop - start, taps.step),
+            )
+            candidates = _unfolded(values, *spot)
+            winner = candidates.argmax(-1, keepdims=True)
+            best[place] = np.take_along_axis(candidates, winner, -1)[..., 0]
             if offsets is not None and best_offsets is not None:
-                distance = taps.start - window.origin(output) + winner * taps.step
-                carried = np.take_along_axis(offsets[read], winner, axis).astype(np.int64)
-                best_offsets[place] = carried + distance * pitch
+                distance = taps.start - window.origin(group.start) + winner * taps.step
+                carried = np.take_along_axis(_unfolded(offsets, *spot), winner, -1)
+                best_offsets[place] = (carried.astype(np.int64) + distance * pitch)[..., 0]
         return best, best_offsets
 
     # Backwards, so that a tie goes to the earlier tap and padding never wins one.

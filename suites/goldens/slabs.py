@@ -59,10 +59,14 @@ def bits(x: torch.Tensor) -> Array:
     return (x.view(torch.int16) if x.dtype in (torch.float16, torch.bfloat16) else x).numpy()
 
 
-def from_bits(array: Array, dtype: torch.dtype) -> torch.Tensor:
+def from_array(array: Array) -> torch.Tensor:
     if not array.flags.writeable or min(array.strides, default=0) < 0:
         array = array.copy()
-    return torch.from_numpy(array).view(dtype)
+    return torch.from_numpy(array)
+
+
+def from_bits(array: Array, dtype: torch.dtype) -> torch.Tensor:
+    return from_array(array).view(dtype)
 
 
 def numbers(x: torch.Tensor) -> Array:
