@@ -21,7 +21,15 @@ from index64.kernels.toolchain import cpu_features, cuda_compiler
 
 Backend = Literal["cuda", "host", "traced"]
 _MOST_ATTEMPTS = 8
-_GENERATORS = ("host_copy.py", "outline.py", "rewrite.py", "shim.py", "tokens.py")
+_HALF_TYPE = re.compile(r"half|bfloat16")
+_GENERATORS = (
+    "host_copy.py",
+    "outline.py",
+    "rewrite.py",
+    "rewrite_torch.py",
+    "shim.py",
+    "tokens.py",
+)
 
 
 @dataclass(frozen=True)
@@ -96,9 +104,23 @@ def _build_for_cuda(
     shim = folder / "shim.cu"
     shim.write_bytes(shim_source(source, texts, request.functions, request.defines, "cuda"))
     try:
-        return compile_library(recipe, [shim], folder)
+        return _compile(recipe, shim, texts)
     except CompilerOutput as output:
         raise _explain(request, texts, errors_in(str(output), texts), str(output)) from None
+
+
+def _compile(recipe: Recipe, shim: Path, texts: Mapping[Path, str]) -> Path:
+    """An extension does not say whether it is built with `__half`'s operators, so try both."""
+    try:
+        return compile_library(recipe, [shim], shim.parent)
+    except CompilerOutput as first:
+        errors = errors_in(str(first), texts)
+        if not (recipe.links_torch and any(_HALF_TYPE.search(error.text) for error in errors)):
+            raise
+        try:
+            return compile_library(recipes.with_half_operators(recipe), [shim], shim.parent)
+        except CompilerOutput as second:
+            raise (second if len(errors_in(str(second), texts)) < len(errors) else first) from None
 
 
 def _build_for_host(
@@ -116,7 +138,7 @@ def _build_for_host(
         main = copy.write(folder)
         shim.write_bytes(shim_source(main, texts, request.functions, request.defines, "host"))
         try:
-            library = compile_library(recipe, [shim], folder)
+            library = _compile(recipe, shim, texts)
             break
         except CompilerOutput as failure:
             output = str(failure)

@@ -12,6 +12,7 @@ import torch
 from index64.errors import Refused
 from index64.kernels.build import BuildRequest, build, load_runtime
 from index64.kernels.errors import BuildError, CallError, DeviceFault, InvalidLaunch
+from index64.kernels.extension_memory import ExtensionMemory
 from index64.kernels.values import CArgument, Mismatch, Parameter, describe, dimensions
 
 _Emit = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p)
@@ -138,7 +139,7 @@ class Function:
         self._kind: int = library[f"index64_describe_{number}"](listen)
         self._call = library[f"index64_call_{number}"]
         self._call.restype = None
-        self._library = library._name
+        self._library = library
         self._on_gpu = on_gpu
         self.name = name
         self.result_type = types[0]
@@ -154,7 +155,7 @@ class Function:
         block: int | Sequence[int] | None = None,
         shared_bytes: int = 0,
     ) -> Any:
-        outcome = _Outcome(self._library)
+        outcome = _Outcome(self._library._name)
         self.launches = outcome.launches
         keep: list[object] = []
         try:
@@ -162,7 +163,15 @@ class Function:
             shape = self._shape(grid, block, shared_bytes)
         except Mismatch as mismatch:
             raise CallError(f"{mismatch}\n  {self.signature}") from None
-        self._call(arguments, shape, _Emit(outcome.hear))
+        if self._on_gpu or not hasattr(self._library, "index64_device_allocate"):
+            self._call(arguments, shape, _Emit(outcome.hear))
+            return outcome.result()
+        with ExtensionMemory(self._library, load_runtime()) as memory:
+            self._call(arguments, shape, _Emit(outcome.hear))
+        if isinstance(memory.error, torch.OutOfMemoryError):
+            raise MemoryError(str(memory.error))
+        if memory.error and not outcome.invalid:
+            raise memory.error
         return outcome.result()
 
     def _pack(self, args: Sequence[object], keep: list[object]) -> Any:

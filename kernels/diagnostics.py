@@ -48,7 +48,9 @@ def errors_in(output: str, texts: Mapping[Path, str]) -> list[Diagnostic]:
             continue
         elif text.startswith("required "):
             context.append(place)
-        elif (found and found[-1].file not in own and text.startswith("note:")) or (found and "in expansion of macro" in text):
+        elif (found and found[-1].file not in own and text.startswith("note:")) or (
+            found and "in expansion of macro" in text
+        ):
             found[-1] = Diagnostic(*place, found[-1].text)
     return list(dict.fromkeys(found))
 

@@ -9,12 +9,18 @@ from index64.kernels.diagnostics import Diagnostic
 from index64.kernels.outline import Declaration, declarations
 from index64.kernels.recipes import CUDA_STAND_INS, TORCH_STAND_INS
 from index64.kernels.rewrite import host_edits
-from index64.kernels.sources import INCLUDE, find_header
+from index64.kernels.rewrite_torch import extension_edits
+from index64.kernels.sources import INCLUDE, find_header, uses_torch
 from index64.kernels.tokens import Edit, apply_edits, quote
 
 _GPU_HEADER = re.compile(
     r"(cu(blas|dnn|fft|rand|solver|sparse|tensor|pti|file|tlass|te/|b/|da)|mma\.h|nccl|nvml|nvtx"
     r"|nvToolsExt|nvrtc|npp|thrust/|cooperative_groups/|(ATen|c10)/(cuda|cudnn)/|THC/)"
+)
+# torch's own device helpers, which compile against the stand-ins.
+_PORTABLE_HEADER = re.compile(
+    r"ATen/cuda/(detail/|Atomic|ApplyGridUtils|CUDAApplyUtils|CUDAUtils|DeviceUtils|NumericLimits)"
+    r"|c10/cuda/CUDAMathCompat"
 )
 _GPU_NAME = re.compile(
     r"\b(cu(blas|dnn|fft|rand|solver|sparse|tensor|tlass|te\b|b\b|da)|CU[A-Z_a-z]|nvcuda|wmma"
@@ -41,10 +47,10 @@ class HostCopy:
     def __init__(self, texts: Mapping[Path, str], folders: Sequence[Path]) -> None:
         self.texts = texts
         self.set_aside: dict[tuple[Path, int], SetAside] = {}
-        self.dropped_headers: list[str] = []
         self._names = {path: f"copy{number}.h" for number, path in enumerate(texts)}
         self._edits = {path: host_edits(text) for path, text in texts.items()}
         for path, text in texts.items():
+            self._edits[path] += extension_edits(text) if uses_torch(texts.values()) else []
             for match in INCLUDE.finditer(text):
                 name = match["target"][1:-1]
                 if header := find_header(match["target"], path, folders):
@@ -52,7 +58,6 @@ class HostCopy:
                         Edit(*match.span("target"), f'"{self._names[header]}"')
                     )
                 elif _only_on_gpu(name, match["target"]):
-                    self.dropped_headers.append(name)
                     self._edits[path].append(Edit(*match.span("target"), "<cuda_runtime.h>"))
 
     def write(self, folder: Path) -> str:
@@ -99,7 +104,7 @@ def _only_on_gpu(name: str, target: str) -> bool:
         return False
     # "cuda_utils.h" is the user's own, and wants -I.
     is_own = target.startswith('"') and re.match(r"cuda(?!/)|cu\w+_(common|utils)", name)
-    return bool(_GPU_HEADER.match(name)) and not is_own
+    return bool(_GPU_HEADER.match(name)) and not is_own and not _PORTABLE_HEADER.match(name)
 
 
 def _enclosing(items: Sequence[Declaration], line: int) -> Declaration | None:

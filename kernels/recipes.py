@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from index64.kernels.cache import Recipe
@@ -18,6 +19,7 @@ _NEEDS_CPP20 = re.compile(
     r"<(?:bit|concepts|numbers|ranges|span)>|\bconsteval\b|\bconcept \w+ =|^\s*requires\b", re.M
 )
 _HALF_SWITCHES = ("HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2_OPERATORS")
+_ALLOW_HALF = tuple(f"-U__CUDA_NO_{switch}__" for switch in _HALF_SWITCHES)
 # Only the entry points are exported, so that variants of one file can share a process.
 _LINK = (
     f"-Wl,--version-script={BINDING / 'exports.txt'}",
@@ -43,7 +45,7 @@ def cuda_recipe(texts: Collection[str], folders: Sequence[Path]) -> Recipe:
     flags = ["-O3", "-lineinfo", "-w", "--extended-lambda", *_standard(texts)]
     flags += [f"-Xcompiler={flag}" for flag in (*_SECTIONS, "-U_FORTIFY_SOURCE")]
     if not uses_torch(texts):
-        flags += [f"-U__CUDA_NO_{switch}__" for switch in _HALF_SWITCHES]
+        flags += _ALLOW_HALF
     link = [*_LINK, "-Wl,--wrap=__cudaPushCallConfiguration"]
     link += [f"-Wl,-rpath,{toolkit / name}" for name in ("lib64", "lib")]
     if any("cublas" in text for text in texts):
@@ -68,8 +70,15 @@ def host_recipe(texts: Collection[str], folders: Sequence[Path], *, traced: bool
     else:
         # Without -fwrapv the optimiser may widen an overflowing int, and so erase the fault.
         flags += ["-O3", "-fwrapv", "-march=native"]
+    if uses_torch(texts):
+        flags += [f"-D__CUDA_NO_{switch}__" for switch in _HALF_SWITCHES]  # as torch does for nvcc
     stand_ins = (TORCH_STAND_INS, CUDA_STAND_INS) if uses_torch(texts) else (CUDA_STAND_INS,)
     return Recipe(compiler, flags, link, (BINDING, *stand_ins, *folders), uses_torch(texts))
+
+
+def with_half_operators(recipe: Recipe) -> Recipe:
+    """torch switches off the operators of `__half`. Many projects switch them on again."""
+    return replace(recipe, flags=[*recipe.flags, *_ALLOW_HALF])
 
 
 def _tracing_flags(is_clang: bool) -> list[str]:

@@ -11,7 +11,7 @@ from index64.kernels.errors import BuildError, CallError
 
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?P<target>"[^"\n]+"|<[^>\n]+>)', re.MULTILINE)
 
-_CPP_TYPES = {
+CPP_TYPES = {
     torch.float64: "double",
     torch.float32: "float",
     torch.float16: "__half",
@@ -31,9 +31,9 @@ _CPP_TYPES = {
 
 
 def cpp_type(dtype: torch.dtype) -> str:
-    if dtype not in _CPP_TYPES:
+    if dtype not in CPP_TYPES:
         raise CallError(f"{dtype} has no CUDA type")
-    return _CPP_TYPES[dtype]
+    return CPP_TYPES[dtype]
 
 
 def read_source(path: Path) -> str:

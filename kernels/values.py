@@ -5,7 +5,7 @@ import math
 import numbers
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -105,7 +105,7 @@ class Parameter:
 
     def pack(self, value: object, keep: list[object]) -> CArgument:
         """The C form of `value`. What it points to is put in `keep`."""
-        if value is None and (self.optional or self.form in ("pointer", "stream")):
+        if value is None and (self.optional or self.form in ("pointer", "stream", "tensor")):
             return CArgument(None, 0)
         if self.form == "stream":
             if isinstance(value, torch.cuda.Stream):
@@ -141,6 +141,10 @@ class Parameter:
         if self.form == "tensors" and is_list and all(torch.is_tensor(item) for item in items):
             handles = [item._cdata for item in items]
             return (ctypes.c_void_p * (len(items) + 1))(*handles), len(items)
+        if self.form == "number" and isinstance(value, numbers.Real):
+            whole = isinstance(value, numbers.Integral)
+            exact = replace(self, element="i8" if whole else "f8", element_name="int64_t")
+            return _C_TYPES[exact.element](exact._number(value)), whole
         if self.form == "dtype" and isinstance(value, torch.dtype):
             example = torch.empty(0, dtype=value)
             array = (ctypes.c_void_p * 1)(example._cdata)
@@ -152,8 +156,7 @@ class Parameter:
         fits = is_list == takes_list and self.count in (0, len(items))
         if not (fits and self.element in _C_TYPES and (takes_list or self.form == "scalar")):
             raise Mismatch(self._wants())
-        exact = [self._number(item) for item in items]
-        return (_C_TYPES[self.element] * max(len(items), 1))(*exact), len(items)
+        return (_C_TYPES[self.element] * max(len(items), 1))(*map(self._number, items)), len(items)
 
     def _number(self, value: object) -> int | float:
         kind, bits = self.element[0], 8 * int(self.element[1:])
@@ -174,6 +177,7 @@ class Parameter:
         return {
             "scalar": f"a {number}",
             "list": f"a list of {self.count or 'any number of'} {number}s",
+            "number": "a number",
             "pointer": "a tensor or None",
             "tensor": "a tensor",
             "tensors": "a list of tensors",

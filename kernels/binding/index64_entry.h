@@ -44,8 +44,10 @@ static void decline(const char* message, const char* file, int line) {
 
 template <typename Parameter>
 struct Held {
-  std::decay_t<Parameter> value;
-  explicit Held(const Argument& argument) : value(Value<decltype(value)>::take(argument)) {}
+  using Plain = std::decay_t<Parameter>;
+  decltype(Value<Plain>::take(std::declval<Argument>())) owned;  // what a view looks at
+  Plain value;
+  explicit Held(const Argument& argument) : owned(Value<Plain>::take(argument)), value(owned) {}
   Parameter&& get() { return static_cast<Parameter&&>(value); }
 };
 

@@ -1,0 +1,89 @@
+// Carries torch's types across. A tensor arrives as the address of its TensorImpl.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <vector>
+
+#include "index64_entry.h"
+
+// From libtorch_python, whose header would bring in all of Python and pybind11.
+struct _object;
+__attribute__((visibility("default"))) _object* THPVariable_Wrap(const at::TensorBase& tensor);
+
+INDEX64_PUBLIC _object* index64_wrap_tensor(const at::Tensor* tensor) {
+  return THPVariable_Wrap(*tensor);
+}
+
+namespace index64::binding {
+
+inline at::Tensor tensor_at(void* address) {
+  using Handle = c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>;
+  return at::Tensor(Handle::reclaim_copy(static_cast<c10::TensorImpl*>(address)));
+}
+
+template <typename T>
+struct Value<T, std::enable_if_t<std::is_base_of_v<at::TensorBase, T>>> {
+  static Type type() { return type_of<void>("tensor"); }
+  static T take(const Argument& argument) { return argument.data ? tensor_at(argument.data) : T(); }
+  static void give(const T& tensor, Emit to) { to(Event::kTensor, &tensor); }
+};
+
+template <typename T>
+struct Value<T, std::enable_if_t<std::is_same_v<T, std::vector<at::Tensor>> ||
+                                 std::is_same_v<T, at::TensorList>>> {
+  static Type type() { return type_of<void>("tensors"); }
+  static std::vector<at::Tensor> take(const Argument& argument) {
+    std::vector<at::Tensor> tensors;
+    for (int64_t index = 0; index < argument.count; ++index)
+      tensors.push_back(tensor_at(static_cast<void**>(argument.data)[index]));
+    return tensors;
+  }
+  static void give(const T& tensors, Emit to) {
+    to(Event::kOpenList, nullptr);
+    for (const at::Tensor& tensor : tensors) to(Event::kTensor, &tensor);
+    to(Event::kCloseList, nullptr);
+  }
+};
+
+// A dtype arrives as an empty tensor that has it.
+template <>
+struct Value<at::ScalarType> {
+  static Type type() { return type_of<void>("dtype"); }
+  static at::ScalarType take(const Argument& argument) {
+    return tensor_at(*static_cast<void**>(argument.data)).scalar_type();
+  }
+  static void give(at::ScalarType, Emit to) { to(Event::kNone, nullptr); }
+};
+
+template <>
+struct Value<at::Scalar> {
+  static Type type() { return type_of<double>("number"); }
+  // The count says which: 0 for a double, 1 for an int64_t.
+  static at::Scalar take(const Argument& argument) {
+    if (argument.count) return *static_cast<const int64_t*>(argument.data);
+    return *static_cast<const double*>(argument.data);
+  }
+  static void give(const at::Scalar& value, Emit to) { Value<double>::give(value.toDouble(), to); }
+};
+
+}  // namespace index64::binding
+
+#ifdef INDEX64_HOST
+// For kernels/extension_memory.py. `use` is 0 to stop, 1 for lazy memory, 2 for memory in use.
+INDEX64_PUBLIC void index64_device_allocate(int use) {
+  static c10::Allocator* const usual = c10::GetCPUAllocator();
+  auto* device = c10::cuda::CUDACachingAllocator::get();
+  device->written_at_once = use == 2;
+  c10::SetCPUAllocator(use ? device : usual);
+}
+INDEX64_PUBLIC void index64_device_touch(const void* address, size_t bytes, bool write) {
+  index64::host::device_touch(address, bytes, write);
+}
+INDEX64_PUBLIC void index64_device_memset(void* address, int byte, size_t bytes) {
+  index64::host::device_memset(address, byte, bytes);
+}
+INDEX64_PUBLIC void index64_device_memcpy(void* to, const void* from, size_t bytes) {
+  index64::host::device_memcpy(to, from, bytes);
+}
+#endif

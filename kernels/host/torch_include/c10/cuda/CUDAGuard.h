@@ -1,0 +1,3 @@
+#pragma once
+
+#include <index64_torch_cuda.h>
