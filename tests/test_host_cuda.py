@@ -18,6 +18,7 @@ from index64.kernels.toolchain import host_compiler
 
 SOURCES = Path(__file__).parent / "cuda"
 FORMATS = {torch.float16: "__half", torch.bfloat16: "__nv_bfloat16"}
+FP8_FORMATS = {torch.float8_e4m3fn: "__nv_fp8_e4m3", torch.float8_e5m2: "__nv_fp8_e5m2"}
 WIDE = {torch.float32: "float", torch.float64: "double", torch.int64: "int64_t"}
 THREADS = 96
 FUNCTIONS = {
@@ -25,6 +26,7 @@ FUNCTIONS = {
         *(f"convert<{narrow}, float>" for narrow in FORMATS.values()),
         *(f"convert<{wide}, {narrow}>" for wide in WIDE.values() for narrow in FORMATS.values()),
         *(f"pair_arithmetic<{narrow}2>" for narrow in FORMATS.values()),
+        *(f"round_trip<{narrow}>" for narrow in FP8_FORMATS.values()),
         *("direct_half", "device_math", "rounding", "integer_intrinsics"),
     ),
     "host_threads.cu": (
@@ -141,6 +143,14 @@ def test_directed_rounding_to_half(backend):
     expected = torch.stack([torch.cat(row) for row in ((down, -up), (up, -down), (down, -down))])
     values = torch.cat([between, -between]).float()
     assert_same(backend.each_element("direct_half", [values], expected.half()), expected.half())
+
+
+@pytest.mark.parametrize("dtype", FP8_FORMATS, ids=FP8_FORMATS.values())
+def test_every_half_saturates_to_fp8_as_in_torch(backend, dtype):
+    values, most = every_value(torch.float16), torch.finfo(dtype).max
+    expected = values.float().clamp(-most, most).to(dtype).float()
+    name = f"round_trip<{FP8_FORMATS[dtype]}>"
+    assert_same(backend.each_element(name, [values], expected), expected)
 
 
 @each_format

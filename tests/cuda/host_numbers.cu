@@ -1,6 +1,7 @@
-// 16-bit floats, device math and integer intrinsics. Each kernel fills one row per expression.
+// Narrow floats, device math and integer intrinsics. Each kernel fills one row per expression.
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <cuda_fp8.h>
 
 #include <cstdint>
 
@@ -28,6 +29,11 @@ __global__ void direct_half(const float* in, __half* out, int n) {
   rows.add(__float2half_rd(in[i]));
   rows.add(__float2half_ru(in[i]));
   rows.add(__float2half_rz(in[i]));
+}
+
+template <typename Narrow>
+__global__ void round_trip(const __half* in, float* out, int n) {
+  if (element() < n) out[element()] = static_cast<float>(Narrow(in[element()]));
 }
 
 template <typename Pair>

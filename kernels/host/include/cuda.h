@@ -1,4 +1,4 @@
-// The driver API's version and handle types. Its functions are not here.
+// The driver API's version, handle types and error text. Its other functions are not here.
 #pragma once
 
 #include "cuda_runtime.h"
@@ -10,3 +10,8 @@ using CUdevice = int;
 using CUdeviceptr = unsigned long long;
 using CUstream = cudaStream_t;
 using CUevent = cudaEvent_t;
+
+inline CUresult cuGetErrorString(CUresult result, const char** text) {
+  *text = cudaGetErrorString(static_cast<cudaError_t>(result));
+  return CUDA_SUCCESS;
+}

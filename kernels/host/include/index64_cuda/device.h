@@ -86,6 +86,12 @@ inline cudaError_t cudaGetDeviceCount(int* count) {
 }
 inline cudaError_t cudaDeviceReset() { return cudaSuccess; }
 
+enum cudaComputeMode { cudaComputeModeDefault = 0, cudaComputeModeProhibited = 2 };
+#define cudaDeviceScheduleBlockingSync 4u
+#define cudaDeviceBlockingSync cudaDeviceScheduleBlockingSync
+#define cudaDeviceMapHost 8u
+inline cudaError_t cudaSetDeviceFlags(unsigned) { return cudaSuccess; }
+
 inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   *properties = cudaDeviceProp{};
   return cudaSetDevice(device);

@@ -17,6 +17,9 @@ enum cudaMemcpyKind {
 #define cudaHostAllocPortable 1u
 #define cudaHostAllocMapped 2u
 #define cudaHostAllocWriteCombined 4u
+#define cudaHostRegisterDefault 0u
+#define cudaHostRegisterPortable 1u
+#define cudaHostRegisterMapped 2u
 #define cudaCpuDeviceId (-1)
 
 inline cudaError_t cudaMalloc(void** address, size_t bytes) {
@@ -64,6 +67,8 @@ inline cudaError_t cudaFree(void* address) {
 inline cudaError_t cudaFreeAsync(void* address, cudaStream_t) { return cudaFree(address); }
 inline cudaError_t cudaFreeHost(void* address) { return cudaFree(address); }
 
+inline cudaError_t cudaHostRegister(void*, size_t, unsigned) { return cudaSuccess; }
+inline cudaError_t cudaHostUnregister(void*) { return cudaSuccess; }
 inline cudaError_t cudaMemPrefetchAsync(const void*, size_t, int, cudaStream_t = nullptr) {
   return cudaSuccess;
 }

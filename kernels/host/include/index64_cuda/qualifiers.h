@@ -30,6 +30,9 @@
 #define __CUDACC_VER_MAJOR__ 12
 #define __CUDACC_VER_MINOR__ 4
 #define CUDART_VERSION 12040
+// The real headers' include guards, by which helper headers tell that the runtime is there.
+#define __CUDA_RUNTIME_H__
+#define __DRIVER_TYPES_H__
 
 #define __host__
 #define __device__
