@@ -13,23 +13,17 @@ from index64.errors import Index64Error
 from index64.kernels import outline, recipes
 from index64.kernels.cache import CompilerOutput, Recipe, build_once, compile_library, library_path
 from index64.kernels.diagnostics import CALL_SITE, Diagnostic, errors_in, last_words, show
+from index64.kernels.elsewhere import traps_for_missing_functions
 from index64.kernels.errors import BuildError, CallError, Unsupported
 from index64.kernels.host_copy import HostCopy
 from index64.kernels.shim import check_names, no_such_function, shim_source
 from index64.kernels.sources import own_folders, read_tree
-from index64.kernels.toolchain import cpu_features, cuda_compiler
+from index64.kernels.toolchain import cpu_features, cuda_compiler, demangle
 
 Backend = Literal["cuda", "host", "traced"]
 _MOST_ATTEMPTS = 8
 _HALF_TYPE = re.compile(r"half|bfloat16")
-_GENERATORS = (
-    "host_copy.py",
-    "outline.py",
-    "rewrite.py",
-    "rewrite_torch.py",
-    "shim.py",
-    "tokens.py",
-)
+_GENERATORS = ("elsewhere", "host_copy", "outline", "rewrite", "rewrite_torch", "shim", "tokens")
 
 
 @dataclass(frozen=True)
@@ -89,7 +83,7 @@ def _plan(request: BuildRequest) -> tuple[dict[Path, str], Recipe, Path]:
         recipe = recipes.host_recipe(texts.values(), folders, traced=request.backend == "traced")
         machine = cpu_features()
     ours = [folder for folder in recipe.include_dirs if folder not in folders]
-    ours += [Path(__file__).with_name(name) for name in _GENERATORS]
+    ours += [Path(__file__).with_stem(name) for name in _GENERATORS]
     label = re.sub(r"[^A-Za-z0-9]", "_", Path(request.source).stem)[:40]
     key = (texts, request.functions, request.defines, recipe, machine, list(map(_digest, ours)))
     return texts, recipe, library_path(f"{label}-{request.backend}", *key)
@@ -104,21 +98,22 @@ def _build_for_cuda(
     shim = folder / "shim.cu"
     shim.write_bytes(shim_source(source, texts, request.functions, request.defines, "cuda"))
     try:
-        return _compile(recipe, shim, texts)
+        return _compile(recipe, [shim], texts)
     except CompilerOutput as output:
         raise _explain(request, texts, errors_in(str(output), texts), str(output)) from None
 
 
-def _compile(recipe: Recipe, shim: Path, texts: Mapping[Path, str]) -> Path:
+def _compile(recipe: Recipe, sources: list[Path], texts: Mapping[Path, str]) -> Path:
     """An extension does not say whether it is built with `__half`'s operators, so try both."""
+    folder = sources[0].parent
     try:
-        return compile_library(recipe, [shim], shim.parent)
+        return compile_library(recipe, sources, folder)
     except CompilerOutput as first:
         errors = errors_in(str(first), texts)
         if not (recipe.links_torch and any(_HALF_TYPE.search(error.text) for error in errors)):
             raise
         try:
-            return compile_library(recipes.with_half_operators(recipe), [shim], shim.parent)
+            return compile_library(recipes.with_half_operators(recipe), sources, folder)
         except CompilerOutput as second:
             raise (second if len(errors_in(str(second), texts)) < len(errors) else first) from None
 
@@ -128,7 +123,8 @@ def _build_for_host(
 ) -> Path:
     """Compiles the copy, setting aside what fails until only the wanted code is left."""
     copy = HostCopy(texts, own_folders(request.include_dirs))
-    shim = folder / "shim.cpp"
+    shim, traps = folder / "shim.cpp", folder / "traps.cpp"
+    sources = [shim]
     wanted = [
         item
         for name in request.functions
@@ -138,10 +134,14 @@ def _build_for_host(
         main = copy.write(folder)
         shim.write_bytes(shim_source(main, texts, request.functions, request.defines, "host"))
         try:
-            library = _compile(recipe, shim, texts)
+            library = _compile(recipe, sources, texts)
             break
         except CompilerOutput as failure:
-            output = str(failure)
+            output, unloadable = str(failure), failure.unloadable
+        if unloadable and traps not in sources and attempt < _MOST_ATTEMPTS:
+            traps.write_text(traps_for_missing_functions(unloadable, texts))
+            sources.append(traps)
+            continue
         errors = errors_in(output, texts)
         changed = "fatal error" not in output and copy.give_up_on(errors)
         lost = [part.error for part in copy.set_aside.values() if part.declaration in wanted]
@@ -185,7 +185,10 @@ def _explain(
         function = request.functions[min(errors[0].line, len(request.functions)) - 1]
         return CallError(no_such_function(function, texts, errors[0].text))
     if symbol := re.search(r"undefined symbol: (\S+)", output):
-        return BuildError(f"{name} uses {symbol[1]}, which it does not define")
+        return BuildError(
+            f"{name} uses {demangle(symbol[1])}, which it does not define: "
+            "check a file that #includes this one and the one that does"
+        )
     if not errors:
         return BuildError(f"{name} does not build:\n{last_words(output)}")
     lacks_header = re.search("No such file|file not found", in_source[0].text)

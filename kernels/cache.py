@@ -26,6 +26,10 @@ _ENVIRONMENT = threading.Lock()
 class CompilerOutput(Exception):
     """A build failed. The text is all that the tools printed."""
 
+    def __init__(self, text: str, unloadable: Path | None = None) -> None:
+        super().__init__(text)
+        self.unloadable = unloadable  # the library, if it was linked
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -114,6 +118,7 @@ def compile_library(recipe: Recipe, sources: Sequence[Path], folder: Path) -> Pa
         link_flags.append("-Lunlinked")
     # torch skips a name that it has seen, even if that build failed.
     name = f"index64_{uuid.uuid4().hex}"
+    library = folder / f"{name}.so"
     with _environment(settings):
         from torch.utils import cpp_extension
 
@@ -134,7 +139,7 @@ def compile_library(recipe: Recipe, sources: Sequence[Path], folder: Path) -> Pa
             )
         except (RuntimeError, OSError, ValueError) as error:
             cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
-            raise CompilerOutput(str(cause)) from None
+            raise CompilerOutput(str(cause), library if library.exists() else None) from None
         finally:
             cpp_extension.CUDA_HOME = guessed_home
-    return folder / f"{name}.so"
+    return library

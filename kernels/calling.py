@@ -11,7 +11,7 @@ import torch
 
 from index64.errors import Refused
 from index64.kernels.build import BuildRequest, build, load_runtime
-from index64.kernels.errors import BuildError, CallError, DeviceFault, InvalidLaunch
+from index64.kernels.errors import BuildError, CallError, DeviceFault, InvalidLaunch, Unsupported
 from index64.kernels.extension_memory import ExtensionMemory
 from index64.kernels.values import CArgument, Mismatch, Parameter, describe, dimensions
 
@@ -168,10 +168,11 @@ class Function:
             return outcome.result()
         with ExtensionMemory(self._library, load_runtime()) as memory:
             self._call(arguments, shape, _Emit(outcome.hear))
-        if isinstance(memory.error, torch.OutOfMemoryError):
-            raise MemoryError(str(memory.error))
-        if memory.error and not outcome.invalid:
-            raise memory.error
+        if memory.error and _Event.REFUSAL in outcome.messages and not outcome.invalid:
+            if isinstance(memory.error, Unsupported):
+                raise memory.error
+            no_memory = isinstance(memory.error, torch.OutOfMemoryError)
+            outcome.messages[_Event.NO_MEMORY if no_memory else _Event.REFUSAL] = str(memory.error)
         return outcome.result()
 
     def _pack(self, args: Sequence[object], keep: list[object]) -> Any:
@@ -179,8 +180,9 @@ class Function:
         while fewest and self.parameters[fewest - 1].may_be_left_out:
             fewest -= 1
         if not fewest <= len(args) <= most:
-            count = f"{fewest} to {most}" if fewest < most else most
-            raise Mismatch(f"{self.name} takes {count} arguments, not {len(args)}")
+            count = f"{fewest} to {most}" if fewest < most else str(most)
+            noun = "argument" if count == "1" else "arguments"
+            raise Mismatch(f"{self.name} takes {count} {noun}, not {len(args)}")
         packed = (CArgument * (most + 1))()
         refusals = []
         for index, (parameter, value) in enumerate(zip(self.parameters, args, strict=False)):

@@ -63,7 +63,7 @@ class ExtensionMemory(TorchDispatchMode):
     ) -> Any:
         try:
             return self._run(func, args, kwargs or {})
-        except (Unsupported, torch.OutOfMemoryError) as error:
+        except Exception as error:
             self.error = error
             raise
 

@@ -19,7 +19,7 @@ _GPU_HEADER = re.compile(
 )
 # torch's own device helpers, which compile against the stand-ins.
 _PORTABLE_HEADER = re.compile(
-    r"ATen/cuda/(detail/|Atomic|ApplyGridUtils|CUDAApplyUtils|CUDAUtils|DeviceUtils|NumericLimits)"
+    r"ATen/cuda/(detail/|Atomic|ApplyGridUtils|CUDAUtils|DeviceUtils|NumericLimits)"
     r"|c10/cuda/CUDAMathCompat"
 )
 _GPU_NAME = re.compile(
@@ -73,7 +73,8 @@ class HostCopy:
         """Sets aside the declarations with these errors. False if that changes nothing."""
         before = dict(self.set_aside)
         outlines = {path: declarations(self.texts[path]) for path in self.texts}
-        for error in errors:
+        # One unknown type sets off several errors, and the one that names it tells most.
+        for error in sorted(errors, key=lambda error: self.gpu_feature(error) is None):
             item = _enclosing(outlines.get(error.file, []), error.line)
             if item is None:
                 continue

@@ -5,12 +5,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import torch
+
 from index64.kernels.cache import Recipe
 from index64.kernels.sources import uses_torch
 from index64.kernels.toolchain import cuda_architectures, cuda_compiler, host_compiler
 
 _HERE = Path(__file__).resolve().parent
 BINDING = _HERE / "binding"
+LEAN_TORCH = BINDING / "lean"
 CUDA_STAND_INS = _HERE / "host" / "include"
 TORCH_STAND_INS = _HERE / "host" / "torch_include"
 RUNTIME = _HERE / "host" / "runtime"
@@ -48,9 +51,12 @@ def cuda_recipe(texts: Collection[str], folders: Sequence[Path]) -> Recipe:
         flags += _ALLOW_HALF
     link = [*_LINK, "-Wl,--wrap=__cudaPushCallConfiguration"]
     link += [f"-Wl,-rpath,{toolkit / name}" for name in ("lib64", "lib")]
-    if any("cublas" in text for text in texts):
+    # A small toolkit lacks the libraries' headers, which the wheels beside torch carry.
+    wheels = Path(torch.__file__).parent.parent / "nvidia"
+    flags += [f"-Xcompiler=-idirafter{folder}" for folder in sorted(wheels.glob("*/include"))]
+    if any("cublas" in text for text in texts) and any(toolkit.glob("lib*/libcublas.so")):
         link += ["-lcublas", "-lcublasLt"]
-    includes = (BINDING, *folders)
+    includes = (BINDING, LEAN_TORCH, *folders)
     return Recipe(host_compiler(), flags, link, includes, uses_torch(texts), cuda_architectures())
 
 
@@ -62,7 +68,8 @@ def host_recipe(texts: Collection[str], folders: Sequence[Path], *, traced: bool
     if compiler.is_clang:
         flags += ["-Wno-c++11-narrowing", "-ferror-limit=0"]
     else:
-        flags += ["-Wno-narrowing", "-fno-gnu-unique"]
+        # -fwhole-program compiles only what the entry points reach.
+        flags += ["-Wno-narrowing", "-fno-gnu-unique", "-fwhole-program"]
     link = [*_LINK, "-pthread"]
     if traced:
         flags += _tracing_flags(compiler.is_clang)
@@ -73,7 +80,9 @@ def host_recipe(texts: Collection[str], folders: Sequence[Path], *, traced: bool
     if uses_torch(texts):
         flags += [f"-D__CUDA_NO_{switch}__" for switch in _HALF_SWITCHES]  # as torch does for nvcc
     stand_ins = (TORCH_STAND_INS, CUDA_STAND_INS) if uses_torch(texts) else (CUDA_STAND_INS,)
-    return Recipe(compiler, flags, link, (BINDING, *stand_ins, *folders), uses_torch(texts))
+    return Recipe(
+        compiler, flags, link, (BINDING, LEAN_TORCH, *stand_ins, *folders), uses_torch(texts)
+    )
 
 
 def with_half_operators(recipe: Recipe) -> Recipe:

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from index64.kernels.tokens import Edit, Token, apply_edits, partner, spell, tokenize
 
-_BINDING = re.compile(r"PYBIND11_MODULE|TORCH_LIBRARY\w*")
+_BINDING = re.compile(r"PYBIND11_MODULE|(STABLE_)?TORCH_LIBRARY\w*")
 _BEYOND_TENSORS = re.compile(
-    r"\b(py|pybind11)::|\btorch::(autograd|cuda|fft|jit|nn|special|NoGradGuard|Custom|class_)"
+    r"\b(py::|pybind11|Py[A-Z_])"
+    r"|\btorch::(autograd|cuda|fft|jit|nn|special|NoGradGuard|Custom|class_|wrap_|RegisterOp)"
 )
 
 
@@ -16,10 +17,11 @@ def extension_edits(text: str) -> list[Edit]:
     return [*_bindings(tokens), *_devices(tokens)]
 
 
-def needs_whole_torch(texts: Iterable[str]) -> bool:
-    """Whether the files use more of torch than tensors, other than in their bindings."""
-    unbound = (apply_edits(text, _bindings(tokenize(text))) for text in texts)
-    return any(_BEYOND_TENSORS.search(spell(tokenize(text))) for text in unbound)
+def needs_whole_torch(texts: Iterable[str], *, with_bindings: bool) -> bool:
+    """Whether the files use more of torch than its tensors."""
+    if not with_bindings:
+        texts = (apply_edits(text, _bindings(tokenize(text))) for text in texts)
+    return any(_BEYOND_TENSORS.search(spell(tokenize(text))) for text in texts)
 
 
 def _bindings(tokens: list[Token]) -> Iterator[Edit]:
@@ -44,8 +46,8 @@ def _devices(tokens: list[Token]) -> Iterator[Edit]:
             )
         elif token.text == "cuda" and is_method_call:
             yield Edit(token.start, token.end, "cpu")
-        elif token.text == "get_device" and is_method_call:
-            yield Edit(token.start, tokens[index + 2].end, "get_device() * 0")
+        elif token.text in ("get_device", "get_device_index") and is_method_call:
+            yield Edit(token.start, tokens[index + 2].end, f"{token.text}() * 0")
         elif token.text == "kCUDA" and "case" not in before[-3:]:
             yield Edit(token.start, token.end, "kCPU")
         elif token.text == "CUDA" and before[-2:] == ["DeviceType", "::"] and "case" not in before:

@@ -9,7 +9,7 @@ from index64.kernels.diagnostics import CALL_SITE, printable
 from index64.kernels.errors import BuildError, CallError
 from index64.kernels.rewrite import has_file_scope_shared
 from index64.kernels.rewrite_torch import needs_whole_torch
-from index64.kernels.sources import uses_torch
+from index64.kernels.sources import included_names, uses_torch
 
 _NAME = re.compile(r"(::)?[A-Za-z_]\w*(::[A-Za-z_]\w*)*(<[\w:<>, *+-]*>)?", re.ASCII)
 _DEFINE = re.compile(r"[A-Za-z_]\w*(\([\w, .]*\))?(=[^\n\r\0]*(?<!\\))?", re.ASCII)
@@ -43,9 +43,12 @@ def shim_source(
             lines.append("#define INDEX64_USES_FILE_SCOPE_SHARED")
         lines.append('#include "index64_host_prelude.h"')
     if is_extension:
-        if side == "host" and needs_whole_torch(texts.values()):
+        if needs_whole_torch(texts.values(), with_bindings=side == "cuda"):
             lines.append("#define INDEX64_WHOLE_TORCH")
-        if any("TORCH_LIBRARY" in text for text in texts.values()):
+        if any(name.startswith("torch/csrc/stable/") for name in included_names(texts.values())):
+            lines += ["#define INDEX64_STABLE_ABI", "#undef TORCH_TARGET_VERSION"]
+            lines += ["#define USE_CUDA 1"] if side == "cuda" else []
+        if any(re.search(r"\bTORCH_LIBRARY", text) for text in texts.values()):
             lines.append("#define INDEX64_REGISTERS_OPERATORS")
         lines.append('#include "index64_torch_prelude.h"')
     lines += [f'#include "{include}"', f'#include "index64_{side}_entry.h"']

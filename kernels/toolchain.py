@@ -57,8 +57,8 @@ def _toolkit_of(nvcc: str) -> Path | None:
     # nvcc may be a wrapper far from its toolkit. A dry run prints the true top.
     plan = _output(nvcc, "--dryrun", "-x", "cu", "-c", os.devnull) or ""
     top = re.search(r"^#\$ TOP=(.+)$", plan, re.MULTILINE)
-    homes = (Path(top[1]).resolve(),) if top else ()
-    homes += (Path(nvcc).resolve().parent.parent,) if plan else ()
+    homes = [Path(top[1]).resolve()] if top else []
+    homes += [Path(nvcc).resolve().parent.parent] if plan else []
     return next((home for home in homes if (home / "bin" / "nvcc").exists()), None)
 
 
@@ -108,6 +108,16 @@ def cpu_features() -> str:
             return next((line for line in lines if line.startswith(("flags", "Features"))), "")
     except OSError:
         return platform.processor()
+
+
+def demangle(symbol: str) -> str:
+    return (_output("c++filt", symbol) or symbol).strip()
+
+
+def undefined_symbols(library: Path) -> list[str]:
+    """Those that name no version, and so come from no system library."""
+    listing = _output("nm", "--dynamic", "--undefined-only", str(library)) or ""
+    return re.findall(r"^ +U (\w+)$", listing, re.MULTILINE)
 
 
 def path_with_ninja() -> str:

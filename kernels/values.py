@@ -135,7 +135,7 @@ class Parameter:
 
     def _array(self, value: object) -> tuple[Any, int]:
         is_list = isinstance(value, list | tuple | range)
-        items = list(value) if isinstance(value, list | tuple | range) else [value]
+        items: list[Any] = list(value) if isinstance(value, list | tuple | range) else [value]
         if isinstance(value, str) and self.element_name == "char" and self.form != "scalar":
             return ctypes.create_string_buffer(value.encode()), len(value.encode())
         if self.form == "tensors" and is_list and all(torch.is_tensor(item) for item in items):

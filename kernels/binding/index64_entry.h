@@ -118,6 +118,9 @@ void call(const Argument* arguments, const unsigned* shape, Emit to) {
       emit(Event::kRefusal, error.what_without_backtrace());
 #endif
     } catch (const std::exception& error) {
+#ifdef INDEX64_TORCH
+      clear_python_error();
+#endif
       emit(Event::kRefusal, error.what());
     } catch (const char* message) {
       emit(Event::kRefusal, message);
@@ -131,24 +134,31 @@ void call(const Argument* arguments, const unsigned* shape, Emit to) {
 
 }  // namespace index64::binding
 
+#if defined(INDEX64_HOST) && !defined(__clang__)
+#define INDEX64_KEPT __attribute__((externally_visible))  // under -fwhole-program
+#else
+#define INDEX64_KEPT
+#endif
+
 // The linker sends the library's own calls of these functions here.
 extern "C" {
 [[noreturn]] void __real_exit(int status);
 [[noreturn]] void __real_abort();
 
-void __wrap_exit(int status) {
+INDEX64_KEPT void __wrap_exit(int status) {
   char text[32];
   snprintf(text, sizeof text, "it called exit(%d)", status);
   index64::binding::decline(text, "", 0);
   __real_exit(status);
 }
 
-void __wrap_abort() {
+INDEX64_KEPT void __wrap_abort() {
   index64::binding::decline("it called abort()", "", 0);
   __real_abort();
 }
 
-void __wrap___assert_fail(const char* condition, const char* file, unsigned line, const char*) {
+INDEX64_KEPT void __wrap___assert_fail(const char* condition, const char* file, unsigned line,
+                                       const char*) {
   char text[512];
   snprintf(text, sizeof text, "assertion failed: %s", condition);
   index64::binding::decline(text, file, static_cast<int>(line));
@@ -156,7 +166,7 @@ void __wrap___assert_fail(const char* condition, const char* file, unsigned line
 }
 }
 
-#define INDEX64_PUBLIC extern "C" __attribute__((visibility("default")))
+#define INDEX64_PUBLIC extern "C" INDEX64_KEPT __attribute__((visibility("default")))
 
 #define INDEX64_EXPORT(number, kind, ...)                                                     \
   INDEX64_PUBLIC int index64_describe_##number(::index64::binding::Emit index64_emit) {       \

@@ -15,6 +15,31 @@
 #pragma pop_macro("__CUDA_ARCH__")
 #endif
 
+// Without pybind11, a module's definition is a template that nothing uses.
+#ifndef INDEX64_WHOLE_TORCH
+#define PYBIND11_MODULE(name, module, ...) \
+  template <typename Module>               \
+  void index64_unbound(Module& module)
+#endif
+
+namespace index64::binding {
+
+// Python's own functions, under names that cannot clash with Python.h.
+#pragma GCC visibility push(default)
+int take_python_lock() __asm__("PyGILState_Ensure");
+void release_python_lock(int state) __asm__("PyGILState_Release");
+void clear_error() __asm__("PyErr_Clear");
+#pragma GCC visibility pop
+
+// An error in Python code that torch called stays pending while its C++ exception unwinds.
+inline void clear_python_error() {
+  const int state = take_python_lock();
+  clear_error();
+  release_python_lock(state);
+}
+
+}  // namespace index64::binding
+
 // Several builds of one file share a process, and torch aborts on a second registration.
 #ifdef INDEX64_REGISTERS_OPERATORS
 #include <torch/library.h>
@@ -25,4 +50,20 @@
   static inline void C10_ANONYMOUS_VARIABLE(index64_unregistered)(torch::Library & library)
 #define TORCH_LIBRARY_FRAGMENT(space, library) TORCH_LIBRARY(space, library)
 #define TORCH_LIBRARY_IMPL(space, key, library) TORCH_LIBRARY(space, library)
+#endif
+
+#ifdef INDEX64_STABLE_ABI
+#ifdef INDEX64_HOST
+#include <index64_torch_stable.h>
+#endif
+#include <torch/csrc/stable/library.h>
+#include <torch/csrc/stable/tensor.h>
+#undef STABLE_TORCH_LIBRARY
+#undef STABLE_TORCH_LIBRARY_FRAGMENT
+#undef STABLE_TORCH_LIBRARY_IMPL
+#define STABLE_TORCH_LIBRARY(space, library)                       \
+  static inline void C10_ANONYMOUS_VARIABLE(index64_unregistered)( \
+      torch::stable::detail::StableLibrary & library)
+#define STABLE_TORCH_LIBRARY_FRAGMENT(space, library) STABLE_TORCH_LIBRARY(space, library)
+#define STABLE_TORCH_LIBRARY_IMPL(space, key, library) STABLE_TORCH_LIBRARY(space, library)
 #endif

@@ -46,6 +46,21 @@ struct Value<T, std::enable_if_t<std::is_same_v<T, std::vector<at::Tensor>> ||
   }
 };
 
+#ifdef INDEX64_STABLE_ABI
+// A stable tensor's handle is the address of an at::Tensor, which it owns.
+template <>
+struct Value<torch::stable::Tensor> {
+  static Type type() { return type_of<void>("tensor"); }
+  static torch::stable::Tensor take(const Argument& argument) {
+    auto* tensor = new at::Tensor(Value<at::Tensor>::take(argument));
+    return torch::stable::Tensor(reinterpret_cast<AtenTensorHandle>(tensor));
+  }
+  static void give(const torch::stable::Tensor& tensor, Emit to) {
+    to(Event::kTensor, tensor.get());
+  }
+};
+#endif
+
 // A dtype arrives as an empty tensor that has it.
 template <>
 struct Value<at::ScalarType> {

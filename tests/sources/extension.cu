@@ -3,6 +3,8 @@
 #include <ATen/cuda/CUDAContext.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/cuda/CUDAMathCompat.h>
+#include <torch/csrc/stable/accelerator.h>
+#include <torch/csrc/stable/ops.h>
 #include <torch/extension.h>
 
 #include <ATen/cuda/Atomic.cuh>
@@ -49,6 +51,20 @@ std::vector<at::Tensor> make(at::TensorList parts, at::IntArrayRef shape, const 
   grown.resize_(shape).zero_();
   return {at::cat(parts), at::full(shape, value, parts[0].options().dtype(dtype)), grown,
           extra.has_value() ? *extra * 2 : at::Tensor()};
+}
+
+__global__ void count_kernel(float* out) { out[threadIdx.x] = threadIdx.x; }
+
+torch::stable::Tensor count_like(const torch::stable::Tensor& x) {
+  STD_TORCH_CHECK(x.is_cuda());
+  const torch::stable::accelerator::DeviceGuard guard(x.get_device_index());
+  void* stream = nullptr;
+  TORCH_ERROR_CODE_CHECK(aoti_torch_get_current_cuda_stream(x.get_device_index(), &stream));
+  torch::stable::Tensor out = torch::stable::empty_like(x);
+  count_kernel<<<1, x.numel(), 0, static_cast<cudaStream_t>(stream)>>>(
+      out.mutable_data_ptr<float>());
+  STD_CUDA_KERNEL_LAUNCH_CHECK();
+  return out;
 }
 
 TORCH_LIBRARY(index64_test, library) { library.def("relu_and_sum", &relu_and_sum); }

@@ -1,0 +1,89 @@
+"""A torch extension runs on the host, unmodified."""
+
+from pathlib import Path
+
+import pytest
+import torch
+
+from index64.errors import Refused
+from index64.kernels.build import BuildRequest
+from index64.kernels.calling import load
+from index64.kernels.errors import CallError, InvalidLaunch, Unsupported
+from index64.kernels.extension_memory import allocation_limit
+from index64.kernels.rewrite_torch import extension_edits, needs_whole_torch
+from index64.kernels.tokens import apply_edits
+
+SOURCE = Path(__file__).resolve().parent / "sources" / "extension.cu"
+
+
+@pytest.fixture(scope="module")
+def extension():
+    return load(BuildRequest(SOURCE, ("relu_and_sum", "make", "count_like"), "traced"))
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.float16, torch.bfloat16])
+def test_tensors_go_in_and_come_out(extension, dtype):
+    x = (torch.arange(3 * 70) % 7 - 4).reshape(70, 3).to(dtype).t()
+    y, sums = extension["relu_and_sum"](x)
+    assert torch.equal(y, x.relu())
+    assert torch.equal(sums, x.relu().sum(1))
+
+
+def test_torchs_own_types_cross_and_its_operators_work(extension):
+    parts = [torch.ones(2), torch.zeros(1)]
+    joined, full, grown, absent = extension["make"](parts, [2, 3], 2**60 + 1, torch.int64)
+    assert joined.tolist() == [1, 1, 0]
+    assert full.tolist() == [[2**60 + 1] * 3] * 2
+    assert torch.equal(grown, torch.zeros(2, 3))
+    assert absent is None
+    assert extension["make"](parts, [1], 0.5, torch.float16, parts[0])[3].tolist() == [2, 2]
+
+
+def test_the_stable_abi_works_too(extension):
+    assert extension["count_like"](torch.zeros(3)).tolist() == [0, 1, 2]
+
+
+def test_a_failed_check_is_a_refusal_without_a_backtrace(extension):
+    with pytest.raises(Refused, match=r"^x must be a matrix$"):
+        extension["relu_and_sum"](torch.ones(3))
+    with pytest.raises(Refused, match="not implemented for 'Int'"):
+        extension["relu_and_sum"](torch.ones(1, 1, dtype=torch.int32))
+
+
+def test_an_error_in_torchs_own_operator_keeps_its_text(extension):
+    with pytest.raises(Refused, match="same number of dimensions"):
+        extension["make"]([torch.ones(2), torch.ones(2, 2)], [1], 0, torch.int8)
+
+
+def test_an_invalid_launch_is_not_hidden_by_torchs_check(extension):
+    with pytest.raises(InvalidLaunch, match=r"grid\.x"):
+        extension["relu_and_sum"](torch.ones(0, 3))
+
+
+def test_a_number_is_no_tensor(extension):
+    with pytest.raises(CallError, match="takes a tensor"):
+        extension["relu_and_sum"](3)
+
+
+def test_tensors_past_the_limit_are_never_made(extension):
+    with allocation_limit(2**20), pytest.raises(Unsupported, match="--up-to"):
+        extension["relu_and_sum"](torch.ones(1, 1).expand(2**20, 2**20))
+
+
+@pytest.mark.parametrize(
+    ("cuda", "host"),
+    [
+        ("x.type().is_cuda()", "x.is_cpu()"),
+        ('x.cuda().to("cuda:0")', 'x.cpu().to("cpu")'),
+        ("case at::kCUDA: bool is_cuda; // x.is_cuda()", None),
+        ('puts("cuda");', None),
+    ],
+)
+def test_only_the_device_is_rewritten(cuda, host):
+    assert apply_edits(cuda, extension_edits(cuda)) == (host or cuda)
+
+
+def test_bindings_alone_do_not_need_all_of_torch():
+    assert not needs_whole_torch([SOURCE.read_text()], with_bindings=False)
+    assert needs_whole_torch([SOURCE.read_text()], with_bindings=True)
+    assert needs_whole_torch(["struct F : torch::autograd::Function<F> {};"], with_bindings=False)
