@@ -195,6 +195,7 @@ def signed(value, bits):
 def integer_intrinsics(i, left, right):
     a, b = left % 2**32, right % 2**32
     octets = (b << 32 | a).to_bytes(8, "little")
+    gaps = [signed(octets[at], 8) - signed(octets[at + 4], 8) for at in range(4)]
     return [
         a.bit_count(),
         (a & -a).bit_length(),
@@ -209,6 +210,8 @@ def integer_intrinsics(i, left, right):
         ((b << 32 | a) << i % 32 >> 32) % 2**32,
         int.from_bytes(bytes(octets[at] for at in (0, 5, 2, 7)), "little"),
         5 + sum(signed(octets[at], 8) * signed(octets[at + 4], 8) for at in range(4)),
+        sum(min(max(gap, -128), 127) % 256 << 8 * at for at, gap in enumerate(gaps)),
+        sum(0xFFFF << bit for bit in (0, 16) if (a >> bit) % 2**16 < (b >> bit) % 2**16),
     ]
 
 

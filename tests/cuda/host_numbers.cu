@@ -105,4 +105,6 @@ __global__ void integer_intrinsics(const int64_t* left, const int64_t* right, in
   rows.add(__funnelshift_l(a, b, i));
   rows.add(__byte_perm(a, b, 0x7250));
   rows.add(__dp4a(signed_a, signed_b, 5));
+  rows.add(__vsubss4(a, b));
+  rows.add(__vcmpltu2(a, b));
 }

@@ -63,6 +63,15 @@ class grid_group {
 
 inline grid_group this_grid() { return {}; }
 
+struct cluster_group : grid_group {
+  template <typename T>
+  static T* map_shared_rank(T*, int, INDEX64_CALLER) {
+    INDEX64_NEEDS_GPU("a cluster of blocks");
+  }
+};
+
+inline cluster_group this_cluster(INDEX64_CALLER) { INDEX64_NEEDS_GPU("a cluster of blocks"); }
+
 // Lanes of one warp, addressed by their rank within the group.
 class coalesced_group : public thread_group {
  public:
@@ -172,6 +181,9 @@ inline coalesced_group binary_partition(const coalesced_group& parent, bool side
 
 inline void sync(const thread_group& group) { group.sync(); }
 inline void sync(const grid_group& grid, INDEX64_CALLER) { grid.sync(caller); }
+
+INDEX64_GPU_ONLY(void, memcpy_async, "cooperative_groups::memcpy_async")
+inline void wait(const thread_group& group) { group.sync(); }
 
 #define INDEX64_FUNCTOR(name, result)                               \
   template <typename T>                                             \

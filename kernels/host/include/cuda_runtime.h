@@ -12,6 +12,7 @@
 #include "index64_cuda/integer_math.h"
 #include "index64_cuda/loads.h"
 #include "index64_cuda/memory.h"
+#include "index64_cuda/packed_integers.h"
 #include "index64_cuda/rounding.h"
 #include "index64_cuda/streams.h"
 #include "index64_cuda/traps.h"

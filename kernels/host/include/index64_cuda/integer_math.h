@@ -86,23 +86,6 @@ INDEX64_DP4A(int, int8_t)
 INDEX64_DP4A(unsigned, uint8_t)
 #undef INDEX64_DP4A
 
-// `result` is an expression of `a` and `b`, one byte of each operand.
-#define INDEX64_PER_BYTE(name, Byte, result)                                             \
-  inline unsigned name(unsigned left, unsigned right) {                                  \
-    unsigned packed = 0;                                                                 \
-    for (int bit = 0; bit < 32; bit += 8) {                                              \
-      const int a = static_cast<Byte>(left >> bit), b = static_cast<Byte>(right >> bit); \
-      packed |= static_cast<unsigned>((result) & 0xff) << bit;                           \
-    }                                                                                    \
-    return packed;                                                                       \
-  }
-INDEX64_PER_BYTE(__vadd4, uint8_t, a + b)
-INDEX64_PER_BYTE(__vsub4, uint8_t, a - b)
-INDEX64_PER_BYTE(__vsubss4, int8_t, a - b > 127 ? 127 : a - b < -128 ? -128 : a - b)
-INDEX64_PER_BYTE(__vcmpeq4, uint8_t, a == b ? 0xff : 0)
-INDEX64_PER_BYTE(__vcmpne4, uint8_t, a != b ? 0xff : 0)
-#undef INDEX64_PER_BYTE
-
 // A mixed pair is compared as `Result`, so min(-1, 1u) is 1, as it is on a GPU.
 #define INDEX64_MIN_MAX(min_name, max_name, Result, A, B)                            \
   constexpr Result min_name(A a, B b) {                                              \
