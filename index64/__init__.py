@@ -1,1 +1,39 @@
 """Checks that GPU kernels stay right when a tensor passes 2^31 or 2^32 elements."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from index64.errors import Refused
+    from index64.operators import Box, Kernel, Operator, Params, Tensors
+    from index64.sizes import Size, axis_sizes, matrix_sizes, span_sizes
+    from index64.tensors import InOut, Input, Output, Workspace, indices, noise
+
+__all__ = [
+    "Box",
+    "InOut",
+    "Input",
+    "Kernel",
+    "Operator",
+    "Output",
+    "Params",
+    "Refused",
+    "Size",
+    "Tensors",
+    "Workspace",
+    "axis_sizes",
+    "indices",
+    "matrix_sizes",
+    "noise",
+    "span_sizes",
+]
+
+if not TYPE_CHECKING:
+    # pytest loads our plugin in every project, so nothing here may import torch until it is used.
+    def __getattr__(name: str) -> Any:
+        if name in __all__:
+            for module_name in ("errors", "sizes", "tensors", "operators"):
+                module = import_module(f"index64.{module_name}")
+                if hasattr(module, name):
+                    return getattr(module, name)
+        raise AttributeError(f"module 'index64' has no attribute {name!r}")

@@ -33,6 +33,7 @@ struct ThreadState {
   bool cooperating;  // some thread of this block has waited for another
   const uint3* thread_ids;
   void* dynamic_shared;
+  unsigned stop;  // the rank before which to stop, since a probe may run one thread alone
 };
 extern __thread ThreadState current;
 
@@ -53,7 +54,7 @@ template <typename Body>
 INDEX64_UNTRACED void run_threads(const void* erased) {
   const Body& body = *static_cast<const Body*>(erased);
   ThreadState& state = current;
-  while (state.started < state.thread_count) {
+  while (state.started < state.stop) {
     state.rank = state.started++;
     state.thread = state.thread_ids[state.rank];
     body();

@@ -35,7 +35,7 @@ class Block {
     if (stacks_) munmap(stacks_, kMaxThreads * kStackBytes);
   }
 
-  void run(const Grid& grid);
+  void run(const Grid& grid, int only_thread);
   BlockVote sync(bool vote);
   const WarpValues& exchange(unsigned mask, uint64_t value);
   void finish_thread();
@@ -54,6 +54,7 @@ class Block {
   static void fiber_main();
 
   const Grid* grid_ = nullptr;
+  bool alone_ = false;
   char* stacks_ = nullptr;
   Fiber home_;
   Fiber fibers_[kMaxThreads];
@@ -73,15 +74,21 @@ class Block {
 thread_local std::unique_ptr<Block> owned_block;
 __thread Block* this_block;
 
-void Block::run(const Grid& grid) {
+void Block::run(const Grid& grid, int only_thread) {
   grid_ = &grid;
-  state.started = 0;
+  alone_ = only_thread >= 0;
+  state.started = alone_ ? only_thread : 0;
+  state.stop = alone_ ? only_thread + 1 : state.thread_count;
   state.cooperating = false;
   grid.run_threads(grid.body);
   if (state.cooperating && live_ > 0) home_.switch_to(*next_fiber());
 }
 
 void Block::begin_cooperating() {
+  if (alone_) {
+    probe::add_event(probe::kNeedsBlock);
+    probe::abandon_block();
+  }
   state.cooperating = true;
   running_ = &home_;
   fibers_made_ = idle_count_ = ready_begin_ = ready_end_ = 0;
@@ -214,12 +221,12 @@ void enter_grid(const Grid& grid) {
   current.dynamic_shared = this_block->shared;
 }
 
-void run_block(const Grid& grid, uint64_t block) {
+void run_block(const Grid& grid, uint64_t block, int only_thread) {
   const dim3 size = grid.config.grid;
   const uint64_t line = block / size.x;
   current.block = {static_cast<unsigned>(block % size.x), static_cast<unsigned>(line % size.y),
                    static_cast<unsigned>(line / size.y)};
-  this_block->run(grid);
+  this_block->run(grid, only_thread);
 }
 
 BlockVote sync_block(bool vote) { return this_block->sync(vote); }

@@ -20,7 +20,7 @@ struct Grid {
 
 // Readies this CPU thread to run blocks of the grid. Blocks are numbered with x fastest.
 void enter_grid(const Grid& grid);
-void run_block(const Grid& grid, uint64_t block);
+void run_block(const Grid& grid, uint64_t block, int only_thread = -1);
 
 // Memory between two guards.
 struct Mapping {
@@ -47,6 +47,8 @@ enum EventKind : int32_t {
   kTrap,
   kEndlessLoop,
   kOverBudget,
+  kLongBlock,   // its threads are independent so far, and better run one at a time
+  kNeedsBlock,  // a thread that ran alone came to wait for others
 };
 
 enum AccessKind : int64_t { kRead, kWrite, kAtomic, kUnwatchedWrite };

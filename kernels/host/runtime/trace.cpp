@@ -42,7 +42,9 @@ int64_t block = -1;
 sigjmp_buf block_exit;
 // Set while the runtime's own containers are in use, when a signal must not jump out.
 volatile bool busy;
-uint64_t accesses, access_budget, accesses_at_last_tick;
+int only_thread;
+unsigned last_rank;
+uint64_t accesses, long_block, access_budget, accesses_at_last_tick;
 bool loops_backwards;
 
 std::deque<PageUse> uses;
@@ -137,7 +139,7 @@ void close_block() {
 bool trace_block() {
   if (sigsetjmp(block_exit, 0) != 0) return false;
   running = true;
-  run_block(*grid, block);
+  run_block(*grid, block, only_thread);
   return true;
 }
 
@@ -196,6 +198,9 @@ void record(const void* address, size_t bytes, AccessKind access, const void* co
   if (offset < 0 || offset + bytes > region.memory.bytes)
     stop(kOutOfBounds, code_address, index, offset, access);
   if (access != kRead && !region.writable) stop(kWriteToInput, code_address, index, offset, access);
+  if (std::exchange(last_rank, current.rank) != current.rank && accesses > long_block &&
+      !current.cooperating)
+    stop(kLongBlock, nullptr);
   if (++accesses > access_budget) stop(kOverBudget, nullptr);
   watch_for_laps(code_address, reinterpret_cast<int64_t>(address));
   for (size_t at = offset, end = offset + bytes; at < end;) {
@@ -233,7 +238,10 @@ INDEX64_EXPORT void index64_probe_end() {
 }
 
 // Runs blocks of the launch in progress, until one is abandoned or the budget is spent.
-INDEX64_EXPORT void index64_probe_run_blocks(int64_t first, int64_t count, uint64_t budget) {
+INDEX64_EXPORT void index64_probe_run_blocks(int64_t first, int64_t count, int thread,
+                                             uint64_t long_after, uint64_t budget) {
+  only_thread = thread;
+  long_block = long_after;
   access_budget = budget;
   accesses_at_last_tick = ~uint64_t{0};
   set_timer(1);

@@ -1,0 +1,3 @@
+from index64.cli import main
+
+main()

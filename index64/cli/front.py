@@ -1,0 +1,161 @@
+"""Runs one of our test modules under pytest, with our own display in place of pytest's.
+
+A module may define `index64_rerun(case)`: the arguments of `index64` that run that case again.
+"""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+import index64
+from index64.cli.options import RunOptions
+from index64.cli.progress import ProgressDisplay
+from index64.errors import Index64Error
+from index64.plugin.reporting import Reporter
+from index64.reports import terminal
+from index64.reports.record import CaseResult, Report
+from index64.reports.text import first_line
+from index64.reports.verdict import exit_code, fails_strictly
+
+
+@dataclass(frozen=True)
+class Finished:
+    exit_code: int
+    report: Report
+
+
+class _Display:
+    """A pytest plugin that shows progress, and each distinct failure as it happens."""
+
+    def __init__(self, progress: ProgressDisplay, strict: bool) -> None:
+        self._progress = progress
+        self._strict = strict
+        self._current = ""
+        self._told: set[tuple[object, ...]] = set()
+        self.reporter: Reporter | None = None
+        self.problems: list[str] = []
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self.reporter = reporter = session.config.pluginmanager.get_plugin("index64-reporter")
+        assert isinstance(reporter, Reporter)
+        reporter.on_status = lambda status: self._progress.doing(f"{self._current} {status}")
+        reporter.on_result = self._show
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._progress.expect(len(session.items))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+        self._progress.expect(len(ids))
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self.problems.append(report.longreprtext)
+
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> bool:
+        self.problems.append(excinfo.exconly())
+        return True
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._current = nodeid.partition("::")[2]
+        self._progress.doing(self._current)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed and "index64" not in dict(report.user_properties):
+            self._progress.say(f"ERROR {report.nodeid.partition('::')[2]}\n{report.longreprtext}\n")
+
+    def _show(self, result: CaseResult) -> None:
+        self._progress.advance()
+        if result.outcome not in ("failed", "error") and not (
+            self._strict and fails_strictly(result)
+        ):
+            return
+        # One fault fails many sizes. The first is told in full, and the report has them all.
+        kind = (
+            result.op,
+            result.cause,
+            result.location or result.outcome == "failed" or result.reason,
+        )
+        if kind in self._told and not result.script:
+            if result.outcome != "error":
+                self._progress.say(
+                    f"{result.outcome.upper()} {result.id}  {first_line(result.reason)}"
+                )
+        else:
+            self._progress.say(f"\n{terminal.failure_text(result)}\n")
+        self._told.add(kind)
+
+
+def _pytest_options(options: RunOptions) -> Iterator[str]:
+    settings = options.settings
+    values: dict[str, Any] = {
+        "tier": settings.tier,
+        "mode": settings.mode,
+        "memory": settings.memory,
+        "timeout": settings.timeout,
+        "split": settings.split and "/".join(map(str, settings.split)),
+        "known": settings.known and settings.known.absolute(),
+        "report": settings.report.absolute(),
+    }
+    yield from (f"--index64-{name}={value}" for name, value in values.items() if value is not None)
+    yield from (f"--index64-device={device}" for device in settings.devices)
+    yield from ["--index64-strict"] * settings.strict
+    yield from [f"-k={options.keyword}"] if options.keyword else []
+    yield from [f"--numprocesses={options.workers}"] if options.workers else []
+    yield from (f"--tx={gateway}" for gateway in options.gateways)
+    yield from ["--dist=load"] if options.gateways else []
+
+
+@contextmanager
+def _isolated_pytest() -> Iterator[None]:
+    """The user's own pytest options and plugins have no say in our commands."""
+    before = dict(os.environ)
+    home = str(Path(index64.__file__).parent.parent)
+    os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="", PYTEST_PLUGINS="")
+    if "site-packages" not in home:
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [home, before.get("PYTHONPATH")]))
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+def call_pytest(module: str, arguments: Sequence[str], plugins: Sequence[object]) -> int:
+    """Runs a module of ours, with nothing of pytest's on the terminal."""
+    root = Path(index64.__file__).parent
+    fixed = ["--pyargs", module, "-c", os.devnull, "--noconftest", f"--rootdir={root}", "-s"]
+    fixed += ["-p", "index64.plugin", "-p", "xdist.plugin", "-p", "no:cacheprovider"]
+    fixed += ["-p", "no:faulthandler", "--assert=plain", "--tb=line"]
+    with _isolated_pytest(), redirect_stdout(StringIO()):
+        return int(pytest.main([*fixed, *arguments], list(plugins)))
+
+
+def run_pytest(module: str, options: RunOptions, operators: Sequence[str] = ()) -> Finished:
+    """Runs the cases of a module's operators, or of those named, and prints the verdicts."""
+    from index64.fixtures.devices import resolve_devices
+
+    if not options.gateways:
+        resolve_devices(options.settings.devices)
+    arguments = [*_pytest_options(options), *(f"--index64-operator={name}" for name in operators)]
+    with ProgressDisplay() as progress:
+        display = _Display(progress, options.settings.strict)
+        status = call_pytest(module, arguments, [display])
+    reporter = display.reporter
+    if display.problems:
+        raise Index64Error(display.problems[0])
+    if status == pytest.ExitCode.USAGE_ERROR:
+        sys.exit(2)  # pytest has said why
+    if reporter is None or reporter.report is None:
+        interrupted = status == pytest.ExitCode.INTERRUPTED
+        raise Index64Error("interrupted" if interrupted else "nothing was checked: no case matches")
+    print(f"\n{reporter.summary()}")
+    code = exit_code(reporter.report, options.settings.strict)
+    return Finished(code or 2 * bool(reporter.trouble), reporter.report)

@@ -1,0 +1,68 @@
+"""The pytest plugin. It is loaded in every project, so it imports torch only when it is used."""
+
+import sys
+from collections.abc import Generator
+
+import pytest
+
+from index64.plugin.fixtures import (
+    _index64_reservation,
+    index64_compare,
+    index64_device,
+    index64_input,
+    index64_output,
+)
+from index64.plugin.options import add_options, settings_of
+from index64.plugin.reporting import Reporter
+
+__all__ = [
+    "_index64_reservation",
+    "index64_compare",
+    "index64_device",
+    "index64_input",
+    "index64_output",
+]
+
+_ITEMS = "index64.plugin.items"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add_options(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "index64_memory(size, device=None): reserve this much memory for the test, waiting if "
+        "others hold it, and skip the test if it can never fit",
+    )
+    settings_of(config)
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(Reporter(config), "index64-reporter")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(
+    collector: pytest.Collector,
+) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    report = yield
+    if (
+        isinstance(collector, pytest.Module)
+        and report.passed
+        and "index64.operators" in sys.modules
+    ):
+        from index64.plugin.items import add_cases
+
+        add_cases(collector, report)
+    return report
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    for item in items:
+        names = getattr(item, "fixturenames", None)
+        if names is not None and item.get_closest_marker("index64_memory"):
+            # A copy, since the cases of one parametrized test share the list.
+            item.fixturenames = ["_index64_reservation", *names]  # type: ignore[attr-defined]
+    if _ITEMS in sys.modules:
+        sys.modules[_ITEMS].keep_our_part(config, items)

@@ -1,0 +1,1 @@
+"""The reference operators, their goldens, and the audit of torch."""
