@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -127,14 +128,8 @@ def test_a_missing_dtype_is_unsupported():
     ],
 )
 def test_temporaries_are_learnt_from_small_runs(code, low, high):
-    sizes = []
-
-    def call_at(n):
-        sizes.append(n)
-        return flip_with(code, n)
-
-    assert low <= temporaries.estimate(call_at, 2**31, 1, CPU) <= high
-    assert sizes[-1] == 2**31
+    call_at = partial(flip_with, code)
+    assert low <= temporaries.estimate(call_at(2**31), call_at, 1, CPU) <= high
 
 
 def test_a_launch_sets_the_thread_count_and_puts_it_back():

@@ -120,7 +120,7 @@ def pixel_shuffle(dtype: torch.dtype, shape: Shape, channels_last: bool = False)
             axes = list(zip(box[2:], divmod(phase, 2), strict=True))
             place = [slice((at - s.start) % 2, None, 2) for s, at in axes]
             read = [slice((s.start - at + 1) // 2, (s.stop - at + 1) // 2) for s, at in axes]
-            result[(..., *place)] = x[:, phase::4][(*box[:2], *read)]
+            result[:, :, place[0], place[1]] = x[:, phase::4][(*box[:2], *read)]
         return result
 
     right = per_pixel(2, "x[n, 4 * c + h % 2 * 2 + w % 2, h // 2, w // 2]")

@@ -75,7 +75,7 @@ def max_pool_backward(dtype: torch.dtype, shape: Shape, width: int = 2) -> Call:
         result = np.zeros(slabs.shape_of(box), grad.dtype)
         axes = list(zip(box[2:], kernel, strict=True))
         place = [slice((k - 1 - s.start) % k, None, k) for s, k in axes]
-        result[(..., *place)] = grad[
+        result[(slice(None), slice(None), *place)] = grad[
             (*box[:2], *(slice(s.start // k, s.stop // k) for s, k in axes))
         ]
         return result
@@ -117,7 +117,7 @@ def avg_pool(
             rows = np.einsum("...k->...", slab.reshape(*slab.shape[:-1], -1, width))
             for corner in product(*map(range, kernel[:-1])):
                 phases = [slice(at, None, k) for at, k in zip(corner, kernel, strict=False)]
-                total += rows[(..., *phases, slice(None))]
+                total += rows[(slice(None), slice(None), *phases)]
         return result / np.float32(volume)
 
     function = f"{'adaptive_' * adaptive}avg_pool{tiles.rank}d"

@@ -10,7 +10,7 @@ import torch
 from index64 import Box, Operator, Params, Size, Tensors, axis_sizes
 from index64.suites.audit import temporaries
 from index64.suites.audit.call import Call
-from index64.suites.audit.layouts import Layout
+from index64.suites.audit.layouts import Layout, Shape
 from index64.suites.audit.refusals import classified
 from index64.suites.audit.script import write_script
 
@@ -49,12 +49,17 @@ class Record:
     alias: str | None = None
 
     @property
+    def names(self) -> set[str]:
+        """What selects it on the command line."""
+        return {self.name, self.name.strip("_"), self.alias or self.name}
+
+    @property
     def all_layouts(self) -> dict[str, Layout]:
         layouts = (self.past_int32, self.past_uint32, *self.layouts)
         return {layout.label: layout for layout in layouts if layout}
 
     def call(self, label: str, dtype: torch.dtype, n: int) -> Call:
-        return _describe(self, label, dtype, n)
+        return _describe(self, label, dtype, self.all_layouts[label].shape(n))
 
     def operator(self) -> Operator:
         goldens = {name: partial(self._golden, name) for name in self.outputs}
@@ -99,7 +104,7 @@ class Record:
         return self.dtypes if boundary == "past_uint16" and threads > 1 else self.dtypes[:1]
 
     def _call(self, p: Params) -> Call:
-        return self.call(p.layout, p.dtype, p.n)
+        return _describe(self, p.layout, p.dtype, p.shape)
 
     def _launch(self, run: Callable[..., tuple[torch.Tensor, ...]], t: Tensors, p: Params) -> Any:
         with classified():
@@ -111,18 +116,20 @@ class Record:
 
     def _temporaries(self, p: Params, device: torch.device) -> int:
         call_at = partial(self.call, p.layout, p.dtype)
-        with classified():
-            return temporaries.estimate(call_at, p.n, p.threads, device)
+        try:
+            return temporaries.estimate(self._call(p), call_at, p.threads, device)
+        except RuntimeError:
+            # The launch will meet the same error, and is the place to judge it.
+            return 0
 
 
 def _params(layout: Layout, threads: int, n: int) -> dict[str, Any]:
-    return {"layout": layout.label, "n": n, "threads": threads}
+    return {"layout": layout.label, "shape": layout.shape(n), "threads": threads}
 
 
 @lru_cache(maxsize=16)
-def _describe(record: Record, label: str, dtype: torch.dtype, n: int) -> Call:
-    layout = record.all_layouts[label]
-    return record.describe(dtype, layout.shape(n), **layout.options)
+def _describe(record: Record, label: str, dtype: torch.dtype, shape: Shape) -> Call:
+    return record.describe(dtype, shape, **record.all_layouts[label].options)
 
 
 def index_names(rank: int) -> str:

@@ -100,26 +100,27 @@ def bilinear(dtype: torch.dtype, shape: Shape, channels_last: bool = False) -> C
 
 
 def grid_sample(dtype: torch.dtype, shape: Shape, mode: str = "bilinear") -> Call:
-    """Every sample is a pixel's centre: an edge, the middle or a quarter of each axis."""
+    """Every sample is a pixel's centre: the edges, and the middle and quarters if whole."""
     rank = len(shape) - 2
     points = (1,) * (rank - 1) + (400,)
-    quarters = [(size - 1) // 4 for size in shape[2:]]
+    parts = math.gcd(shape[-1] - 1, 4)
+    step = (shape[-1] - 1) // parts
 
     def golden(t: Tensors, box: Box) -> Array:
         grid = slabs.numbers(t.grid[(box[0], *box[2:])])[:, None]
-        steps = ((grid + 1) * 2).astype(np.int64)
-        pixel = [steps[..., -1 - axis] * quarter for axis, quarter in enumerate(quarters)]
+        pixels = ((grid + 1) * parts / 2).astype(np.int64) * step
+        pixel = [pixels[..., axis] for axis in reversed(range(rank))]
         n, c = np.ogrid[box][:2]
         return np.asarray(slabs.bits(t.x)[(n, c, *pixel)])
 
     point = ", ".join(index_names(rank))
     source = ", ".join(
-        f"int(grid[n, {point}, {rank - 1 - axis}] * 2 + 2) * {quarter}"
-        for axis, quarter in enumerate(quarters)
+        f"int((grid[n, {point}, {axis}] + 1) * {parts / 2}) * {step}"
+        for axis in reversed(range(rank))
     )
     inputs = {
         "x": data(dtype, shape),
-        "grid": data(dtype, (shape[0], *points, rank), f"1 - {HASH} % 5 / 2"),
+        "grid": data(dtype, (shape[0], *points, rank), f"1 - {HASH} % {parts + 1} * {2 / parts}"),
     }
     return Call(
         f'out = F.grid_sample(x, grid, mode="{mode}", align_corners=True)',
@@ -132,12 +133,9 @@ def grid_sample(dtype: torch.dtype, shape: Shape, mode: str = "bilinear") -> Cal
     )
 
 
-def _sampled_images(rank: int, n: int) -> Shape:
-    """Sides of 4k + 1 that bfloat16 holds exactly, as it does their quarters.
-
-    A single image grows to the largest such side; after that there are more images.
-    """
-    side = min(math.ceil(n ** (1 / rank) / 4) * 4 + 1, 253)
+def _sampled_images(rank: int, longest: int, n: int) -> Shape:
+    """One image with equal sides, or more of them once its sides are `longest`."""
+    side = min(max(math.ceil(n ** (1 / rank)), 2), longest)
     return (1 if side**rank >= n else -(-n // side**rank) + 1, 1, *[side] * rank)
 
 
@@ -175,13 +173,16 @@ def _records() -> Iterator[Record]:
         alias="interpolate",
     )
     for rank in (2, 3):
-        sampled = Layout("bilinear", partial(_sampled_images, rank))
+        # Coordinates are worked out in the image's dtype. bfloat16 holds them up to 256, and
+        # float32, the only dtype of the larger sizes, up to 2^24.
+        small = Layout("bilinear", partial(_sampled_images, rank, 253), SHORT)
+        plane = Layout("plane", partial(_sampled_images, rank, 2**20 + 1), ("past_float32",))
         yield Record(
             f"grid_sampler_{rank}d",
             grid_sample,
-            (sampled.only(*SHORT), sampled.variant("nearest", mode="nearest").only(*SHORT)),
-            past_int32=sampled,
-            past_uint32=sampled,
+            (small, small.variant("nearest", mode="nearest").only("past_int16"), plane),
+            past_int32=plane,
+            past_uint32=small,
             dtypes=(torch.float32, torch.bfloat16, torch.float16),
             alias="grid_sample",
         )

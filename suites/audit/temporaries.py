@@ -10,18 +10,18 @@ from index64.suites.audit.call import Call
 
 # Both are large enough for torch to take its parallel paths.
 _SAMPLES = (2**17, 2**19)
-# A case no larger than the samples is not worth measuring: it gets this much per element.
-_ALLOWANCE = 64
+# A case no larger than the samples is not worth measuring: it gets this many times its tensors.
+_ALLOWANCE = 32
 
 
-def estimate(call_at: Callable[[int], Call], n: int, threads: int, device: torch.device) -> int:
-    """Bytes of temporaries in `call_at(n)`, taken to grow in line with its tensors."""
-    if n <= _SAMPLES[-1]:
-        return _ALLOWANCE * n
+def estimate(call: Call, call_at: Callable[[int], Call], threads: int, device: torch.device) -> int:
+    """Bytes of temporaries in `call`, taken to grow in line with the tensors of `call_at(n)`."""
     small, large = (call_at(sample) for sample in _SAMPLES)
-    low, high = (measure(call, threads, device) for call in (small, large))
-    growth = max(high - low, 0) / (_bytes(large) - _bytes(small))
-    return high + int(growth * (_bytes(call_at(n)) - _bytes(large)))
+    if _bytes(call) <= _bytes(large):
+        return _ALLOWANCE * _bytes(call)
+    low, high = (measure(sample, threads, device) for sample in (small, large))
+    growth = max(high - low, 0) / max(_bytes(large) - _bytes(small), 1)
+    return high + int(growth * (_bytes(call) - _bytes(large)))
 
 
 def measure(call: Call, threads: int, device: torch.device) -> int:
@@ -39,7 +39,7 @@ def _bytes(call: Call) -> int:
 def _peak_on_cpu(run: Callable[[], object], device: torch.device) -> int:
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or it announces every start and stop
     # The CPU allocator keeps no statistics, but it tells the profiler of each request.
-    with torch.autograd.profiler.profile(profile_memory=True) as profile:  # type: ignore[no-untyped-call]
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
         run()
     events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
     events.sort(key=lambda event: event.start_ns())

@@ -74,7 +74,8 @@ def _gather_chunk(out: Array, source: Array, maps: Sequence[AxisMap], box: Box) 
     region = _region_read(maps, box)
     if math.prod(shape_of(region)) > _SPARSE * out.size:
         picks = [m.sources(s.start, s.stop) for m, s in zip(maps, box[lead:], strict=True)]
-        out[...] = source[box[:lead]][(..., *np.ix_(*picks))]
+        index: tuple[slice | Array, ...] = box[:lead]
+        out[...] = source[index + np.ix_(*picks)]
         return
     slab = source[region]
     for axis in reversed(range(lead, len(box))):
