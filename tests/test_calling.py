@@ -13,7 +13,7 @@ from index64.kernels.calling import Launch, load
 from index64.kernels.errors import BuildError, CallError, InvalidLaunch, Unsupported
 
 IDIOMS = Path(__file__).resolve().parent / "sources" / "idioms.cu"
-NAMES = ("launches", "reverse", "numbers", "echo", "decline", "checked_launch", "with_ptx")
+NAMES = ("launches", "reverse", "numbers", "echo", "decline", "checked_launch", "with_ptx", "nests")
 NUMBERS = (-128, 2**32 - 1, True, 1, 0.5, [7, 2**40], (0, 0.25), (5, 6))
 
 
@@ -98,15 +98,19 @@ def test_a_wrong_call_shows_the_signature(idioms, name, args, keywords, cause):
     assert idioms[name].signature in str(raised.value)
 
 
-def test_inline_ptx_is_never_passed_in_silence():
+@pytest.mark.parametrize(
+    ("name", "words", "feature"),
+    [("with_ptx", "asm volatile", "inline PTX"), ("nests", "nests", "a launch from a kernel")],
+)
+def test_what_needs_a_gpu_is_never_passed_in_silence(name, words, feature):
     program = (
         "import sys, torch; from index64.kernels.calling import BuildRequest, load\n"
-        f"kernel = load(BuildRequest(sys.argv[1], {NAMES}, 'host'))['with_ptx']\n"
+        f"kernel = load(BuildRequest(sys.argv[1], {NAMES}, 'host'))[{name!r}]\n"
         "kernel(torch.zeros(1, dtype=torch.int32), grid=1, block=1)"
     )
     done = subprocess.run([sys.executable, "-c", program, IDIOMS], capture_output=True, text=True)
     assert done.returncode != 0
-    assert f"{place_of('asm volatile')}: needs a GPU: inline PTX" in done.stderr
+    assert f"{place_of(words)}: needs a GPU: {feature}" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from index64.check.sizes import Sizer
 from index64.check.templates import cpp_name, declared_name
 from index64.errors import Index64Error, Refused
 from index64.kernels import outline
-from index64.kernels.errors import CallError
+from index64.kernels.errors import CallError, Unsupported
 from index64.kernels.extension_memory import allocation_limit
 from index64.kernels.shim import no_such_function
 from index64.kernels.sources import read_tree, uses_torch
@@ -56,6 +56,7 @@ def make_operator(request: Request) -> Operator:
         launch=caller.launch,
         golden=None,
         sizes=Sizer(call, request.up_to, _returns_tensors(declaration)).sizes(),
+        temporaries=caller.guess_returned_bytes if _returns_tensors(declaration) else None,
         dtypes=(call.tensors[0].dtype,),
     )
 
@@ -99,6 +100,9 @@ class _Caller:
         pairs = zip(self._names, self._call.tensors, strict=True)
         return {name: tensor.spec(sizes) for name, tensor in pairs}
 
+    def guess_returned_bytes(self, p: Params, device: torch.device) -> int:
+        return max(spec.nbytes for spec in self.tensors(p).values())
+
     def launch(self, kernel: Any, t: Tensors, p: Params) -> Any:
         sizes = self._call.resolve(vars(p))
         tensors = (getattr(t, name) for name in self._names)
@@ -108,9 +112,13 @@ class _Caller:
             for keyword, shape in self._call.launch.items()
         }
         if "shared_bytes" in keywords:
-            keywords["shared_bytes"] = keywords["shared_bytes"][0]
+            keywords["shared_bytes"] = sum(keywords["shared_bytes"])
         with allocation_limit(self._up_to - sum(spec.nbytes for spec in self.tensors(p).values())):
-            result = kernel(*arguments, **keywords)
+            try:
+                result = kernel(*arguments, **keywords)
+            except MemoryError as error:
+                # Nothing declares what the function allocates, so no plan could allow for it.
+                raise Unsupported(f"what it allocates does not fit: {error}") from None
         if _is_error_status(result, launched=bool(kernel.launches)):
             raise Refused(f"it returned {result}")
         return None if isinstance(result, int | float) else result

@@ -22,8 +22,9 @@ def rehearse(small: Case, settings: Settings) -> None:
         if on_gpu:
             verdict = runner.attempt(small).verdict
         else:
-            # The run needs the other build too, and meets any error in it again.
-            spare.submit(build, build_request(small.operator, "host"))
+            if settings.mode != "probe":
+                # The run needs the other build too, and meets any error in it again.
+                spare.submit(build, build_request(small.operator, "host"))
             # A probe sees a stray access that lands too near its tensor to crash.
             verdict = runner.sample(small)
     is_only_unsure = verdict.cause == "not_probed" and "cannot be" not in (verdict.reason or "")

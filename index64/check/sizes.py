@@ -8,6 +8,7 @@ from index64.check.call import Call, TensorArgument
 from index64.check.expressions import Number
 from index64.errors import Index64Error
 from index64.sizes import Layout, Size, axis_sizes, matrix_sizes, span_sizes
+from index64.tensors import TensorSpec
 
 SMALL = "small"
 Values = Mapping[str, Number]
@@ -44,6 +45,7 @@ class Sizer:
 
     def sizes(self) -> list[Size]:
         friendly, small = self._friendly(), self._small()
+        self._evaluate(friendly)
         large = list(self._families({**small, **self.pinned}))
         if not self.free or any(small[name] != value for name, value in self.pinned.items()):
             # A probe learns from smaller sizes, so what shrinks must be what is large.
@@ -60,8 +62,7 @@ class Sizer:
         return list(distinct.values())
 
     def nbytes(self, values: Values) -> int:
-        known = self.call.resolve(values)
-        sizes = [tensor.spec(known).nbytes for tensor in self.call.tensors]
+        sizes = [spec.nbytes for spec in self._evaluate(values)]
         # Until it runs, the best guess for what a function returns is its largest argument.
         return sum(sizes) + self.returns_tensors * max(sizes, default=0)
 
@@ -72,13 +73,17 @@ class Sizer:
             return tensor.spec(known).span
         return math.prod(shape)
 
+    def _evaluate(self, values: Values) -> list[TensorSpec]:
+        """The tensors. It raises if any part of the call has no value."""
+        known = self.call.resolve(values)
+        for expression in self.call.expressions():
+            expression.value(known)
+        return [tensor.spec(known) for tensor in self.call.tensors]
+
     def _layout(self, values: Values) -> Layout:
         """`values`, unless some tensor would be empty or some expression has no value."""
         try:
-            known = self.call.resolve(values)
-            for expression in self.call.expressions():
-                expression.value(known)
-            return values if all(tensor.spec(known).numel for tensor in self.call.tensors) else None
+            return values if all(spec.numel for spec in self._evaluate(values)) else None
         except Index64Error:
             return None
 
@@ -130,7 +135,7 @@ class Sizer:
                 "the call has no small size to learn from: give its large dimensions names, "
                 "and pin them with --where"
             )
-        self.nbytes(values)
+        self._evaluate(values)
         return values
 
     def _shrinkable(self, label: str, values: Values) -> Size:
@@ -167,15 +172,17 @@ class Sizer:
             if holders:
                 outer, inner = sorted(pair, key=self._extents(holders[0]).index)
             label = f"{outer}_by_{inner}"
-            layout = self._matrix(least, outer, inner, holders[0] if holders else None)
-            yield from matrix_sizes(label, layout, only=None if holders else _SQUARES)
+            matrix = self._matrix(least, outer, inner, holders[0] if holders else None)
+            yield from matrix_sizes(label, matrix, only=None if holders else _SQUARES)
         for name in self.free:
             for number, tensor in enumerate(self._holders(name)):
                 label = f"{name}_total{number or ''}"
-                if name in axes:
-                    yield from axis_sizes(label, self._filling(usual, name, tensor), only=_FILLING)
-                else:
-                    yield from span_sizes(label, self._filling(usual, name, tensor))
+                layout = self._filling(usual, name, tensor)
+                if name not in axes:
+                    yield from span_sizes(label, layout)
+                elif name == next(each for each in self._extents(tensor) if each in axes):
+                    # As in real use: the outermost dimension grows and the others stay usual.
+                    yield from axis_sizes(label, layout, only=_FILLING)
 
     def _extents(self, tensor: TensorArgument) -> list[str]:
         strides = tensor.extra if tensor.role == "strided" else ()

@@ -6,6 +6,7 @@
 namespace index64::binding {
 
 static void begin_call() {
+  in_kernel = false;
   host::forget_launches();
   host::last_error() = 0;
 }

@@ -33,7 +33,7 @@ struct Launcher {
   // The arguments are evaluated once, here. Each thread then gets its own copy from `call`.
   template <typename... Args>
   void operator()(Args... args) const {
-    const bool nested = in_kernel;
+    if (in_kernel) host::trap("needs a GPU: a launch from a kernel", config.file, config.line);
     in_kernel = true;
     host::launch(config, [call = call, args...] {
 #ifdef INDEX64_USES_FILE_SCOPE_SHARED
@@ -42,7 +42,7 @@ struct Launcher {
 #endif
       call(args...);
     });
-    in_kernel = nested;
+    in_kernel = false;
   }
 };
 

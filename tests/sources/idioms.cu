@@ -89,6 +89,8 @@ __device__ unsigned lane() {
 }
 __global__ void with_ptx(int* out) { *out = lane(); }
 
+__global__ void nests(int* out) { add<<<1, 1>>>(out, 1); }
+
 void with_nccl(ncclComm_t communicator) { ncclCommDestroy(communicator); }
 void starts_nccl() { ncclGroupStart(); }
 

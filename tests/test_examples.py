@@ -1,0 +1,115 @@
+"""`index64 check` and pytest catch the fault in each example, and pass its fix."""
+
+import json
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+SCALE = "scale(float32[rows, cols], out(float32[rows, cols]), rows, cols, 0.5)"
+TWICE = ["tests/sources/bare.cu", "--call", "twice(float32[n], out(float32[n]), n)"]
+TWICE += ["--grid", "cdiv(n, 256)", "--block", "256"]
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Runs a command on the host, and gives its status, its output and its cases."""
+
+    def run(*words):
+        prefix = "--index64-" if words[0] == "pytest" else "--"
+        options = [f"{prefix}report={tmp_path}", f"{prefix}device=host"]
+        command = [sys.executable, "-m", *words, *options]
+        done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+        assert "Traceback" not in done.stdout + done.stderr
+        report = tmp_path / "report.json"
+        cases = json.loads(report.read_text())["cases"] if report.exists() else []
+        return done.returncode, done.stdout + done.stderr, cases
+
+    return run
+
+
+def failures(cases):
+    return [case for case in cases if case["outcome"] == "failed"]
+
+
+def largest_pass(cases):
+    return max(case["max_offset"] for case in cases if case["outcome"] == "passed")
+
+
+def test_a_plain_kernel_is_caught_and_its_rerun_fails_alike(run):
+    status, output, cases = run(
+        "index64",
+        "check",
+        "examples/scale.cu",
+        "--call",
+        SCALE,
+        "-k",
+        "small or last_row_starts or rows_uint32",
+    )
+    assert status == 1
+    assert "524288 * 4096 does not fit in int" in output
+    assert "values were not compared" in output
+    assert {case["location"] for case in failures(cases)} == {"examples/scale.cu:7"}
+    assert any(case["outcome"] == "refused" for case in cases)
+
+    first = failures(cases)[0]
+    status, _, cases = run(*shlex.split(first["rerun"]))
+    assert status == 1
+    assert [case["outcome"] for case in cases] == ["passed", "failed"]
+    assert cases[1]["reason"].splitlines()[0] == first["reason"].splitlines()[0]
+
+
+def test_the_fixed_plain_kernel_passes(run):
+    arguments = ["examples/scale_fixed.cu", "--call", SCALE, "--where", "cols=4096", "-k", "total"]
+    status, _, cases = run("index64", "check", *arguments)
+    assert status == 0
+    assert largest_pass(cases) > 2**34
+
+
+@pytest.mark.parametrize(("file", "expected"), [("gate.cu", 1), ("gate_fixed.cu", 0)])
+def test_an_extension_is_caught_and_its_fix_passes(run, file, expected):
+    arguments = [f"examples/{file}", "--call", "gate(float16[n])", "--mode", "probe"]
+    status, _, cases = run("index64", "check", *arguments)
+    assert status == expected
+    assert all(case["max_offset"] >= 2**32 for case in failures(cases))
+    assert (largest_pass(cases) > 2**32) == (expected == 0)
+
+
+def test_a_suite_catches_a_wrong_read_and_passes_its_fix(run):
+    status, _, cases = run("pytest", "examples/test_embed.py", "-k", "small or last_row_starts")
+    assert status == 1
+    assert [case["id"] for case in failures(cases)] == [
+        "embed[float16-table_last_row_starts_past_uint32]"
+    ]
+    assert largest_pass([case for case in cases if case["op"] == "embed_fixed"]) > 2**32
+
+
+@pytest.mark.parametrize(("index", "expected"), [("unsigned", 1), ("int64_t", 0)])
+def test_a_bare_kernel_takes_a_grid_and_a_block(run, index, expected):
+    options = ["-D", f"INDEX={index}", "--where", "n=2**32+999", "--mode", "probe"]
+    status, _, cases = run("index64", "check", *TWICE, *options)
+    assert status == expected
+    assert cases[-1]["grids"] == [[2**24 + 4, 1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (SCALE.replace(", 0.5", ""), "takes 5 arguments, not 4\n  void scale(const float*"),
+        (SCALE.replace("cols, 0.5", "cols + 1, 0.5"), "makes no sense"),
+    ],
+)
+def test_a_wrong_call_is_one_message_and_no_verdict(run, call, message):
+    status, output, cases = run("index64", "check", "examples/scale.cu", "--call", call)
+    assert (status, cases) == (2, [])
+    assert message in output
+
+
+def test_finding_nothing_to_run_is_not_a_pass(run):
+    arguments = ["tests/sources/bare.cu", "--call", "idle(out(float32[n]), n)", "-D", "INDEX=int"]
+    status, output, _ = run("index64", "check", *arguments, "--mode", "probe")
+    assert status == 2
+    assert "launches no kernel" in output
