@@ -3,7 +3,8 @@
 import ctypes
 import enum
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -174,6 +175,16 @@ class Function:
             no_memory = isinstance(memory.error, torch.OutOfMemoryError)
             outcome.messages[_Event.NO_MEMORY if no_memory else _Event.REFUSAL] = str(memory.error)
         return outcome.result()
+
+    @contextmanager
+    def without_waiting(self) -> Iterator[None]:
+        """Calls on a GPU return once their launches are queued, so no fault is seen in them."""
+        waits = ctypes.c_bool.in_dll(self._library, "index64_device_waits")
+        waits.value = False
+        try:
+            yield
+        finally:
+            waits.value = True
 
     def _pack(self, args: Sequence[object], keep: list[object]) -> Any:
         most = fewest = len(self.parameters)

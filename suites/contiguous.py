@@ -9,6 +9,7 @@ from index64.suites.reference import (
     FLOATS_AND_BYTES,
     JUST_PAST,
     ROWS_JUST_PAST,
+    benchmark,
     index_bits,
     reference_kernel,
 )
@@ -107,7 +108,7 @@ operator = Operator(
     dtypes=FLOATS_AND_BYTES,
     baseline=lambda t, p: t.out.copy_(t.x),
     benchmarks=[
-        Size("rows", view((2**16, 4096), (4224, 1))),
-        Size("rows_past_int32", view((2**19 + 1, 4096), (4224, 1)), tier="nightly"),
+        benchmark("rows", view((2**16, 4096), (4224, 1))),
+        benchmark("rows_past_int32", view((2**19 + 1, 4096), (4224, 1))),
     ],
 )

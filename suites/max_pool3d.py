@@ -11,6 +11,7 @@ from index64.suites.reference import (
     FLOATS_AND_BYTES,
     JUST_PAST,
     ROWS_JUST_PAST,
+    benchmark,
     index_bits,
     reference_kernel,
 )
@@ -110,11 +111,7 @@ operator = Operator(
         t.x, *p.window, p.ceil_mode, out=t.out, indices=t.indices
     ),
     benchmarks=[
-        Size("halved", layout((2, 64, 64, 128, 256), (2, 2, 2), (2, 2, 2))),
-        Size(
-            "halved_past_int32",
-            layout((17, 64, 64, 128, 256), (2, 2, 2), (2, 2, 2)),
-            tier="nightly",
-        ),
+        benchmark("halved", layout((2, 64, 64, 128, 256), (2, 2, 2), (2, 2, 2))),
+        benchmark("halved_past_int32", layout((17, 64, 64, 128, 256), (2, 2, 2), (2, 2, 2))),
     ],
 )

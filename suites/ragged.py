@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from index64 import Box, Input, Operator, Output, Params, Size, Tensors, Workspace, axis_sizes
-from index64.suites.reference import JUST_PAST, LENGTHS, index_bits, reference_kernel
+from index64.suites.reference import JUST_PAST, LENGTHS, benchmark, index_bits, reference_kernel
 
 # A size gives one cycle of lengths, which the rows repeat. Its period is odd times a power of two.
 Cycle = tuple[int, ...]
@@ -73,9 +73,11 @@ def golden_mask(t: Tensors, p: Params, box: Box) -> torch.Tensor:
     return ragged([s + t for s, t in zip(sources, targets, strict=True)], row_part, box)
 
 
-def totalling(n: int) -> dict[str, Any]:
+def totalling(n: int) -> dict[str, Any] | None:
     """Uneven rows, few enough for a probe to scan them all, that add up to exactly n."""
-    period = max(2**17, n >> 13) + 3
+    if n > 2**35:
+        return None  # either the rows or their number would be too much for a probe
+    period = max(2**17, n >> 15) + 3
     # The rows stop after the first of a cycle, so that one is as long as what is left over.
     cycles, first = divmod(n, period)
     rest = period - first
@@ -112,8 +114,8 @@ def one_row(only: list[str], dtype: torch.dtype) -> list[Size]:
 
 
 BENCHMARKS = [
-    Size("rows", {"rows": 2**16, "cycle": (4000, 4400, 3888)}),
-    Size("rows_past_int32", {"rows": 2**19 + 1, "cycle": (4000, 4400, 3888)}, tier="nightly"),
+    benchmark("rows", {"rows": 2**16, "cycle": (4000, 4400, 3888)}),
+    benchmark("rows_past_int32", {"rows": 2**19 + 1, "cycle": (4000, 4400, 3888)}),
 ]
 
 

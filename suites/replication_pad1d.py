@@ -11,6 +11,7 @@ from index64.suites.reference import (
     FLOATS_AND_BYTES,
     JUST_PAST,
     ROWS_JUST_PAST,
+    benchmark,
     index_bits,
     reference_kernel,
 )
@@ -50,8 +51,8 @@ SIZES = [
 WIDE_PADDING = axis_sizes("padding", lambda n: layout(1, 1000, n - 500, 3), only=JUST_PAST)
 
 BENCHMARKS = [
-    Size("rows", {"shape": (64, 1024, 4096), "sides": (3, 5)}),
-    Size("rows_past_int32", {"shape": (513, 1024, 4096), "sides": (3, 5)}, tier="nightly"),
+    benchmark("rows", {"shape": (64, 1024, 4096), "sides": (3, 5)}),
+    benchmark("rows_past_int32", {"shape": (513, 1024, 4096), "sides": (3, 5)}),
 ]
 
 forward = Operator(

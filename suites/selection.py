@@ -19,7 +19,7 @@ from index64 import (
     axis_sizes,
     noise,
 )
-from index64.suites.reference import FLOATS_AND_BYTES, index_bits, reference_kernel
+from index64.suites.reference import FLOATS_AND_BYTES, benchmark, index_bits, reference_kernel
 
 # The data repeats, so one period tells what is kept of any length. About a million, and no power
 # of two, so that a wrapped offset lands on other values.
@@ -166,8 +166,8 @@ def operators(name: str) -> tuple[Operator, Operator]:
         sizes=SIZES,
         baseline=cub,
         benchmarks=[
-            Size("half", keeping("half", 2**28)),
-            Size("half_past_int32", keeping("half", 2**31 + 2**20), tier="nightly"),
+            benchmark("half", keeping("half", 2**28)),
+            benchmark("half_past_int32", keeping("half", 2**31 + 2**20)),
         ],
     )
     return ours, cub

@@ -13,6 +13,7 @@ from index64.suites.reference import (
     FLOATS_AND_BYTES,
     JUST_PAST,
     ROWS_JUST_PAST,
+    benchmark,
     index_bits,
     reference_kernel,
 )
@@ -65,7 +66,7 @@ SIZES = [
 
 BENCHMARKS = [
     *(
-        Size(
+        benchmark(
             f"{'x'.join(map(str, shape))}_by_{factor}",
             by_factor(shape, [factor] * 3),
             dtypes=FLOATS,

@@ -18,7 +18,7 @@ import index64
 from index64.cli.options import RunOptions
 from index64.cli.progress import ProgressDisplay
 from index64.errors import Index64Error
-from index64.plugin.reporting import Reporter
+from index64.plugin.reporting import CASE_PROPERTY, Reporter
 from index64.reports import terminal
 from index64.reports.record import CaseResult, Report
 from index64.reports.text import first_line
@@ -41,6 +41,8 @@ class _Display:
         self._told: set[tuple[object, ...]] = set()
         self.reporter: Reporter | None = None
         self.problems: list[str] = []
+        # Something that is not a case has failed.
+        self.failed = False
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self.reporter = reporter = session.config.pluginmanager.get_plugin("index64-reporter")
@@ -68,11 +70,13 @@ class _Display:
         self._progress.doing(self._current)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.failed and "index64" not in dict(report.user_properties):
-            self._progress.say(f"ERROR {report.nodeid.partition('::')[2]}\n{report.longreprtext}\n")
+        if report.when == "teardown":
+            self._progress.advance()
+        if report.failed and CASE_PROPERTY not in dict(report.user_properties):
+            self.failed = True
+            self._progress.say(f"{report.nodeid.partition('::')[2]}\n{report.longreprtext}\n")
 
     def _show(self, result: CaseResult) -> None:
-        self._progress.advance()
         if result.outcome not in ("failed", "error") and not (
             self._strict and fails_strictly(result)
         ):
@@ -128,26 +132,38 @@ def _isolated_pytest() -> Iterator[None]:
         os.environ.update(before)
 
 
-def call_pytest(module: str, arguments: Sequence[str], plugins: Sequence[object]) -> int:
-    """Runs a module of ours, with nothing of pytest's on the terminal."""
-    root = Path(index64.__file__).parent
-    fixed = ["--pyargs", module, "-c", os.devnull, "--noconftest", f"--rootdir={root}", "-s"]
+def _call_pytest(module: str | Path, arguments: Sequence[str], plugins: Sequence[object]) -> int:
+    """Runs a module of ours or a user's file, with nothing of pytest's on the terminal."""
+    if isinstance(module, Path):
+        fixed = [str(module.absolute()), f"--rootdir={module.absolute().parent}"]
+    else:
+        fixed = ["--pyargs", module, f"--rootdir={Path(index64.__file__).parent}"]
+    fixed += ["-c", os.devnull, "--noconftest", "-s"]
     fixed += ["-p", "index64.plugin", "-p", "xdist.plugin", "-p", "no:cacheprovider"]
     fixed += ["-p", "no:faulthandler", "--assert=plain", "--tb=line"]
     with _isolated_pytest(), redirect_stdout(StringIO()):
         return int(pytest.main([*fixed, *arguments], list(plugins)))
 
 
-def run_pytest(module: str, options: RunOptions, operators: Sequence[str] = ()) -> Finished:
+def run_pytest(
+    module: str | Path,
+    options: RunOptions,
+    operators: Sequence[str] = (),
+    extra: Sequence[str] = (),
+) -> Finished:
     """Runs the cases of a module's operators, or of those named, and prints the verdicts."""
     from index64.fixtures.devices import resolve_devices
 
     if not options.gateways:
         resolve_devices(options.settings.devices)
-    arguments = [*_pytest_options(options), *(f"--index64-operator={name}" for name in operators)]
+    arguments = [
+        *_pytest_options(options),
+        *extra,
+        *(f"--index64-operator={name}" for name in operators),
+    ]
     with ProgressDisplay() as progress:
         display = _Display(progress, options.settings.strict)
-        status = call_pytest(module, arguments, [display])
+        status = _call_pytest(module, arguments, [display])
     reporter = display.reporter
     if display.problems:
         raise Index64Error(display.problems[0])
@@ -158,4 +174,6 @@ def run_pytest(module: str, options: RunOptions, operators: Sequence[str] = ()) 
         raise Index64Error("interrupted" if interrupted else "nothing was checked: no case matches")
     print(f"\n{reporter.summary()}")
     code = exit_code(reporter.report, options.settings.strict)
+    if display.failed and "--index64-bench" in extra:
+        code = 1  # a result was wrong
     return Finished(code or 2 * bool(reporter.trouble), reporter.report)

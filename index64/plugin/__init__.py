@@ -23,7 +23,7 @@ __all__ = [
     "index64_output",
 ]
 
-_ITEMS = "index64.plugin.items"
+_COLLECTION = "index64.plugin.collection"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -37,6 +37,8 @@ def pytest_configure(config: pytest.Config) -> None:
         "others hold it, and skip the test if it can never fit",
     )
     settings_of(config)
+    if config.option.index64_bench and getattr(config.option, "dist", "no") != "no":
+        raise pytest.UsageError("benchmarks need a serial run: leave out -n")
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(Reporter(config), "index64-reporter")
 
@@ -51,9 +53,9 @@ def pytest_make_collect_report(
         and report.passed
         and "index64.operators" in sys.modules
     ):
-        from index64.plugin.items import add_cases
+        from index64.plugin.collection import add_items
 
-        add_cases(collector, report)
+        add_items(collector, report)
     return report
 
 
@@ -64,5 +66,5 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         if names is not None and item.get_closest_marker("index64_memory"):
             # A copy, since the cases of one parametrized test share the list.
             item.fixturenames = ["_index64_reservation", *names]  # type: ignore[attr-defined]
-    if _ITEMS in sys.modules:
-        sys.modules[_ITEMS].keep_our_part(config, items)
+    if _COLLECTION in sys.modules:
+        sys.modules[_COLLECTION].keep_our_part(config, items)

@@ -28,6 +28,8 @@ def add_options(parser: pytest.Parser) -> None:
     group.addoption("--index64-memory", metavar="SIZE", help=HELP["memory"])
     group.addoption("--index64-timeout", metavar="SECONDS", help=HELP["timeout"])
     group.addoption("--index64-split", metavar="I/N", help=HELP["split"])
+    group.addoption("--index64-mutate", action="store_true", help="run mutants in place of cases")
+    group.addoption("--index64-bench", action="store_true", help="run benchmarks in place of cases")
     group.addoption("--index64-strict", action="store_true", help=HELP["strict"])
     group.addoption(
         "--index64-operator", action="append", metavar="OP", help="run only this operator"

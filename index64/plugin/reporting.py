@@ -12,14 +12,31 @@ import pytest
 
 from index64.errors import Index64Error
 from index64.plugin.options import as_usage_error, settings_of
-from index64.reports.record import CaseResult, Report, from_json
+from index64.reports.record import (
+    BenchmarkResult,
+    CaseResult,
+    KernelResources,
+    MutantResult,
+    Report,
+)
+from index64.reports.schema import decode
 from index64.run_record import start_of
 
 if TYPE_CHECKING:
     from index64.reports.store import Journal
 
-RESULT_PROPERTY = "index64"
+# The names of the user_properties in which items send JSON text.
 SETUP_PROPERTY = "index64_setup"
+CASE_PROPERTY = "index64_case"
+MUTANT_PROPERTY = "index64_mutant"
+BENCHMARK_PROPERTY = "index64_benchmark"
+RESOURCES_PROPERTY = "index64_resources"
+_RECORDS: dict[str, Any] = {
+    CASE_PROPERTY: CaseResult,
+    MUTANT_PROPERTY: MutantResult,
+    BENCHMARK_PROPERTY: BenchmarkResult,
+    RESOURCES_PROPERTY: KernelResources,
+}
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
@@ -35,7 +52,8 @@ class Reporter:
         self._run = start_of(self._settings)
         self._started = time.monotonic()
         self._journal: Journal | None = None
-        self._results: dict[str, CaseResult] = {}
+        self._records: dict[str, list[Any]] = {kind: [] for kind in _RECORDS}
+        self._lost = False
         self.report: Report | None = None
         self.trouble: str | None = None
         # The command line draws its own progress from these.
@@ -47,9 +65,6 @@ class Reporter:
 
             with as_usage_error():
                 self._known = read_known(self._settings.known)
-
-    def show_status(self, status: str) -> None:
-        self.on_status(status)
 
     def begin(self, setup: dict[str, Any]) -> "Journal":
         from index64.reports.store import Journal
@@ -74,29 +89,41 @@ class Reporter:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        properties = dict(report.user_properties) if report.when == "call" else {}
-        if SETUP_PROPERTY in properties:
-            self.begin(json.loads(str(properties[SETUP_PROPERTY])))
-        if RESULT_PROPERTY in properties:
-            result = from_json(json.loads(str(properties[RESULT_PROPERTY])))
-            (self._journal or self.begin({})).append(result)
-            self._results[report.nodeid] = result
-            self.on_result(result)
+        sent = report.user_properties if report.when == "call" else []
+        for kind, text in sent:
+            if kind == SETUP_PROPERTY:
+                self.begin(json.loads(str(text)))
+            elif kind in _RECORDS:
+                record = decode(_RECORDS[kind], json.loads(str(text)), kind)
+                self._records[kind].append(record)
+                if kind == CASE_PROPERTY:
+                    (self._journal or self.begin({})).append(record)
+                    self.on_result(record)
+        option = self._config.option
+        if (option.index64_mutate or option.index64_bench) and not sent and not report.passed:
+            # These have no record in which to say that they did not run.
+            why = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longreprtext
+            name = report.nodeid.split("::")[1]
+            self.begin({"notices": [f"{name}: {why.removeprefix('Skipped: ')}"]})
+            self._lost |= report.failed
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if not self._journal:
             return
         from index64.reports.store import write_report
 
         order = {case_id: position for position, case_id in enumerate(self._run["planned"])}
-        results = sorted(self._results.values(), key=lambda result: order.get(result.id, 0))
+        results = sorted(self._records[CASE_PROPERTY], key=lambda result: order.get(result.id, 0))
         self._run["seconds"] = round(time.monotonic() - self._started, 2)
-        self._run["complete"] = set(order) <= {result.id for result in results}
+        cut_short = self._lost or (not order and exitstatus == pytest.ExitCode.INTERRUPTED)
+        self._run["complete"] = not cut_short and set(order) <= {result.id for result in results}
         if self._known:
             self._run["notices"] += self._known.notices(results)
             self._run["known_passing"] = self._known.passing(results)
-        self.report = Report(self._run, results)
+        mutants = sorted(self._records[MUTANT_PROPERTY], key=lambda each: (each.op, each.location))
+        timed = self._records[BENCHMARK_PROPERTY], self._records[RESOURCES_PROPERTY]
+        self.report = Report(self._run, results, mutants, *timed)
         if self._settings.strict and self._run.get("known_passing") and not session.exitstatus:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         try:
@@ -107,11 +134,17 @@ class Reporter:
             session.exitstatus = session.exitstatus or pytest.ExitCode.INTERNAL_ERROR
 
     def summary(self) -> str:
-        from index64.reports.terminal import kernel_table
+        from index64.reports import terminal
 
         assert self.report is not None
         where = self.trouble or f"Report: {self._settings.report / 'index.html'}"
-        return f"{where}\n\n{kernel_table(self.report)}".rstrip()
+        tables = (
+            terminal.mutant_table,
+            terminal.resource_table,
+            terminal.benchmark_table,
+            terminal.kernel_table,
+        )
+        return "\n\n".join(filter(None, [where, *(table(self.report) for table in tables)]))
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self.report:

@@ -5,6 +5,11 @@
 
 #include "index64_entry.h"
 
+// A benchmark turns this off, to time the launch with events of its own.
+extern "C" {
+__attribute__((visibility("default"))) bool index64_device_waits = true;
+}
+
 namespace index64::binding {
 
 static void note_launch(dim3 grid, dim3 block) {
@@ -16,7 +21,7 @@ static void begin_call() { cudaGetLastError(); }
 
 static void end_call() {
   const cudaError_t unchecked = cudaGetLastError();
-  const cudaError_t sticky = cudaDeviceSynchronize();
+  const cudaError_t sticky = index64_device_waits ? cudaDeviceSynchronize() : cudaSuccess;
   if (sticky != cudaSuccess) {
     emit(Event::kFault, cudaGetErrorString(sticky));
   } else if (unchecked == cudaErrorMemoryAllocation) {

@@ -199,7 +199,7 @@ void record(const void* address, size_t bytes, AccessKind access, const void* co
     stop(kOutOfBounds, code_address, index, offset, access);
   if (access != kRead && !region.writable) stop(kWriteToInput, code_address, index, offset, access);
   if (std::exchange(last_rank, current.rank) != current.rank && accesses > long_block &&
-      !current.cooperating)
+      !current.cooperating && current.rank < current.thread_count / 16)
     stop(kLongBlock, nullptr);
   if (++accesses > access_budget) stop(kOverBudget, nullptr);
   watch_for_laps(code_address, reinterpret_cast<int64_t>(address));

@@ -1,0 +1,74 @@
+"""What nvcc makes of an operator's kernels: registers, spills and 64-bit divisions. Needs no GPU."""
+
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from index64.fixtures.launching import build_request
+from index64.kernels.errors import BuildError
+from index64.kernels.sources import uses_torch
+from index64.kernels.toolchain import cuda_home
+from index64.operators import Operator
+from index64.reports.record import KernelResources
+
+_ARCHITECTURE = "-arch=sm_90"
+_ENTRY = re.compile(r"\.entry (\w+)")
+_DIVISION = re.compile(r"\b(?:div|rem)\.[su]64\b")
+_USAGE = re.compile(
+    r"entry function '(\w+)'.*?(\d+) bytes spill stores.*?Used (\d+) registers", re.DOTALL
+)
+
+
+def _run(*command: str | Path) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise BuildError(f"{Path(command[0]).name} failed:\n{done.stderr.strip()[-2000:]}")
+    return done.stdout + done.stderr
+
+
+def _short_name(mangled: str) -> tuple[str, int | None]:
+    """The kernel with its plain template arguments, and the width of the last that is an index."""
+    name = _run("c++filt", "--no-params", mangled).strip()
+    base, _, arguments = name.partition("<")
+    arguments = arguments.removesuffix(">")
+    while "<" in arguments:
+        arguments = re.sub(r"<[^<>]*>", "", arguments)
+    parts = [part.strip().rpartition("::")[2] for part in arguments.split(",") if part]
+    widths = [64 if part == "long" else 32 for part in parts if part in ("int", "long")]
+    short = base.rpartition("::")[2]
+    return f"{short}<{', '.join(parts)}>" if parts else short, widths[-1] if widths else None
+
+
+def can_measure(operator: Operator) -> bool:
+    source = build_request(operator, "cuda").source
+    return cuda_home() is not None and not uses_torch([source.read_text(errors="replace")])
+
+
+def kernel_resources(operator: Operator, *flags: str) -> list[KernelResources]:
+    home, request = cuda_home(), build_request(operator, "cuda")
+    assert home is not None
+    with tempfile.TemporaryDirectory() as name:
+        unit, ptx = Path(name) / "unit.cu", Path(name) / "unit.ptx"
+        unit.write_text(
+            "".join(f"auto* wanted{n} = &{f};\n" for n, f in enumerate(request.functions))
+        )
+        options = [*(f"-I{each}" for each in request.include_dirs), *flags]
+        options += [*(f"-D{each}" for each in request.defines), "-include", str(request.source)]
+        _run(
+            home / "bin/nvcc", "-std=c++17", "-O3", _ARCHITECTURE, *options, "-ptx", unit, "-o", ptx
+        )
+        usage = _run(home / "bin/ptxas", _ARCHITECTURE, "-v", ptx, "-o", Path(name) / "unit.cubin")
+        _, *pieces = _ENTRY.split(ptx.read_text())
+    bodies = dict(zip(pieces[::2], pieces[1::2], strict=True))
+    found = [
+        KernelResources(
+            operator.name,
+            *_short_name(mangled),
+            int(registers),
+            int(spills),
+            len(_DIVISION.findall(bodies[mangled])),
+        )
+        for mangled, spills, registers in _USAGE.findall(usage)
+    ]
+    return sorted(found, key=lambda each: each.kernel)

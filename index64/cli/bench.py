@@ -1,0 +1,22 @@
+"""index64 bench"""
+
+import click
+
+from index64.cli.options import RunOptions, some_run_options
+from index64.cli.targets import resolve_targets
+
+
+@click.command()
+@click.argument("targets", metavar="[FILE.py] [OP]...", nargs=-1)
+@some_run_options("tier", "keyword", "workers", "split", "devices", "memory", "report")
+@click.pass_context
+def bench(ctx: click.Context, targets: tuple[str, ...], options: RunOptions) -> None:
+    """Measure what 64-bit indexing costs.
+
+    With a Python file, the operators are those that it defines.
+    """
+    from index64.cli.front import run_pytest
+
+    module, names = resolve_targets(targets)
+    arguments = ["--index64-bench", "-p", "pytest_benchmark.plugin", "--benchmark-quiet"]
+    ctx.exit(run_pytest(module, options, names, arguments).exit_code)

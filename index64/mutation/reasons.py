@@ -1,0 +1,39 @@
+"""Recorded reasons why a narrowing is harmless, in harmless.toml beside the source."""
+
+import sys
+from functools import cache
+from pathlib import Path
+
+from index64.errors import Index64Error
+from index64.mutation.sites import Mutant
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+FILE_NAME = "harmless.toml"
+
+
+@cache
+def read_reasons(folder: Path) -> dict[tuple[str, str], str]:
+    """By file name and site."""
+    path = folder / FILE_NAME
+    try:
+        tables = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
+    except (OSError, ValueError) as error:
+        raise Index64Error(f"cannot read {path}: {error}") from None
+    reasons = {}
+    for file, sites in tables.items():
+        for site, reason in sites.items() if isinstance(sites, dict) else [("", None)]:
+            if not isinstance(reason, str) or not reason.strip():
+                raise Index64Error(
+                    f'{path}: under a table such as ["scale.cu"], each entry must be '
+                    f'"the line, with @ for the type" = "the reason"; see {file}'
+                )
+            reasons[file, site] = reason
+    return reasons
+
+
+def reason_for(mutant: Mutant) -> str | None:
+    return read_reasons(mutant.file.parent).get((mutant.file.name, mutant.site))

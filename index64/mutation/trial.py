@@ -1,0 +1,134 @@
+"""Runs one mutant against the cases of every operator whose source it is part of."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from index64.cases import HOST_VERIFY_LIMIT, Case, all_cases, cheapest_dtype
+from index64.errors import Index64Error
+from index64.fixtures.launching import display_location
+from index64.fixtures.runner import Runner
+from index64.fixtures.verdict import Verdict
+from index64.mutation.reasons import reason_for
+from index64.mutation.sites import Mutant, mutated
+from index64.operators import Kernel
+from index64.origin import Origin
+from index64.reports.record import MutantResult, MutantStatus
+from index64.reports.text import first_line
+from index64.settings import Settings
+
+# A refusal fails too: the unchanged kernel passes that size, as --strict would insist.
+_FAILURES = ("failed", "refused")
+_LIMITS = {"int": 2**31, "unsigned": 2**32}
+
+
+class Trials:
+    def __init__(self, runner: Runner, settings: Settings) -> None:
+        self._runner = runner
+        self._settings = settings
+        self._unchanged: dict[Case, bool] = {}
+
+    def _verdict(self, case: Case) -> Verdict:
+        verdict = self._runner.sample(case) if case.probed else self._runner.attempt(case).verdict
+        if verdict.outcome == "error" and verdict.cause != "build":
+            raise Index64Error(f"{case.id}: {verdict.reason}")
+        return verdict
+
+    def _counts(self, case: Case, origin: Origin) -> bool:
+        """A failure counts only where the unchanged kernel has none."""
+        unchanged = replace(case, origin=origin)
+        if unchanged not in self._unchanged:
+            verdict = self._verdict(unchanged)
+            if verdict.cause == "build":
+                raise Index64Error(verdict.reason)
+            self._unchanged[unchanged] = verdict.outcome not in _FAILURES
+        return self._unchanged[unchanged]
+
+    def run(self, mutant: Mutant, origins: Sequence[Origin]) -> MutantResult:
+        reason = reason_for(mutant)
+        # A recorded reason is put to the cheap test, and to all of them in the nightly tier.
+        thorough = reason is None or self._settings.tier == "nightly"
+        launches = thorough and self._settings.mode != "probe"
+        location = display_location(f"{mutant.file}:{mutant.line}") or ""
+
+        def result(origin: Origin, status: MutantStatus, why: str | None) -> MutantResult:
+            return MutantResult(origin.name, location, mutant.change, status, why)
+
+        subjects = []
+        for origin in origins if thorough else origins[:1]:
+            subject = _Subject(self, mutant, origin)
+            if flaw := subject.flaw():
+                return result(origin, "invalid", flaw)
+            subjects.append(subject)
+            if caught := subject.first_failure(subject.probes()):
+                return subject.caught(result(origin, "caught", None), *caught, launches)
+        for subject in subjects if launches else []:
+            if caught := subject.first_failure(subject.launches()):
+                return subject.caught(result(subject.origin, "caught", None), *caught, launches)
+        return result(origins[0], "harmless" if reason else "survived", reason)
+
+
+class _Subject:
+    """One operator, built from the mutant."""
+
+    def __init__(self, trials: Trials, mutant: Mutant, origin: Origin) -> None:
+        operator = origin.operator
+        assert isinstance(operator.kernel, Kernel)
+        self.origin = origin
+        self._trials = trials
+        self._limit = _LIMITS[mutant.new]
+        self._can_probe = "probe" in operator.modes
+        dtypes = (cheapest_dtype(operator),)
+        changed = replace(origin, kernel=mutated(operator.kernel, mutant), dtypes=dtypes)
+        self._cases = sorted(all_cases(changed), key=lambda case: case.tensor_bytes)
+        self._verdicts: dict[Case, Verdict] = {}
+
+    def _verdict(self, case: Case) -> Verdict:
+        if case not in self._verdicts:
+            self._verdicts[case] = self._trials._verdict(case)
+        return self._verdicts[case]
+
+    def _settled(self, case: Case) -> Verdict | None:
+        """What a probe makes of a case, if that is the last word."""
+        probed = self._verdict(replace(case, probed=True)) if self._can_probe else None
+        return probed if probed and probed.outcome != "skipped" else None
+
+    def flaw(self) -> str | None:
+        """Why the mutant is outside the score."""
+        for case in (case for case in self._cases if case.size.tier == "small"):
+            verdict = self._settled(case) or self._verdict(case)
+            if verdict.cause == "build":
+                self._trials._counts(replace(case, probed=self._can_probe), self.origin)
+                return "it does not build"
+            if verdict.outcome in _FAILURES:
+                return f"it fails {case.id}"
+        return None
+
+    def probes(self) -> Iterator[Case]:
+        large = (case for case in self._cases if case.size.tier != "small" and self._can_probe)
+        return (replace(case, probed=True) for case in large)
+
+    def launches(self) -> Iterator[Case]:
+        """What probes left open. Sizes that the narrow type cannot hold go first."""
+        large = [case for case in self._cases if case.size.tier != "small"]
+        large.sort(key=lambda case: case.max_offset <= self._limit)
+        return (c for c in large if c.max_offset <= HOST_VERIFY_LIMIT and not self._settled(c))
+
+    def first_failure(self, cases: Iterator[Case]) -> tuple[Case, Verdict] | None:
+        for case in cases:
+            verdict = self._verdict(case)
+            if verdict.outcome in _FAILURES and self._trials._counts(case, self.origin):
+                return case, verdict
+        return None
+
+    def caught(
+        self, result: MutantResult, case: Case, verdict: Verdict, launches: bool
+    ) -> MutantResult:
+        """Adds what caught it, and whether the one test just past 2^31 would have."""
+        single = next((each for each in self._cases if each.size.tier == "quick"), None)
+        alone = single and (self._settled(single) or (self._verdict(single) if launches else None))
+        return replace(
+            result,
+            reason=f"{verdict.outcome}: {first_line(verdict.reason)}",
+            caught_by=case.id,
+            caught_by_single_test=alone.outcome in _FAILURES if alone else None,
+        )

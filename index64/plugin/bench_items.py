@@ -1,0 +1,144 @@
+"""With --index64-bench: pytest-benchmark tests, the variants of a case interleaved by repeat."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import pytest
+import torch
+
+from index64.bench import resources, variants
+from index64.bench.clock import Clock
+from index64.cases import Case, dtype_name
+from index64.errors import Index64Error, Refused
+from index64.fixtures.reservation import NeverFits, reserve
+from index64.operators import Kernel
+from index64.origin import Origin
+from index64.plugin.options import devices_of, run_id_of, settings_of
+from index64.plugin.reporting import BENCHMARK_PROPERTY, RESOURCES_PROPERTY
+from index64.plugin.shared import OurItem, shared
+from index64.reports.record import BenchmarkResult, Variant
+
+_REPEATS = 3
+_GPU_ROUNDS, _HOST_ROUNDS = 20, 2
+# Repeats that differ by more than this disagree.
+_STABLE = 1.05
+# The quick tier leaves larger sizes to GPUs.
+_HOST_QUICK_LIMIT = 2**29
+
+
+class CaseBenchmarks(pytest.Collector):
+    """Holds one case's memory while its tests run."""
+
+    def __init__(self, *, case: Case, **options: Any) -> None:
+        super().__init__(**options)
+        self.case = case
+        self.device = devices_of(self.config)[0][0]
+        self.clock = Clock(self.device.torch)
+        self._rounds: dict[Variant, list[list[float]]] = {}
+
+    def collect(self) -> Iterator[pytest.Item]:
+        for repeat in range(1, _REPEATS + 1):
+            for variant in variants.variants_of(self.case, self.device.is_gpu):
+
+                def test(
+                    benchmark: Any, request: pytest.FixtureRequest, variant: Variant = variant
+                ) -> None:
+                    self._time(benchmark, request.node, variant)
+
+                item = pytest.Function.from_parent(self, name=f"{variant}-{repeat}", callobj=test)
+                item.add_marker(pytest.mark.benchmark(group=self.name, timer=self.clock))
+                yield item
+
+    def setup(self) -> None:
+        self._stack = ExitStack()
+        self.addfinalizer(self._release)
+        pool = self.device.pool(run_id_of(self.config), settings_of(self.config).memory)
+        try:
+            self._stack.enter_context(reserve([(pool, variants.memory_needed(self.case))]))
+        except NeverFits as shortage:
+            pytest.skip(str(shortage))
+        if self.device.is_gpu:
+            api = torch.get_device_module(self.device.kind)
+            api.set_device(self.device.torch)
+            self._stack.callback(api.empty_cache)
+        self._bench = variants.Bench(self.case, self.device.torch, self._stack)
+
+    def _release(self) -> None:
+        if hasattr(self, "_bench"):
+            vars(self._bench).clear()
+        self._stack.close()
+
+    def _time(self, benchmark: Any, item: pytest.Item, variant: Variant) -> None:
+        try:
+            work = self._bench.checked(variant)
+        except (Refused, AssertionError, RuntimeError, Index64Error) as error:
+            excused = variant == "baseline" or (variant == "int32" and isinstance(error, Refused))
+            end = (
+                pytest.skip.Exception if excused else partial(pytest.fail.Exception, pytrace=False)
+            )
+            raise end(f"{variant} is not timed: {error}") from None
+        rounds = _GPU_ROUNDS if self.device.is_gpu else _HOST_ROUNDS
+        benchmark.pedantic(self.clock.time, (work,), rounds=rounds, warmup_rounds=1 + rounds // 10)
+        if benchmark.stats is None:
+            pytest.skip("pytest-benchmark is switched off")
+        repeats = self._rounds.setdefault(variant, [])
+        repeats.append(list(benchmark.stats.stats.data))
+        if len(repeats) == _REPEATS:
+            medians = tuple(map(statistics.median, repeats))
+            result = BenchmarkResult(
+                op=self.case.origin.name,
+                case=self.case.size.name,
+                dtype=dtype_name(self.case.dtype),
+                device=self.device.name,
+                variant=variant,
+                label=variants.label_of(self.case, variant),
+                bytes_moved=variants.bytes_moved(self.case),
+                seconds=statistics.median(time for repeat in repeats for time in repeat),
+                repeats=medians,
+                unstable=max(medians) > _STABLE * min(medians),
+            )
+            shared(self.config).send(item, BENCHMARK_PROPERTY, result)
+
+
+class ResourcesItem(OurItem):
+    def __init__(self, *, origin: Origin, **options: Any) -> None:
+        super().__init__(**options)
+        self.origin = origin
+
+    def runtest(self) -> None:
+        try:
+            for each in resources.kernel_resources(self.origin.operator):
+                shared(self.config).send(self, RESOURCES_PROPERTY, each)
+        except Index64Error as error:
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+
+
+def _benchmark_cases(origin: Origin) -> Iterator[Case]:
+    """An operator with no benchmarks of its own is timed at its quick sizes, or else its small."""
+    operator = origin.operator
+    tier = "quick" if any(size.tier == "quick" for size in operator.sizes) else "small"
+    for index, size in enumerate([*operator.sizes, *operator.benchmarks]):
+        if index >= len(operator.sizes) or (not operator.benchmarks and size.tier == tier):
+            yield from (Case(origin, index, dtype) for dtype in size.dtypes or operator.dtypes[:1])
+
+
+def bench_items(
+    module: pytest.Module, origins: Sequence[Origin]
+) -> Iterator[pytest.Item | pytest.Collector]:
+    config = module.config
+    baselines = [origin.operator.baseline for origin in origins]
+    for origin in origins:
+        operator, on_gpu = origin.operator, devices_of(config)[0][0].is_gpu
+        kernel = operator.kernel
+        is_yardstick = any(getattr(each, "name", None) == origin.name for each in baselines)
+        if is_yardstick or (isinstance(kernel, Kernel) and kernel.gpu_only and not on_gpu):
+            continue
+        if isinstance(kernel, Kernel) and not on_gpu and resources.can_measure(operator):
+            yield ResourcesItem.from_parent(module, name=f"{origin.name}[resources]", origin=origin)
+        for case in _benchmark_cases(origin):
+            affordable = on_gpu or settings_of(config).tier == "nightly" or not operator.benchmarks
+            if affordable or case.max_offset < _HOST_QUICK_LIMIT:
+                yield CaseBenchmarks.from_parent(module, name=case.id, case=case)
