@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import re
 import shlex
 import shutil
 import threading
@@ -98,6 +99,15 @@ def _for_ninja(flags: Sequence[str]) -> list[str]:
     return [shlex.quote(flag).replace("$", "$$") for flag in flags]
 
 
+def _plain(include_dir: Path, folder: Path) -> str:
+    """The folder by a name that ninja and nvcc, which each pass it to a shell, leave alone."""
+    if re.fullmatch(r"[\w/. +-]*", str(include_dir)):
+        return str(include_dir)
+    link = folder / uuid.uuid4().hex
+    link.symlink_to(include_dir)
+    return str(link)
+
+
 def compile_library(recipe: Recipe, sources: Sequence[Path], folder: Path) -> Path:
     """Builds a library in `folder` and loads it, which shows that no symbol is missing."""
     settings = {
@@ -113,8 +123,8 @@ def compile_library(recipe: Recipe, sources: Sequence[Path], folder: Path) -> Pa
     if not recipe.links_torch:
         # torch always links its own libraries, which takes longer than compiling a small file.
         (folder / "unlinked").mkdir(exist_ok=True)
-        for library in _TORCH_LIBRARIES:
-            (folder / "unlinked" / f"lib{library}.so").write_text("/* an empty linker script */\n")
+        for stem in _TORCH_LIBRARIES:
+            (folder / "unlinked" / f"lib{stem}.so").write_text("/* an empty linker script */\n")
         link_flags.append("-Lunlinked")
     # torch skips a name that it has seen, even if that build failed.
     name = f"index64_{uuid.uuid4().hex}"
@@ -132,7 +142,7 @@ def compile_library(recipe: Recipe, sources: Sequence[Path], folder: Path) -> Pa
                 extra_cflags=[] if with_cuda else _for_ninja(recipe.flags),
                 extra_cuda_cflags=_for_ninja(recipe.flags) if with_cuda else [],
                 extra_ldflags=_for_ninja(link_flags),
-                extra_include_paths=[str(path).replace("$", "$$") for path in recipe.include_dirs],
+                extra_include_paths=[_plain(path, folder) for path in recipe.include_dirs],
                 build_directory=str(folder),
                 with_cuda=with_cuda,
                 is_python_module=False,

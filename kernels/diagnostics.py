@@ -1,5 +1,6 @@
 """Reads a compiler's output, and keeps what concerns the user's own lines."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -27,6 +28,10 @@ class Diagnostic:
         return f"{self.file}:{self.line}"
 
 
+def _real(file: str) -> Path:
+    return Path(os.path.realpath(file) if file.startswith("/") else file)
+
+
 def errors_in(output: str, texts: Mapping[Path, str]) -> list[Diagnostic]:
     """Each error, at the user's line nearest to it: its own, or the one that led to it."""
     own = {*texts, Path(CALL_SITE)}
@@ -34,10 +39,10 @@ def errors_in(output: str, texts: Mapping[Path, str]) -> list[Diagnostic]:
     context: list[tuple[Path, int]] = []  # g++ gives it before the error, the others after
     for row in output.splitlines():
         if match := _PLACE.match(row):
-            place = Path(match["file"]), int(match["line"] or match["nvcc_line"])
+            place = _real(match["file"]), int(match["line"] or match["nvcc_line"])
             text = match["text"]
         elif match := _NVCC_CONTEXT.search(row):
-            place, text = (Path(match["file"]), int(match["line"])), "note: requested here"
+            place, text = (_real(match["file"]), int(match["line"])), "note: requested here"
         else:
             context = [] if " In " in row else context
             continue

@@ -25,7 +25,8 @@ _HALF_SWITCHES = ("HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", 
 _ALLOW_HALF = tuple(f"-U__CUDA_NO_{switch}__" for switch in _HALF_SWITCHES)
 # Only the entry points are exported, so that variants of one file can share a process.
 _LINK = (
-    f"-Wl,--version-script={BINDING / 'exports.txt'}",
+    "-Xlinker",
+    f"--version-script={BINDING / 'exports.txt'}",
     "-Wl,--gc-sections",
     "-Wl,--wrap=exit,--wrap=abort,--wrap=__assert_fail",
 )

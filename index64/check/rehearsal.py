@@ -42,7 +42,9 @@ def small_size_error(
     if outcome in ("error", "skipped"):
         return Index64Error(reason or str(cause))
     happens = "is refused" if outcome == "refused" else "fails"
-    indented = "\n".join(f"  {line}" for line in (reason or "").splitlines())
+    # The usual guess at a cause is about 32 bits, which are not the trouble here.
+    lines = [line for line in (reason or "").splitlines() if not line.startswith("Likely cause")]
+    indented = "\n".join(f"  {line}" for line in lines)
     return Index64Error(
         f"the call makes no sense: it {happens} at a small size ({small.describe()})\n"
         f"{indented}\n"

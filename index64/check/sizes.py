@@ -15,6 +15,7 @@ Values = Mapping[str, Number]
 
 # For the last name, the one before it, and so on: unequal, and whole vectors and warps.
 _FRIENDLY = (128, 64, 32, 8)
+_FRIENDLY_ALONE = 1024  # a whole block of any size
 _SMALL_ELEMENTS = 2**21
 _PIN_STEP = 256
 _FILLING = (
@@ -89,7 +90,8 @@ class Sizer:
 
     def _friendly(self) -> dict[str, Number]:
         shaping = [name for name in self.free if name in self.dimensions]
-        chosen = dict(zip(reversed(shaping), _FRIENDLY, strict=False))
+        lengths = _FRIENDLY if len(shaping) > 1 else (_FRIENDLY_ALONE,)
+        chosen = dict(zip(reversed(shaping), lengths, strict=False))
         for name in self.free:
             chosen.setdefault(name, _FRIENDLY[-1] if name in shaping else 2 * _FRIENDLY[0])
         return {name: {**chosen, **self.pinned}[name] for name in self.names}

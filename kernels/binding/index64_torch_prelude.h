@@ -15,6 +15,8 @@
 #pragma pop_macro("__CUDA_ARCH__")
 #endif
 
+#include <c10/util/Exception.h>
+
 // Without pybind11, a module's definition is a template that nothing uses.
 #ifndef INDEX64_WHOLE_TORCH
 #define PYBIND11_MODULE(name, module, ...) \
