@@ -50,7 +50,11 @@ def _devices(tokens: list[Token]) -> Iterator[Edit]:
             yield Edit(token.start, tokens[index + 2].end, f"{token.text}() * 0")
         elif token.text == "kCUDA" and "case" not in before[-3:]:
             yield Edit(token.start, token.end, "kCPU")
-        elif token.text == "CUDA" and before[-2:] == ["DeviceType", "::"] and "case" not in before:
+        elif (
+            token.text == "CUDA"
+            and before[-2] in ("DeviceType", "Backend")
+            and "case" not in before
+        ):
             yield Edit(token.start, token.end, "CPU")
         elif re.fullmatch(r'"cuda(:\d+)?"', token.text) and before[-2] in (
             "device",

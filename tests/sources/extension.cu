@@ -9,6 +9,7 @@
 
 #include <ATen/cuda/Atomic.cuh>
 #include <ATen/cuda/DeviceUtils.cuh>
+#include <ATen/native/cuda/KernelUtils.cuh>
 
 #define CHECK_CUDA(x) TORCH_CHECK(x.is_cuda(), #x " must be a CUDA tensor")
 
@@ -25,12 +26,18 @@ __global__ void relu_and_sum_kernel(const Matrix<T> x, T* y, T* sums) {
     sum += value;
   }
   for (int delta = C10_WARP_SIZE / 2; delta; delta /= 2) sum += WARP_SHFL_DOWN(sum, delta);
-  if (threadIdx.x == 0) gpuAtomicAdd(sums + row, static_cast<T>(sum));
+  if (threadIdx.x == 0) {
+ gpuAtomicAdd(sums + row, T(0));
+ at::native::fastAtomicAdd(sums, row, x.size(0), static_cast<T>(sum), true);
+}
 }
 
 std::tuple<torch::Tensor, torch::Tensor> relu_and_sum(const torch::Tensor& x) {
   CHECK_CUDA(x);
   TORCH_CHECK(x.device().type() == at::DeviceType::CUDA && x.get_device() == 0);
+  const at::TensorArg argument{x, "x", 1};
+  at::checkAllSameGPU("relu_and_sum", {argument, argument});
+  at::checkBackend("relu_and_sum", {x}, at::Backend::CUDA);
   TORCH_CHECK(x.dim() == 2, "x must be a matrix");
   const at::cuda::OptionalCUDAGuard guard(device_of(x));
   auto y = torch::empty(x.sizes(), x.options());
