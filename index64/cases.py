@@ -17,6 +17,8 @@ from index64.tensors import InOut, Output, TensorSpec
 # The largest offsets at which every element is compared. Past them, sizes are probed.
 HOST_VERIFY_LIMIT = 2**33
 VERIFY_LIMIT = 2**35
+# A probe on a GPU is a whole launch, so its time grows with the size.
+_GPU_PROBE_LIMITS = {"quick": 2**37, "nightly": 2**40}
 
 
 @dataclass(frozen=True)
@@ -117,12 +119,19 @@ def select_cases(origin: Origin, settings: Settings, on_gpu: bool) -> Iterator[C
     operator = origin.operator
     limit = VERIFY_LIMIT if on_gpu or settings.mode != "auto" else HOST_VERIFY_LIMIT
     for case in all_cases(origin):
-        wanted = case.size.tier != "nightly" or settings.tier == "nightly"
+        tier = case.size.tier
+        asked = settings.tier == "nightly" and (tier == "nightly" or settings.mode != "auto")
         # On the host only a kernel's own source can be sampled.
         cheap_to_probe = on_gpu or (case.size.probe and isinstance(operator.kernel, Kernel))
+        if (
+            on_gpu
+            and tier in ("nightly", "probe")
+            and case.max_offset > _GPU_PROBE_LIMITS[settings.tier]
+        ):
+            continue
         if settings.mode == "probe":
             yield replace(case, probed=True)
-        elif wanted and (case.max_offset <= limit or case.size.tier != "nightly"):
+        elif tier in ("small", "quick") or (asked and case.max_offset <= limit):
             yield case
         elif settings.mode == "auto" and "probe" in operator.modes and cheap_to_probe:
             yield replace(case, probed=True)

@@ -15,7 +15,7 @@ UINT32_MAX = 2**32 - 1
 _A_LITTLE = 4099
 _ROW = 4096
 
-Tier = Literal["small", "quick", "nightly"]
+Tier = Literal["small", "quick", "nightly", "probe"]
 Layout = Mapping[str, Any] | None
 
 
@@ -25,6 +25,7 @@ class Size:
 
     A small size runs in every dtype, the others in the cheapest, unless `dtypes` names some. The
     quick tier verifies small and quick sizes, and probes the nightly ones unless `probe` is off.
+    A size of tier "probe" is probed in both tiers.
     `resize(extent)` gives the parameters at another extent, so that a failure can be shrunk.
     """
 
@@ -58,7 +59,7 @@ _AXIS = {
     "pairs_past_uint32": 2**33 + 2 * _A_LITTLE,
     "vectors_past_int32": 2**34 + 16 * _A_LITTLE,
     "vectors_past_uint32": 2**36 + 16 * _A_LITTLE,
-    "blocks_past_int32": 2**40,
+    "at_2_40": 2**40,
 }
 
 _MATRIX = {
@@ -70,8 +71,8 @@ _MATRIX = {
     "last_row_starts_past_int32": (2**31 // _ROW + 1, _ROW),
     "last_row_starts_past_uint32": (2**32 // _ROW + 1, _ROW),
     "square_past_uint32": (2**16 + 1, 2**16 + 1),
-    "rows_past_int32": (2**31 + _A_LITTLE, 5),
-    "rows_past_uint32": (2**32 + _A_LITTLE, 3),
+    "rows_past_int32": (2**31 + _A_LITTLE, 37),
+    "rows_past_uint32": (2**32 + _A_LITTLE, 37),
     "last_row_vectors_past_int32": (2**34 // _ROW + 1, _ROW),
     "last_row_vectors_past_uint32": (2**36 // _ROW + 1, _ROW),
     "row_groups_past_uint32": (2**36 + 16 * _A_LITTLE, 3),
@@ -98,9 +99,9 @@ def _family(
     for name, (extent, resize) in members.items():
         params = resize(extent) if only is None or name in only else None
         if params is not None:
-            tier: Tier = "quick" if name in quick else "nightly"
+            settings = {"tier": "quick" if name in quick else "nightly", **options}
             full_name = f"{label}_{name}" if label else name
-            yield Size(full_name, params, tier=tier, extent=extent, resize=resize, **options)
+            yield Size(full_name, params, extent=extent, resize=resize, **settings)
 
 
 def axis_sizes(

@@ -20,14 +20,29 @@ struct Judged {
   unsigned kept;
 };
 
-template <typename T, typename Index, typename Selector>
-__device__ Judged<T> judge(const T* in, Index count, unsigned tile, int pack, Selector selector) {
+// Calls `visit(i, judged)` for packs `pack`, `pack + step` and so on of a tile.
+template <int kCount, typename T, typename Index, typename Selector, typename Visit>
+__device__ void judge(const T* in, Index count, unsigned tile, int pack, int step,
+                      Selector selector, Visit visit) {
   // A tile's number fits in 32 bits. Its offset does not.
-  const Index first = static_cast<Index>(tile) * kTileItems<T> + pack * kPack<T>;
-  if (first >= count) return {};
-  const int valid = up_to(kPack<T>, count - first);
-  const auto items = load_pack<kPack<T>>(in + first, valid);
-  return {items, selector.keep(items, first, valid) & ((1u << valid) - 1)};
+  const Index start = static_cast<Index>(tile) * kTileItems<T>;
+  const auto first = [&](int i) { return start + (pack + i * step) * kPack<T>; };
+  if (count - start >= kTileItems<T> && is_aligned<kPack<T>>(in)) {
+    // With no branch between them, the loads are all in flight together.
+#pragma unroll 6
+    for (int i = 0; i < kCount; ++i) {
+      const Pack<T> items = *reinterpret_cast<const Pack<T>*>(in + first(i));
+      visit(i, Judged<T>{items, selector.keep(items, first(i), kPack<T>)});
+    }
+    return;
+  }
+#pragma unroll 3
+  for (int i = 0; i < kCount; ++i) {
+    if (first(i) >= count) return;
+    const int valid = up_to(kPack<T>, count - first(i));
+    const Pack<T> items = load_pack<kPack<T>>(in + first(i), valid);
+    visit(i, Judged<T>{items, selector.keep(items, first(i), valid) & ((1u << valid) - 1)});
+  }
 }
 
 // One warp counts one tile.
@@ -37,9 +52,8 @@ __global__ void count_tiles(const T* __restrict__ in, Index count, Index* __rest
   const unsigned tile = blockIdx.x * (kThreads / 32) + threadIdx.x / 32;
   if (tile >= tiles) return;
   int kept = 0;
-#pragma unroll 4
-  for (int pack = threadIdx.x % 32; pack < kTilePacks; pack += 32)
-    kept += __popc(judge(in, count, tile, pack, selector).kept);
+  judge<kTilePacks / 32>(in, count, tile, threadIdx.x % 32, 32, selector,
+                         [&](int, const Judged<T>& pack) { kept += __popc(pack.kept); });
   kept = inclusive_warp_sum(kept);
   if (threadIdx.x % 32 == 31) totals[tile] = kept;
 }
@@ -55,13 +69,13 @@ __global__ void move_tiles(const T* __restrict__ in, Index count, const Index* _
   const Index start = starts[blockIdx.x];
   if (starts[blockIdx.x + 1] == start) return;
 
-  Judged<T> mine[kPacksPerThread];
+  Judged<T> mine[kPacksPerThread] = {};
   int kept = 0;
-#pragma unroll
-  for (int pack = 0; pack < kPacksPerThread; ++pack) {
-    mine[pack] = judge(in, count, blockIdx.x, threadIdx.x * kPacksPerThread + pack, selector);
-    kept += __popc(mine[pack].kept);
-  }
+  judge<kPacksPerThread>(in, count, blockIdx.x, threadIdx.x * kPacksPerThread, 1, selector,
+                         [&](int i, const Judged<T>& pack) {
+                           mine[i] = pack;
+                           kept += __popc(pack.kept);
+                         });
   const auto sums = scan_block<kThreads>(kept);
   int slot = sums.before;
 #pragma unroll

@@ -71,7 +71,8 @@ template <typename T, typename Index>
 __global__ void copy_by_volumes(const T* __restrict__ in, T* __restrict__ out, View<Index> view,
                                 Index volume) {
   in += view.template offset<0, 2>(blockIdx.z) + view.template offset<3, 5>(blockIdx.y);
-  out += (static_cast<Index>(blockIdx.z) * gridDim.y + blockIdx.y) * volume;
+  // The first factor is below 65,535^2, which just fits in unsigned. `volume` widens the product.
+  out += (blockIdx.z * gridDim.y + blockIdx.y) * volume;
   copy_dims<6>(in, out, view, volume);
 }
 

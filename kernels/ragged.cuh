@@ -49,7 +49,7 @@ IndexWidth write_ragged(Rows rows, int64_t row_count, T* out, int64_t total, voi
                         int64_t workspace_bytes, IndexWidth width, cudaStream_t stream) {
   const unsigned tiles = tile_count(row_count, kTileRows);
   check_workspace(workspace_bytes, row_count + tiles + 1);
-  return with_index_type(width, {total}, row_count, [&](auto index) {
+  return with_index_type(width, {total + kRunOvershoot}, row_count, [&](auto index) {
     using Index = decltype(index);
     if (tiles == 0) return;
     auto* starts = static_cast<Index*>(workspace);

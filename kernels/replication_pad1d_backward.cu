@@ -22,7 +22,7 @@ __global__ void replication_pad1d_backward_kernel(const T* __restrict__ grad_out
     const auto end = col == last ? out_width : clamped<Index>(col + left + 1, 0, out_width);
     const T* readers = grad_out + row * out_width;
     float sum = 0;
-    for (Index j = begin; j < end; ++j) sum += static_cast<float>(readers[j]);
+    for (const T* at = readers + begin; at < readers + end; ++at) sum += static_cast<float>(*at);
     return static_cast<T>(sum);
   };
   fill_rows(grad_in, in_count, in_width, interior, anywhere);

@@ -5,6 +5,8 @@
 
 namespace index64 {
 
+constexpr int kRunOvershoot = kThreads * 16;
+
 // Threads 0 to blockDim.x - 1 write out[i] = value(i) for every i below `length`.
 template <typename T, typename Count, typename Value>
 __device__ void write_run(T* out, Count length, Value value) {
@@ -12,11 +14,14 @@ __device__ void write_run(T* out, Count length, Value value) {
   const int head = up_to(to_boundary, length);
   const int tail = (length - head) % kPack<T>;
   const int lane = threadIdx.x, lanes = blockDim.x;
-  for (int i = lane; i < head; i += lanes) out[i] = value(i);
-  for (int i = lane; i < tail; i += lanes) out[length - tail + i] = value(length - tail + i);
-  // Counted in packs, so that the last step cannot overflow where the length itself fits.
-  for (Count item = lane; item < (length - head) / kPack<T>; item += lanes) {
-    const Count first = head + item * kPack<T>;
+#pragma unroll 1
+  for (int i = lane; i < head + tail; i += lanes) {
+    const Count end = i < head ? i : length - 1 - (i - head);
+    out[end] = value(end);
+  }
+  // The last step overshoots `length` by up to kRunOvershoot.
+#pragma unroll 1
+  for (Count first = head + lane * kPack<T>; first < length - tail; first += lanes * kPack<T>) {
     Pack<T> pack;
 #pragma unroll
     for (int i = 0; i < kPack<T>; ++i) pack.at[i] = value(first + i);

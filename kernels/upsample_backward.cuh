@@ -8,50 +8,68 @@ namespace index64 {
 // Few columns, so that neighbouring threads read neighbouring memory.
 constexpr int kGradientColumns = 4;
 
-template <typename T, typename Index>
-__global__ void upsample_backward_kernel(const T* __restrict__ grad_out, T* __restrict__ grad_in,
-                                         Strips<Index, kGradientColumns> strips,
-                                         NearestAxes<Index> axes) {
-  strips.for_each([&](Index col, int columns, auto for_each_row) {
-    Index edges[kGradientColumns + 1];
-#pragma unroll
-    for (int i = 0; i <= kGradientColumns; ++i)
-      edges[i] = axes.w.first_reader(col + up_to(i, columns));
+// The outputs that read one input position along an axis. The launcher sees that they are few.
+template <typename Axis>
+struct Readers {
+  typename Axis::Position position = -2, first = 0;
+  int count = 0;
 
-    for_each_row([&](const auto& row) {
-      const auto d_end = axes.d.first_reader(row.d + 1);
-      const auto h_begin = axes.h.first_reader(row.h), h_end = axes.h.first_reader(row.h + 1);
-      float sums[kGradientColumns] = {};
-      for (Index d = axes.d.first_reader(row.d); d < d_end; ++d) {
-        for (Index h = h_begin; h < h_end; ++h) {
-          // Every factor is an Index: grad_out can be large when grad_in is not.
-          const T* line = grad_out + ((row.plane * axes.d.out + d) * axes.h.out + h) * axes.w.out;
+  __device__ void move_to(typename Axis::Position next, const Axis& axis) {
+    if (next == position) return;
+    first = next == position + 1 ? first + count : axis.first_reader(next);
+    count = static_cast<int>(axis.first_reader(next + 1) - first);
+    position = next;
+  }
+};
+
+template <typename T, typename Index, typename Axis>
+__global__ void upsample_backward_kernel(const T* __restrict__ grad_out, T* __restrict__ grad_in,
+                                         Strips<Index, kGradientColumns> strips, Axes<Axis> axes) {
+  strips.for_each([&](Index col, int columns, auto for_each_row) {
+    const auto left = axes.w.first_reader(col);
+    int edges[kGradientColumns + 1] = {};  // from `left`
 #pragma unroll
-          for (int i = 0; i < kGradientColumns; ++i)
-            for (Index w = edges[i]; w < edges[i + 1]; ++w) sums[i] += static_cast<float>(line[w]);
-        }
+    for (int i = 1; i <= kGradientColumns; ++i)
+      edges[i] = static_cast<int>(axes.w.first_reader(col + up_to(i, columns)) - left);
+
+    Readers<Axis> d, h;
+    for_each_row([&](const auto& row) {
+      d.move_to(row.d, axes.d);
+      h.move_to(row.h, axes.h);
+      // The plane is an Index, and so is each product: grad_out can be large by itself.
+      const Index slice = row.plane * axes.d.out + d.first;
+      float sums[kGradientColumns] = {};
+      for (int i = 0; i < d.count; ++i) {
+        const T* line = grad_out + ((slice + i) * axes.h.out + h.first) * axes.w.out + left;
+        for (int j = 0; j < h.count; ++j, line += axes.w.out)
+#pragma unroll
+          for (int k = 0; k < kGradientColumns; ++k)
+            for (int w = edges[k]; w < edges[k + 1]; ++w) sums[k] += static_cast<float>(line[w]);
       }
       Pack<T, kGradientColumns> pack;
 #pragma unroll
-      for (int i = 0; i < kGradientColumns; ++i) pack.at[i] = static_cast<T>(sums[i]);
+      for (int k = 0; k < kGradientColumns; ++k) pack.at[k] = static_cast<T>(sums[k]);
       store_pack(grad_in + row.offset, pack, columns);
     });
   });
 }
 
-// The shapes are those of the forward operator.
+// `resize` is the forward operator's.
 template <typename T>
-IndexWidth upsample_backward(const T* grad_out, T* grad_in, const Shape5& in_shape,
-                             const Shape5& out_shape, ScaleFactors factors, Sampling sampling,
-                             IndexWidth width, cudaStream_t stream) {
-  check_resize(in_shape, out_shape);
-  const auto in_count = element_count(in_shape), out_count = element_count(out_shape);
-  const auto strips = strip_count<kGradientColumns>(in_shape);
+IndexWidth upsample_backward(const T* grad_out, T* grad_in, const Resize& resize, IndexWidth width,
+                             cudaStream_t stream) {
+  resize.check();
+  for (int axis = 2; axis < 5; ++axis)
+    if (resize.out[axis] / resize.in[axis] >= 1 << 28)
+      refuse("the gradient of ", resize.in, " resized to ", resize.out, " needs ratios below 2^28");
+  const auto in_count = element_count(resize.in), out_count = element_count(resize.out);
+  const auto strips = strip_count<kGradientColumns>(resize.in);
   return with_index_type(width, {in_count, out_count}, strips, [&](auto index) {
     using Index = decltype(index);
-    upsample_backward_kernel<<<blocks_for(strips), kThreads, 0, stream>>>(
-        grad_out, grad_in, Strips<Index, kGradientColumns>(in_shape),
-        NearestAxes<Index>(in_shape, out_shape, factors, sampling));
+    with_axes<Index>(resize, [&](const auto& axes) {
+      upsample_backward_kernel<<<blocks_for(strips), kThreads, 0, stream>>>(
+          grad_out, grad_in, Strips<Index, kGradientColumns>(resize.in), axes);
+    });
   });
 }
 

@@ -7,7 +7,7 @@ template <typename T>
 IndexWidth upsample_nearest3d_backward(const T* grad_out, T* grad_in, Shape5 in_shape,
                                        Shape5 out_shape, ScaleFactors factors, IndexWidth width,
                                        cudaStream_t stream) {
-  return upsample_backward(grad_out, grad_in, in_shape, out_shape, factors, Sampling::kCorner,
+  return upsample_backward(grad_out, grad_in, {in_shape, out_shape, factors, Sampling::kCorner},
                            width, stream);
 }
 

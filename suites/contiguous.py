@@ -7,11 +7,12 @@ from typing import Any
 from index64 import Input, Operator, Output, Size, axis_sizes, matrix_sizes, span_sizes
 from index64.suites.reference import (
     FLOATS_AND_BYTES,
-    JUST_PAST,
-    ROWS_JUST_PAST,
     benchmark,
     index_bits,
     reference_kernel,
+    second_axis,
+    second_matrix,
+    spread,
 )
 
 
@@ -53,7 +54,9 @@ operator = Operator(
         "x": Input(p.dtype, p.shape, strides=p.strides, offset=p.offset),
         "out": Output(p.dtype, p.shape),
     },
-    launch=lambda kernel, t, p: kernel(t.x, t.out, p.shape, p.strides, index_bits(p)),
+    launch=lambda kernel, t, p: spread(
+        kernel, t.out, t.x, t.out, p.shape, p.strides, index_bits(p)
+    ),
     golden=lambda t, p, box: t.x[box],
     sizes=[
         *(Size(f"small_{path}", gapped(*shape)) for path, shape in PATHS.items()),
@@ -66,17 +69,19 @@ operator = Operator(
         Size("empty", gapped(4, 0, 3)),
         *axis_sizes("length", lambda n: view([n], [1], offset=1)),
         *matrix_sizes("rows", gapped, quick=["last_row_starts_past_int32"]),
-        *matrix_sizes("flat", lambda rows, cols: gapped(rows, 1, 1, cols), only=ROWS_JUST_PAST),
+        *second_matrix("flat", lambda rows, cols: gapped(rows, 1, 1, cols)),
         *axis_sizes(
-            "flat_rows", lambda n: gapped(n // 1000 + 1, 1000, 1, 1, 17), only=JUST_PAST[2:3]
+            "flat_rows",
+            lambda n: gapped(n // 1000 + 1, 1000, 1, 1, 17),
+            only=["vectors_past_uint32"],
         ),
         *matrix_sizes("transposed", reversed_dims, only=FAR),
-        *matrix_sizes(
-            "broadcast", lambda rows, cols: view((rows, cols), (0, 1)), only=ROWS_JUST_PAST
+        *second_matrix("broadcast", lambda rows, cols: view((rows, cols), (0, 1))),
+        *second_axis("blocks", lambda n: gapped(n // 1024 + 1, 1, 1, 1024)),
+        *second_axis("volumes", lambda n: gapped(3, 1, 1, 5, 1, 1, n // 15 + 1)),
+        *axis_sizes(
+            "volumes_along_z", lambda n: gapped(3, 1, 1, 1, 1, 1, n), only=["vectors_past_uint32"]
         ),
-        *axis_sizes("blocks", lambda n: gapped(n // 1024 + 1, 1, 1, 1024), only=JUST_PAST),
-        *axis_sizes("volumes", lambda n: gapped(3, 1, 1, 5, 1, 1, n // 15 + 1), only=JUST_PAST[:3]),
-        *axis_sizes("volumes_along_z", lambda n: gapped(3, 1, 1, 1, 1, 1, n), only=JUST_PAST[2:3]),
         # Narrowed, these sizes would make a launch that looks valid.
         *axis_sizes(
             "narrowed_block", lambda n: view((2, n + 128), (1, 0)), only=["uint32_max_plus_1"]

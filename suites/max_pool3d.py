@@ -9,11 +9,12 @@ from index64 import Box, Input, Operator, Output, Params, Size, Tensors, axis_si
 from index64.suites.goldens import pool
 from index64.suites.reference import (
     FLOATS_AND_BYTES,
-    JUST_PAST,
-    ROWS_JUST_PAST,
     benchmark,
     index_bits,
     reference_kernel,
+    second_axis,
+    second_matrix,
+    spread,
 )
 
 Triple = tuple[int, int, int]
@@ -68,8 +69,8 @@ operator = Operator(
         "out": Output(p.dtype, pooled(p)),
         "indices": Output(torch.int64, pooled(p)),
     },
-    launch=lambda kernel, t, p: kernel(
-        t.x, t.out, t.indices, p.shape, *p.window, p.ceil_mode, index_bits(p)
+    launch=lambda kernel, t, p: spread(
+        kernel, t.out, t.x, t.out, t.indices, p.shape, *p.window, p.ceil_mode, index_bits(p)
     ),
     golden={"out": golden_values, "indices": golden_indices},
     sizes=[
@@ -84,16 +85,22 @@ operator = Operator(
             lambda rows, cols: sparse((1, 1, 1, rows, cols), (1, 1 if cols > 64 else 31, 61)),
             quick=["last_row_starts_past_int32"],
         ),
-        *axis_sizes("depth", lambda n: sparse((1, 1, n, 1, 1), (61, 1, 1)), only=JUST_PAST),
-        *matrix_sizes(
-            "planes",
-            lambda rows, cols: sparse((1, rows, 4, 4, cols // 16), (4, 4, 8)),
-            only=ROWS_JUST_PAST,
-        ),
+        *second_axis("depth", lambda n: sparse((1, 1, n, 1, 1), (61, 1, 1))),
+        *second_matrix("planes", lambda rows, cols: sparse((1, rows, 4, 4, cols // 16), (4, 4, 8))),
         *axis_sizes(
             "output",
             lambda n: layout((1, 1, 1, 1, n), (1, 1, 2), (1, 1, 1), (0, 0, 1)),
             only=["past_int32", "pairs_past_uint32", "vectors_past_uint32"],
+        ),
+        Size(
+            "last_window_past_int32",
+            layout((1, 1, 1, 1, 2**31 - 2), (1, 1, 9), (1, 1, 64), (0, 0, 4), ceil_mode=True),
+            tier="probe",
+        ),
+        Size(
+            "blocks_past_uint32",
+            layout((1, 1, 1, 1, 2**40 + 4099), (1, 1, 1), (1, 1, 1)),
+            tier="probe",
         ),
         *axis_sizes(
             "output_rows",

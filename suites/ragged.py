@@ -8,7 +8,12 @@ from typing import Any
 import torch
 
 from index64 import Box, Input, Operator, Output, Params, Size, Tensors, Workspace, axis_sizes
-from index64.suites.reference import JUST_PAST, LENGTHS, benchmark, index_bits, reference_kernel
+from index64.suites.reference import (
+    LENGTHS,
+    benchmark,
+    index_bits,
+    reference_kernel,
+)
 
 # A size gives one cycle of lengths, which the rows repeat. Its period is odd times a power of two.
 Cycle = tuple[int, ...]
@@ -29,6 +34,11 @@ def cycled(cycle: Cycle) -> Callable[[torch.Tensor], torch.Tensor]:
 
 def lengths(p: Params, cycle: Cycle) -> Input:
     return Input(p.dtype, [p.rows], values=cycled(cycle), period=len(cycle))
+
+
+def targets_of(length: int) -> int:
+    """Few in a long row, so that its sources alone come close to its length."""
+    return min(length // 3, 4000) if length > 2**32 else length // 3
 
 
 def workspace(p: Params) -> Workspace:
@@ -100,7 +110,7 @@ def sizes() -> list[Size]:
         *axis_sizes(
             "rows",
             lambda n: {"rows": n, "cycle": MOSTLY_EMPTY},
-            only=["past_uint16", "past_float32", *JUST_PAST[:2]],
+            only=["past_uint16", "past_float32", "past_int32", "past_uint32"],
             probe=False,
         ),
     ]
@@ -152,8 +162,8 @@ get_source_mask = Operator(
     "get_source_mask",
     kernel=reference_kernel("get_source_mask"),
     tensors=lambda p: {
-        "sources": lengths(p, tuple(length - length // 3 for length in p.cycle)),
-        "targets": lengths(p, tuple(length // 3 for length in p.cycle)),
+        "sources": lengths(p, tuple(length - targets_of(length) for length in p.cycle)),
+        "targets": lengths(p, tuple(map(targets_of, p.cycle))),
         "out": Output(torch.bool, [total(p)]),
         "workspace": workspace(p),
     },

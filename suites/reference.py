@@ -1,25 +1,53 @@
 """What the reference operators' modules share."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from index64 import Kernel, Params, Size
+from index64 import Kernel, Params, Size, axis_sizes, matrix_sizes
+from index64.sizes import INT32_MAX, Layout
 
 FLOATS = (torch.float32, torch.bfloat16, torch.float16)
 FLOATS_AND_BYTES = (*FLOATS, torch.uint8)
 LENGTHS = (torch.int32, torch.int64)
 
-# For a family that repeats another's boundaries on a second tensor or axis.
-JUST_PAST = ("past_int32", "past_uint32", "vectors_past_uint32", "blocks_past_int32")
-ROWS_JUST_PAST = (
-    "last_row_starts_past_int32",
-    "last_row_starts_past_uint32",
-    "last_row_vectors_past_uint32",
+_SECOND_AXIS = (
+    "int32_max_minus_1",
+    "int32_max",
+    "int32_max_plus_1",
+    "uint32_max",
+    "uint32_max_plus_1",
+    "past_uint32",
+    "vectors_past_uint32",
 )
+_SECOND_MATRIX = ("last_row_starts_past_uint32", "rows_past_uint32", "last_row_vectors_past_uint32")
+# No reference kernel gives a thread more of the output than this, unless its grid is full.
+_MOST_PER_THREAD = 128
+
+
+def second_axis(label: str, layout: Callable[[int], Layout]) -> list[Size]:
+    """For a tensor or axis other than the main one: verified past 2^31, and probed at the rest."""
+    probed = axis_sizes(label, layout, only=_SECOND_AXIS, tier="probe")
+    return [*axis_sizes(label, layout, only=["past_int32"]), *probed]
+
+
+def second_matrix(label: str, layout: Callable[[int, int], Layout]) -> list[Size]:
+    probed = matrix_sizes(label, layout, only=_SECOND_MATRIX, tier="probe")
+    return [*matrix_sizes(label, layout, only=["last_row_starts_past_int32"]), *probed]
+
+
+def spread(kernel: Any, out: torch.Tensor, *arguments: Any) -> Any:
+    """Calls a striding kernel and checks its grid: one that is too small is right, but crawls."""
+    width = kernel(*arguments)
+    for grid, block in kernel.launches:
+        threads = math.prod(grid) * math.prod(block)
+        enough = grid[0] == INT32_MAX or threads * _MOST_PER_THREAD >= out.numel()
+        assert enough, f"a grid of {grid} is too small for {out.numel():,} elements"
+    return width
 
 
 def reference_kernel(name: str, file: str | None = None, gpu_only: bool = False) -> Kernel:

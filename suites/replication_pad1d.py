@@ -9,11 +9,12 @@ from index64.suites.goldens import pad
 from index64.suites.reference import (
     FLOATS,
     FLOATS_AND_BYTES,
-    JUST_PAST,
-    ROWS_JUST_PAST,
     benchmark,
     index_bits,
     reference_kernel,
+    second_axis,
+    second_matrix,
+    spread,
 )
 
 
@@ -40,15 +41,13 @@ SIZES = [
         quick=["last_row_starts_past_int32"],
     ),
     # Only one tensor is large, so the choice of index type must look at each.
-    *matrix_sizes(
-        "input", lambda rows, cols: layout(rows, cols, 1, 40 - cols), only=ROWS_JUST_PAST
-    ),
-    *matrix_sizes("output", lambda rows, cols: layout(rows, 40, 9, cols - 49), only=ROWS_JUST_PAST),
-    *axis_sizes("crop", lambda n: layout(1, n, 2000 - n, 3), only=JUST_PAST),
-    *axis_sizes("shift", lambda n: layout(3, 50, n, -n), only=JUST_PAST),
+    *second_matrix("input", lambda rows, cols: layout(rows, cols, 1, 40 - cols)),
+    *second_matrix("output", lambda rows, cols: layout(rows, 40, 9, cols - 49)),
+    *second_axis("crop", lambda n: layout(1, n, 2000 - n, 3)),
+    *second_axis("shift", lambda n: layout(3, 50, n, -n)),
 ]
 # Backward would sum all of such a padding in one thread.
-WIDE_PADDING = axis_sizes("padding", lambda n: layout(1, 1000, n - 500, 3), only=JUST_PAST)
+WIDE_PADDING = second_axis("padding", lambda n: layout(1, 1000, n - 500, 3))
 
 BENCHMARKS = [
     benchmark("rows", {"shape": (64, 1024, 4096), "sides": (3, 5)}),
@@ -59,7 +58,7 @@ forward = Operator(
     "replication_pad1d",
     kernel=reference_kernel("replication_pad1d"),
     tensors=lambda p: {"x": Input(p.dtype, p.shape), "out": Output(p.dtype, padded(p))},
-    launch=lambda kernel, t, p: kernel(t.x, t.out, p.shape, p.sides, index_bits(p)),
+    launch=lambda kernel, t, p: spread(kernel, t.out, t.x, t.out, p.shape, p.sides, index_bits(p)),
     golden=lambda t, p, box: pad.replicate(t.x, p.sides[:1], box),
     sizes=[*SIZES, *WIDE_PADDING],
     dtypes=FLOATS_AND_BYTES,
@@ -71,7 +70,9 @@ backward = Operator(
     "replication_pad1d_backward",
     kernel=reference_kernel("replication_pad1d_backward"),
     tensors=lambda p: {"grad": Input(p.dtype, padded(p)), "out": Output(p.dtype, p.shape)},
-    launch=lambda kernel, t, p: kernel(t.grad, t.out, p.shape, p.sides, index_bits(p)),
+    launch=lambda kernel, t, p: spread(
+        kernel, t.out, t.grad, t.out, p.shape, p.sides, index_bits(p)
+    ),
     golden=lambda t, p, box: pad.replicate_backward(t.grad, p.shape[2:], p.sides[:1], box),
     sizes=SIZES,
     dtypes=FLOATS,

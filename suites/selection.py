@@ -147,6 +147,10 @@ SIZES = [
 ]
 
 
+# Its workspace passes 2^32 bytes.
+BEYOND_ANY_GPU = Size("few_of_2_42", keeping("few", 2**42), tier="probe", probe=False)
+
+
 def operators(name: str) -> tuple[Operator, Operator]:
     selection = SELECTIONS[name]
     cub = Operator(
@@ -163,7 +167,7 @@ def operators(name: str) -> tuple[Operator, Operator]:
         name=name,
         kernel=reference_kernel(name),
         launch=lambda kernel, t, p: selection.launch(kernel, t, p, index_bits(p)),
-        sizes=SIZES,
+        sizes=[*SIZES, BEYOND_ANY_GPU],
         baseline=cub,
         benchmarks=[
             benchmark("half", keeping("half", 2**28)),

@@ -11,11 +11,12 @@ from index64.suites.goldens import upsample
 from index64.suites.reference import (
     FLOATS,
     FLOATS_AND_BYTES,
-    JUST_PAST,
-    ROWS_JUST_PAST,
     benchmark,
     index_bits,
     reference_kernel,
+    second_axis,
+    second_matrix,
+    spread,
 )
 
 
@@ -55,13 +56,10 @@ SIZES = [
         lambda rows, cols: planes(rows, cols, 2, grows=True),
         quick=["last_row_starts_past_int32"],
     ),
-    *matrix_sizes(
-        "input", lambda rows, cols: planes(rows, cols, 2, grows=False), only=ROWS_JUST_PAST
-    ),
-    *axis_sizes("input_width", lambda n: by_size((1, 1, 1, 1, n), (1, 1, n // 3)), only=JUST_PAST),
-    # An axis that is long by itself, with so few columns that only probes can afford it.
-    *axis_sizes("height", lambda n: by_size((1, 1, 1, n, 4), (1, n + 7, 4)), only=JUST_PAST[:3]),
-    *axis_sizes("depth", lambda n: by_size((1, 1, n + 7, 1, 4), (n, 1, 4)), only=JUST_PAST[:3]),
+    *second_matrix("input", lambda rows, cols: planes(rows, cols, 2, grows=False)),
+    *second_axis("input_width", lambda n: by_size((1, 1, 1, 1, n), (1, 1, n // 3))),
+    *second_axis("height", lambda n: by_size((1, 1, 1, n, 4), (1, n + 7, 4))),
+    *second_axis("depth", lambda n: by_size((1, 1, n + 7, 1, 4), (n, 1, 4))),
 ]
 
 BENCHMARKS = [
@@ -92,7 +90,7 @@ def forward(name: str, exact: bool) -> Operator:
         name,
         kernel=reference_kernel(name),
         tensors=lambda p: {"x": Input(p.dtype, p.shape), "out": Output(p.dtype, p.resized)},
-        launch=lambda kernel, t, p: kernel(t.x, t.out, *arguments(p)),
+        launch=lambda kernel, t, p: spread(kernel, t.out, t.x, t.out, *arguments(p)),
         golden=lambda t, p, box: upsample.nearest(t.x, p.resized[2:], p.factors, exact, box),
         sizes=SIZES,
         dtypes=FLOATS_AND_BYTES,
@@ -114,7 +112,7 @@ def backward(name: str, exact: bool) -> Operator:
             "grad": Input(p.dtype, p.resized, values=range(-9, 10)),
             "out": Output(p.dtype, p.shape),
         },
-        launch=lambda kernel, t, p: kernel(t.grad, t.out, *arguments(p)),
+        launch=lambda kernel, t, p: spread(kernel, t.out, t.grad, t.out, *arguments(p)),
         golden=lambda t, p, box: upsample.nearest_backward(
             t.grad, p.shape[2:], p.factors, exact, box
         ),

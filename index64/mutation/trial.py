@@ -18,6 +18,7 @@ from index64.settings import Settings
 
 # A refusal fails too: the unchanged kernel passes that size, as --strict would insist.
 _FAILURES = ("failed", "refused")
+_UNUSABLE = ("build", "unsupported", "harness")
 _LIMITS = {"int": 2**31, "unsigned": 2**32}
 
 
@@ -29,7 +30,9 @@ class Trials:
 
     def _verdict(self, case: Case) -> Verdict:
         verdict = self._runner.sample(case) if case.probed else self._runner.attempt(case).verdict
-        if verdict.outcome == "error" and verdict.cause != "build":
+        if verdict.outcome == "error" and not (
+            case.size.tier == "small" and verdict.cause in _UNUSABLE
+        ):
             raise Index64Error(f"{case.id}: {verdict.reason}")
         return verdict
 
@@ -38,7 +41,7 @@ class Trials:
         unchanged = replace(case, origin=origin)
         if unchanged not in self._unchanged:
             verdict = self._verdict(unchanged)
-            if verdict.cause == "build":
+            if verdict.cause in _UNUSABLE:
                 raise Index64Error(verdict.reason)
             self._unchanged[unchanged] = verdict.outcome not in _FAILURES
         return self._unchanged[unchanged]
@@ -90,15 +93,15 @@ class _Subject:
     def _settled(self, case: Case) -> Verdict | None:
         """What a probe makes of a case, if that is the last word."""
         probed = self._verdict(replace(case, probed=True)) if self._can_probe else None
-        return probed if probed and probed.outcome != "skipped" else None
+        return probed if probed and probed.cause != "not_probed" else None
 
     def flaw(self) -> str | None:
         """Why the mutant is outside the score."""
         for case in (case for case in self._cases if case.size.tier == "small"):
             verdict = self._settled(case) or self._verdict(case)
-            if verdict.cause == "build":
+            if verdict.cause in _UNUSABLE:
                 self._trials._counts(replace(case, probed=self._can_probe), self.origin)
-                return "it does not build"
+                return "it does not build, or no longer takes its arguments"
             if verdict.outcome in _FAILURES:
                 return f"it fails {case.id}"
         return None
