@@ -124,27 +124,26 @@ def keeping(density: str, n: int) -> dict[str, Any]:
     return {"n": n, "density": density}
 
 
-# Each block needs the count of all before it, so sampled blocks settle nothing: probe=False.
-SIZES = [
-    Size("small", keeping("half", 100_003)),
-    Size("small_int64", {**keeping("half", 100_003), "index_bits": 64}),
-    Size("small_all", keeping("all", 30_001)),
-    Size("small_few", keeping("few", 2 * PERIOD + 5)),
-    Size("one", keeping("all", 1)),
-    Size("empty", keeping("all", 0)),
-    # Keeping few takes input offsets past each limit, and keeping all output offsets too.
-    *axis_sizes("few_of", partial(keeping, "few"), probe=False),
-    *axis_sizes(
-        "all_of",
-        partial(keeping, "all"),
-        quick=["past_int32"],
-        only=["int32_max", "int32_max_plus_1", "past_int32", "past_uint32", "vectors_past_int32"],
-        probe=False,
-    ),
-    *axis_sizes(
-        "half_of", partial(keeping, "half"), only=["past_float32", "past_int32"], probe=False
-    ),
-]
+def sizes(quick: str) -> list[Size]:
+    """Keeping few takes input offsets past each limit, and keeping all output offsets too."""
+
+    def family(density: str, only: list[str] | None = None) -> list[Size]:
+        verified = ["past_int32"] if density == quick else []
+        # Each block needs the count of all before it, so sampled blocks settle nothing.
+        layout = partial(keeping, density)
+        return axis_sizes(f"{density}_of", layout, quick=verified, only=only, probe=False)
+
+    return [
+        Size("small", keeping("half", 100_003)),
+        Size("small_int64", {**keeping("half", 100_003), "index_bits": 64}),
+        Size("small_all", keeping("all", 30_001)),
+        Size("small_few", keeping("few", 2 * PERIOD + 5)),
+        Size("one", keeping("all", 1)),
+        Size("empty", keeping("all", 0)),
+        *family("few"),
+        *family("all", ["int32_max", "past_int32", "past_uint32", "vectors_past_int32"]),
+        *family("half", ["past_float32", "pairs_past_uint32"]),
+    ]
 
 
 # Its workspace passes 2^32 bytes.
@@ -153,13 +152,15 @@ BEYOND_ANY_GPU = Size("few_of_2_42", keeping("few", 2**42), tier="probe", probe=
 
 def operators(name: str) -> tuple[Operator, Operator]:
     selection = SELECTIONS[name]
+    # The three share the code that writes, so the quick tier pays for a large output only once.
+    every_size = sizes(quick="all" if name == "select_if" else "few")
     cub = Operator(
         f"cub_{name}",
         kernel=reference_kernel(f"cub_{name}", "cub_select", gpu_only=True),
         tensors=selection.tensors,
         launch=selection.launch,
         golden={"out": selection.golden_items, "count": selection.golden_count},
-        sizes=[size for size in SIZES if "index_bits" not in size.params],
+        sizes=[size for size in every_size if "index_bits" not in size.params],
         dtypes=FLOATS_AND_BYTES,
     )
     ours = replace(
@@ -167,7 +168,7 @@ def operators(name: str) -> tuple[Operator, Operator]:
         name=name,
         kernel=reference_kernel(name),
         launch=lambda kernel, t, p: selection.launch(kernel, t, p, index_bits(p)),
-        sizes=[*SIZES, BEYOND_ANY_GPU],
+        sizes=[*every_size, BEYOND_ANY_GPU],
         baseline=cub,
         benchmarks=[
             benchmark("half", keeping("half", 2**28)),

@@ -20,4 +20,6 @@ def mutate(ctx: click.Context, targets: tuple[str, ...], options: RunOptions) ->
     from index64.cli.front import run_pytest
 
     module, names = resolve_targets(targets)
-    ctx.exit(run_pytest(module, options, names, ["--index64-mutate"]).exit_code)
+    ctx.exit(
+        run_pytest(module, options, names, ["--index64-mutate", "--maxschedchunk=1"]).exit_code
+    )

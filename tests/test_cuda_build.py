@@ -1,0 +1,44 @@
+"""Every reference kernel through the real CUDA path. This needs nvcc, but no GPU."""
+
+from dataclasses import replace
+
+import pytest
+
+from index64.bench.resources import kernel_resources
+from index64.fixtures.launching import build_request
+from index64.kernels.calling import load
+from index64.kernels.toolchain import cuda_home, cuda_problem
+from index64.suites.test_reference import OPERATORS
+
+# The exact forms share all their code with the others.
+DISTINCT = [each for each in OPERATORS if "cub_" not in each.name and "exact" not in each.name]
+STRICT = ("-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Werror")
+
+
+@pytest.mark.skipif(cuda_problem() is not None, reason=str(cuda_problem()))
+@pytest.mark.parametrize("operator", OPERATORS, ids=lambda operator: operator.name)
+def test_it_builds_and_links(operator):
+    # CUB takes a quarter of a minute for each dtype.
+    if operator.kernel.gpu_only:
+        operator = replace(operator, dtypes=operator.dtypes[-2:-1])
+    functions = load(build_request(operator, "cuda"))
+    assert len(functions) == len(operator.dtypes)
+    assert all(len(function.parameters) >= 6 for function in functions.values())
+
+
+@pytest.mark.skipif(cuda_home() is None, reason="there is no nvcc")
+@pytest.mark.parametrize("operator", DISTINCT, ids=lambda operator: operator.name)
+def test_no_warnings_spills_or_64_bit_divisions(operator):
+    kernels = kernel_resources(replace(operator, dtypes=operator.dtypes[-1:]), *STRICT)
+    assert {kernel.index_bits for kernel in kernels} == {32, 64}
+    assert [(k.spill_bytes, k.divisions_64) for k in kernels] == [(0, 0)] * len(kernels)
+    assert all(kernel.registers > 0 for kernel in kernels)
+
+
+@pytest.mark.skipif(cuda_home() is None, reason="there is no nvcc")
+def test_a_64_bit_division_is_counted(tmp_path):
+    source = tmp_path / "halve.cu"
+    source.write_text("__global__ void split(long* x, long by) { x[0] = x[1] / by; }")
+    kernel = replace(OPERATORS[0].kernel, source=source, function="split")
+    [found] = kernel_resources(replace(OPERATORS[0], kernel=kernel))
+    assert (found.kernel, found.divisions_64) == ("split", 1)
