@@ -57,7 +57,8 @@ def test_a_script_needs_only_torch_and_holds_the_data_of_the_run(record, run_scr
 def test_a_script_repeats_its_data_as_the_run_does(run_script):
     call = flip_with("out = x.flip(1)", 2 * PERIOD + 5)
     shown = run_script(write_script(call, 1, "cpu", None, None))
-    assert torch.equal(shown.names["x"], call.allocate(CPU).x)
+    values = call.inputs["x"].values(torch.arange(2 * PERIOD + 5))
+    assert torch.equal(shown.names["x"][0].long(), values)
     assert shown.at == f"(0, {2 * PERIOD + 4})"
 
 
@@ -122,14 +123,16 @@ def test_a_missing_dtype_is_unsupported():
 @pytest.mark.parametrize(
     ("code", "low", "high"),
     [
-        ("out = x.clone()", 0, 2**20),
-        ("out = x.long().to(x.dtype)", 8 * 2**31, 8 * 2**31 + 2**20),
-        ("fixed = x.new_empty(2**22); out = x.clone()", 2**22, 2**22 + 2**20),
+        ("out = x.clone()", 0, 0.5),
+        ("out = x.long().to(x.dtype)", 8, 8.5),
+        ("untouched = x.new_empty(3 * x.numel()); out = x.clone()", 3, 3.5),
+        ("fixed = x.new_ones(2**22); out = x.clone()", 2**-9, 0.5),
+        ("not_from_torch = b'1' * (4 * x.numel()); out = x.clone()", 3.5, 4.5),
     ],
 )
 def test_temporaries_are_learnt_from_small_runs(code, low, high):
     call_at = partial(flip_with, code)
-    assert low <= temporaries.estimate(call_at(2**31), call_at, 1, CPU) <= high
+    assert low <= temporaries.estimate(call_at(2**31), call_at, 1, CPU) / 2**31 <= high
 
 
 def test_a_launch_sets_the_thread_count_and_puts_it_back():

@@ -63,11 +63,12 @@ class Call:
         made = {}
         for name, spec in self.tensors.items():
             if isinstance(spec, Input) and callable(spec.values):
-                storage = spec.values(torch.arange(spec.span)).to(device, spec.dtype)
+                period = spec.values(torch.arange(min(spec.period or spec.span, spec.span)))
+                storage = period.to(device, spec.dtype).repeat(-(-spec.span // len(period)))
                 strides = spec.strides or _packed(spec.shape)
                 made[name] = storage.as_strided(spec.shape, strides)
             elif name not in self.returned:
-                made[name] = torch.empty(spec.shape, dtype=spec.dtype, device=device)
+                made[name] = torch.zeros(spec.shape, dtype=spec.dtype, device=device)
         return Tensors(**made)
 
     def run(self, t: Tensors, threads: int) -> tuple[torch.Tensor, ...]:
