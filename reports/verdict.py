@@ -62,6 +62,8 @@ class KernelSummary:
 
     op: str
     cases: Sequence[CaseResult]
+    # Some planned case has no result.
+    unfinished: bool = False
 
     @property
     def counts(self) -> Counter[Outcome]:
@@ -70,7 +72,8 @@ class KernelSummary:
     @property
     def verdict(self) -> str:
         counts = self.counts
-        return next(verdict for outcome, verdict in _VERDICTS.items() if counts[outcome])
+        verdict = next(verdict for outcome, verdict in _VERDICTS.items() if counts[outcome])
+        return "incomplete" if self.unfinished and verdict not in ("FAIL", "error") else verdict
 
     @property
     def device(self) -> str:
@@ -93,7 +96,11 @@ def kernel_summaries(report: Report) -> list[KernelSummary]:
     groups: dict[tuple[str, str], list[CaseResult]] = {}
     for case in report.cases:
         groups.setdefault((case.op, back_end(case.device)), []).append(case)
-    return [KernelSummary(op, cases) for (op, _), cases in sorted(groups.items())]
+    unfinished = report.unfinished
+    return [
+        KernelSummary(op, cases, any(each.startswith(f"{op}[") for each in unfinished))
+        for (op, _), cases in sorted(groups.items())
+    ]
 
 
 def _largest(cases: Iterable[CaseResult]) -> int | None:

@@ -1,7 +1,8 @@
 """contiguous: a dense copy of a strided view."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from index64 import Input, Operator, Output, Size, axis_sizes, matrix_sizes, span_sizes
@@ -47,6 +48,12 @@ PATHS = {"blocks": BY_BLOCKS, "volumes": BY_VOLUMES, "flat": FLAT}
 SPANS = ("span_past_int32", "span_past_uint32", "span_vectors_past_uint32")
 FAR = ["last_row_vectors_past_uint32"]
 
+
+def wide_spans(path: str, dims: Sequence[int]) -> Iterator[Size]:
+    for dim in dims:
+        yield from span_sizes(f"{path}_dim{dim}", partial(far_apart, PATHS[path], dim), only=SPANS)
+
+
 operator = Operator(
     "contiguous",
     kernel=reference_kernel("contiguous"),
@@ -91,23 +98,9 @@ operator = Operator(
             lambda n: view((n + 3, 1, 1, 128), (0, 0, 0, 1)),
             only=["uint32_max_plus_1"],
         ),
-        *(
-            size
-            for path, dim in [
-                ("blocks", 0),
-                ("blocks", 5),
-                ("volumes", 1),
-                ("volumes", 4),
-                ("volumes", 7),
-                ("volumes", 8),
-                ("flat", 0),
-            ]
-            for size in span_sizes(
-                f"{path}_dim{dim}",
-                lambda span, path=path, dim=dim: far_apart(PATHS[path], dim, span),
-                only=SPANS,
-            )  # type: ignore[misc]
-        ),
+        *wide_spans("blocks", dims=[0, 5]),
+        *wide_spans("volumes", dims=[1, 4, 7, 8]),
+        *wide_spans("flat", dims=[0]),
         *span_sizes("offset", lambda span: {**gapped(9, 50), "offset": span}),
     ],
     dtypes=FLOATS_AND_BYTES,

@@ -97,7 +97,7 @@ class Selection:
 
     def golden_count(self, t: Tensors, p: Params, box: Box) -> torch.Tensor:
         keeps = self.keeps(t, PERIOD)
-        return (p.n // PERIOD * keeps.sum() + keeps[: p.n % PERIOD].sum()).reshape(1)
+        return torch.tensor([p.n // PERIOD * int(keeps.sum()) + int(keeps[: p.n % PERIOD].sum())])
 
 
 def starts_a_run(t: Tensors, length: int) -> torch.Tensor:

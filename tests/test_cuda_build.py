@@ -8,16 +8,19 @@ from index64.bench.resources import kernel_resources
 from index64.fixtures.launching import build_request
 from index64.kernels.calling import load
 from index64.kernels.toolchain import cuda_home, cuda_problem
-from index64.suites.test_reference import OPERATORS
+from index64.suites import test_reference
 
+# Not a list, whose operators pytest would collect as cases.
+OPERATORS = {operator.name: operator for operator in test_reference.OPERATORS}
 # The exact forms share all their code with the others.
-DISTINCT = [each for each in OPERATORS if "cub_" not in each.name and "exact" not in each.name]
+DISTINCT = [name for name in OPERATORS if "cub_" not in name and "exact" not in name]
 STRICT = ("-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Werror")
 
 
 @pytest.mark.skipif(cuda_problem() is not None, reason=str(cuda_problem()))
-@pytest.mark.parametrize("operator", OPERATORS, ids=lambda operator: operator.name)
-def test_it_builds_and_links(operator):
+@pytest.mark.parametrize("name", OPERATORS)
+def test_it_builds_and_links(name):
+    operator = OPERATORS[name]
     # CUB takes a quarter of a minute for each dtype.
     if operator.kernel.gpu_only:
         operator = replace(operator, dtypes=operator.dtypes[-2:-1])
@@ -27,8 +30,9 @@ def test_it_builds_and_links(operator):
 
 
 @pytest.mark.skipif(cuda_home() is None, reason="there is no nvcc")
-@pytest.mark.parametrize("operator", DISTINCT, ids=lambda operator: operator.name)
-def test_no_warnings_spills_or_64_bit_divisions(operator):
+@pytest.mark.parametrize("name", DISTINCT)
+def test_no_warnings_spills_or_64_bit_divisions(name):
+    operator = OPERATORS[name]
     kernels = kernel_resources(replace(operator, dtypes=operator.dtypes[-1:]), *STRICT)
     assert {kernel.index_bits for kernel in kernels} == {32, 64}
     assert [(k.spill_bytes, k.divisions_64) for k in kernels] == [(0, 0)] * len(kernels)
@@ -39,6 +43,6 @@ def test_no_warnings_spills_or_64_bit_divisions(operator):
 def test_a_64_bit_division_is_counted(tmp_path):
     source = tmp_path / "halve.cu"
     source.write_text("__global__ void split(long* x, long by) { x[0] = x[1] / by; }")
-    kernel = replace(OPERATORS[0].kernel, source=source, function="split")
-    [found] = kernel_resources(replace(OPERATORS[0], kernel=kernel))
+    kernel = replace(OPERATORS["contiguous"].kernel, source=source, function="split")
+    [found] = kernel_resources(replace(OPERATORS["contiguous"], kernel=kernel))
     assert (found.kernel, found.divisions_64) == ("split", 1)

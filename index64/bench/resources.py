@@ -1,4 +1,4 @@
-"""What nvcc makes of an operator's kernels: registers, spills and 64-bit divisions. Needs no GPU."""
+"""What nvcc makes of an operator's kernels: registers, spills and 64-bit divisions."""
 
 import re
 import subprocess

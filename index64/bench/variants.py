@@ -149,5 +149,5 @@ class Bench:
 
 
 def _equal(first: torch.Tensor, second: torch.Tensor) -> bool:
-    chunks = (tensor.reshape(-1).split(_EQUAL_CHUNK) for tensor in (first, second))
+    chunks = (torch.split(tensor.reshape(-1), _EQUAL_CHUNK) for tensor in (first, second))
     return all(torch.equal(*pair) for pair in zip(*chunks, strict=True))
