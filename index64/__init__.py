@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from index64.errors import Refused
     from index64.operators import Box, Kernel, Operator, Params, Tensors
+    from index64.rows import by_rows
     from index64.sizes import Size, axis_sizes, matrix_sizes, span_sizes
     from index64.tensors import InOut, Input, Output, Workspace, indices, noise
 
@@ -22,6 +23,7 @@ __all__ = [
     "Tensors",
     "Workspace",
     "axis_sizes",
+    "by_rows",
     "indices",
     "matrix_sizes",
     "noise",
@@ -32,7 +34,7 @@ if not TYPE_CHECKING:
     # pytest loads our plugin in every project, so nothing here may import torch until it is used.
     def __getattr__(name: str) -> Any:
         if name in __all__:
-            for module_name in ("errors", "sizes", "tensors", "operators"):
+            for module_name in ("errors", "sizes", "tensors", "operators", "rows"):
                 module = import_module(f"index64.{module_name}")
                 if hasattr(module, name):
                     return getattr(module, name)

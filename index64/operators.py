@@ -80,6 +80,14 @@ class Operator:
     benchmarks: Sequence[Size] = ()
 
     def __post_init__(self) -> None:
+        if not (isinstance(self.kernel, Kernel) or callable(self.kernel)):
+            raise Index64Error(f"{self.name}: kernel must be a Kernel(file, function) or callable")
+        for field, kind in (("sizes", Size), ("benchmarks", Size), ("dtypes", torch.dtype)):
+            values = getattr(self, field)
+            if not isinstance(values, Sequence) or not all(isinstance(v, kind) for v in values):
+                raise Index64Error(f"{self.name}: {field} must be a flat list of {kind.__name__}")
+        if not (self.rtol >= 0 and self.atol >= 0):
+            raise Index64Error(f"{self.name}: rtol and atol must be 0 or more")
         if unknown := set(self.modes) - set(MODES):
             raise Index64Error(f"{self.name}: no mode is called {sorted(unknown)}; use {MODES}")
         if not self.sizes or not self.dtypes:

@@ -34,7 +34,7 @@ def start_of(settings: Settings) -> dict[str, Any]:
     }
 
 
-def setup_of(devices: Sequence["Device"], notice: str | None) -> dict[str, Any]:
+def setup_of(devices: Sequence["Device"], notices: Sequence[str]) -> dict[str, Any]:
     """The part that only a process with torch and the devices can tell."""
     import torch
 
@@ -46,5 +46,5 @@ def setup_of(devices: Sequence["Device"], notice: str | None) -> dict[str, Any]:
     return {
         "versions": versions | ({"cuda": torch.version.cuda} if torch.version.cuda else {}),
         "devices": [{"name": each.name, "description": each.description()} for each in devices],
-        "notices": [notice] if notice else [],
+        "notices": list(notices),
     }

@@ -1,7 +1,7 @@
 """Descriptions of an operator's tensors. They hold no memory."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 
@@ -19,9 +19,11 @@ class TensorSpec:
     shape: Sequence[int]
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "shape", tuple(self.shape))
         if not isinstance(self.dtype, torch.dtype):
             raise Index64Error(f"a tensor's dtype must be a torch.dtype, not {self.dtype!r}")
+        if not isinstance(self.shape, Iterable):
+            raise Index64Error(f"a shape must be a tuple, such as ({self.shape},)")
+        object.__setattr__(self, "shape", tuple(self.shape))
         if not all(isinstance(size, int) and size >= 0 for size in self.shape):
             raise Index64Error(f"a shape must be whole numbers from 0 up, not {self.shape}")
 
@@ -56,6 +58,10 @@ class Input(TensorSpec):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.offset < 0 or (self.period is not None and self.period < 1):
+            raise Index64Error("an input's offset must be 0 or more, and its period 1 or more")
+        if not (self.values is None or isinstance(self.values, range) or callable(self.values)):
+            raise Index64Error("an input's values must be a range, or a function of position")
         if self.strides is not None:
             object.__setattr__(self, "strides", tuple(self.strides))
             if len(self.strides) != len(self.shape) or min(self.strides, default=0) < 0:
@@ -111,7 +117,7 @@ def _indices(bound: int, last: int, position: torch.Tensor) -> torch.Tensor:
 
 def indices(dtype: torch.dtype, shape: Sequence[int], bound: int) -> Input:
     """An input of positions below `bound`. Its first and last elements are `bound - 1`."""
-    if not 0 < bound <= torch.iinfo(dtype).max + 1:
+    if dtype.is_floating_point or not 0 < bound <= torch.iinfo(dtype).max + 1:
         raise Index64Error(f"{dtype} cannot hold indices below {bound:,}")
     last = (math.prod(shape) - 1) % _INDEX_PERIOD
     return Input(dtype, shape, values=partial(_indices, bound, last), period=_INDEX_PERIOD)

@@ -4,6 +4,7 @@ import click
 
 from index64.cli.options import RunOptions, some_run_options
 from index64.cli.targets import resolve_targets
+from index64.errors import Index64Error
 
 
 @click.command()
@@ -15,8 +16,10 @@ def bench(ctx: click.Context, targets: tuple[str, ...], options: RunOptions) -> 
 
     With a Python file, the operators are those that it defines.
     """
+    if options.workers not in (None, "0"):
+        raise Index64Error("benchmarks need a serial run: leave out -n")
     from index64.cli.front import run_pytest
 
     module, names = resolve_targets(targets)
-    arguments = ["--index64-bench", "-p", "pytest_benchmark.plugin", "--benchmark-quiet"]
+    arguments = ["--index64-bench", "-p", "benchmark", "--benchmark-quiet"]
     ctx.exit(run_pytest(module, options, names, arguments).exit_code)

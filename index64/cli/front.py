@@ -4,7 +4,6 @@ A module may define `index64_rerun(case)`: the arguments of `index64` that run t
 """
 
 import os
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
@@ -12,13 +11,15 @@ from io import StringIO
 from pathlib import Path
 from typing import Any
 
+import click
 import pytest
 
 import index64
 from index64.cli.options import RunOptions
+from index64.cli.preflight import check_options
 from index64.cli.progress import ProgressDisplay
 from index64.errors import Index64Error
-from index64.plugin.reporting import CASE_PROPERTY, Reporter
+from index64.plugin.reporting import Reporter
 from index64.reports import terminal
 from index64.reports.record import CaseResult, Report
 from index64.reports.text import first_line
@@ -41,14 +42,13 @@ class _Display:
         self._told: set[tuple[object, ...]] = set()
         self.reporter: Reporter | None = None
         self.problems: list[str] = []
-        # Something that is not a case has failed.
-        self.failed = False
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self.reporter = reporter = session.config.pluginmanager.get_plugin("index64-reporter")
         assert isinstance(reporter, Reporter)
         reporter.on_status = lambda status: self._progress.doing(f"{self._current} {status}")
         reporter.on_result = self._show
+        reporter.on_failure = self._progress.say
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._progress.expect(len(session.items))
@@ -72,9 +72,6 @@ class _Display:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when == "teardown":
             self._progress.advance()
-        if report.failed and CASE_PROPERTY not in dict(report.user_properties):
-            self.failed = True
-            self._progress.say(f"{report.nodeid.partition('::')[2]}\n{report.longreprtext}\n")
 
     def _show(self, result: CaseResult) -> None:
         if result.outcome not in ("failed", "error") and not (
@@ -139,7 +136,7 @@ def _call_pytest(module: str | Path, arguments: Sequence[str], plugins: Sequence
     else:
         fixed = ["--pyargs", module, f"--rootdir={Path(index64.__file__).parent}"]
     fixed += ["-c", os.devnull, "--noconftest", "-s"]
-    fixed += ["-p", "index64.plugin", "-p", "xdist.plugin", "-p", "no:cacheprovider"]
+    fixed += ["-p", "index64.plugin", "-p", "xdist", "-p", "no:cacheprovider"]
     fixed += ["-p", "no:faulthandler", "--assert=plain", "--tb=line"]
     with _isolated_pytest(), redirect_stdout(StringIO()):
         return int(pytest.main([*fixed, *arguments], list(plugins)))
@@ -152,10 +149,7 @@ def run_pytest(
     extra: Sequence[str] = (),
 ) -> Finished:
     """Runs the cases of a module's operators, or of those named, and prints the verdicts."""
-    from index64.fixtures.devices import resolve_devices
-
-    if not options.gateways:
-        resolve_devices(options.settings.devices)
+    check_options(options)
     arguments = [
         *_pytest_options(options),
         *extra,
@@ -168,12 +162,14 @@ def run_pytest(
     if display.problems:
         raise Index64Error(display.problems[0])
     if status == pytest.ExitCode.USAGE_ERROR:
-        sys.exit(2)  # pytest has said why
+        raise click.exceptions.Exit(2)  # pytest has said why
     if reporter is None or reporter.report is None:
         interrupted = status == pytest.ExitCode.INTERRUPTED
         raise Index64Error("interrupted" if interrupted else "nothing was checked: no case matches")
     print(f"\n{reporter.summary()}")
     code = exit_code(reporter.report, options.settings.strict)
-    if display.failed and "--index64-bench" in extra:
-        code = 1  # a result was wrong
+    if reporter.wrong_benchmark:
+        code = 1
+    elif reporter.empty_part and reporter.report.complete:
+        code = 0
     return Finished(code or 2 * bool(reporter.trouble), reporter.report)

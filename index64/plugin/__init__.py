@@ -37,6 +37,8 @@ def pytest_configure(config: pytest.Config) -> None:
         "others hold it, and skip the test if it can never fit",
     )
     settings_of(config)
+    if config.option.index64_bench and config.option.index64_mutate:
+        raise pytest.UsageError("give --index64-bench or --index64-mutate, not both")
     if config.option.index64_bench and getattr(config.option, "dist", "no") != "no":
         raise pytest.UsageError("benchmarks need a serial run: leave out -n")
     if not hasattr(config, "workerinput"):
@@ -50,6 +52,7 @@ def pytest_make_collect_report(
     report = yield
     if (
         isinstance(collector, pytest.Module)
+        and not type(collector).__name__.startswith("Doctest")
         and report.passed
         and "index64.operators" in sys.modules
     ):
@@ -66,5 +69,15 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         if names is not None and item.get_closest_marker("index64_memory"):
             # A copy, since the cases of one parametrized test share the list.
             item.fixturenames = ["_index64_reservation", *names]  # type: ignore[attr-defined]
+    if _COLLECTION in sys.modules or config.option.index64_mutate or config.option.index64_bench:
+        from index64.plugin.collection import keep_our_part
+
+        keep_our_part(config, items)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
+    """A wrapper, since a skip mark would end the hook before it reached us."""
     if _COLLECTION in sys.modules:
-        sys.modules[_COLLECTION].keep_our_part(config, items)
+        sys.modules[_COLLECTION].announce(item)
+    return (yield)

@@ -3,7 +3,6 @@
 import statistics
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from functools import partial
 from typing import Any
 
 import pytest
@@ -11,14 +10,15 @@ import torch
 
 from index64.bench import resources, variants
 from index64.bench.clock import Clock
-from index64.cases import Case, dtype_name
+from index64.cases import Case, cost, dtype_name
 from index64.errors import Index64Error, Refused
 from index64.fixtures.reservation import NeverFits, reserve
+from index64.kernels import toolchain
 from index64.operators import Kernel
 from index64.origin import Origin
-from index64.plugin.options import devices_of, run_id_of, settings_of
-from index64.plugin.reporting import BENCHMARK_PROPERTY, RESOURCES_PROPERTY
-from index64.plugin.shared import OurItem, shared
+from index64.plugin.options import run_id_of, settings_of
+from index64.plugin.reporting import BENCHMARK_PROPERTY, RESOURCES_PROPERTY, WRONG_PROPERTY
+from index64.plugin.shared import OurItem, first_device, needs_build, shared
 from index64.reports.record import BenchmarkResult, Variant
 
 _REPEATS = 3
@@ -35,7 +35,8 @@ class CaseBenchmarks(pytest.Collector):
     def __init__(self, *, case: Case, **options: Any) -> None:
         super().__init__(**options)
         self.case = case
-        self.device = devices_of(self.config)[0][0]
+        self.cost, self.builds = cost(case), needs_build(case.operator)
+        self.device = first_device(self.config, case.operator)
         self.clock = Clock(self.device.torch)
         self._rounds: dict[Variant, list[list[float]]] = {}
 
@@ -74,12 +75,13 @@ class CaseBenchmarks(pytest.Collector):
     def _time(self, benchmark: Any, item: pytest.Item, variant: Variant) -> None:
         try:
             work = self._bench.checked(variant)
-        except (Refused, AssertionError, RuntimeError, Index64Error) as error:
-            excused = variant == "baseline" or (variant == "int32" and isinstance(error, Refused))
-            end = (
-                pytest.skip.Exception if excused else partial(pytest.fail.Exception, pytrace=False)
-            )
-            raise end(f"{variant} is not timed: {error}") from None
+        except Exception as error:
+            why = f"{variant} is not timed: {error}"
+            if variant == "baseline" or (variant == "int32" and isinstance(error, Refused)):
+                raise pytest.skip.Exception(why) from None
+            if not isinstance(error, Index64Error | MemoryError):
+                item.user_properties.append((WRONG_PROPERTY, variant))
+            raise pytest.fail.Exception(why, pytrace=False) from None
         rounds = _GPU_ROUNDS if self.device.is_gpu else _HOST_ROUNDS
         benchmark.pedantic(self.clock.time, (work,), rounds=rounds, warmup_rounds=1 + rounds // 10)
         if benchmark.stats is None:
@@ -131,11 +133,13 @@ def bench_items(
     config = module.config
     baselines = [origin.operator.baseline for origin in origins]
     for origin in origins:
-        operator, on_gpu = origin.operator, devices_of(config)[0][0].is_gpu
+        operator, on_gpu = origin.operator, first_device(config, origin.operator).is_gpu
         kernel = operator.kernel
         is_yardstick = any(getattr(each, "name", None) == origin.name for each in baselines)
         if is_yardstick or (isinstance(kernel, Kernel) and kernel.gpu_only and not on_gpu):
             continue
+        if isinstance(kernel, Kernel):
+            toolchain.cuda_compiler() if on_gpu else toolchain.host_compiler()
         if isinstance(kernel, Kernel) and not on_gpu and resources.can_measure(operator):
             yield ResourcesItem.from_parent(module, name=f"{origin.name}[resources]", origin=origin)
         for case in _benchmark_cases(origin):

@@ -10,9 +10,9 @@ import pytest
 
 from index64.cases import Case, cost, select_cases
 from index64.origin import Origin
-from index64.plugin.options import devices_of, settings_of
-from index64.plugin.reporting import CASE_PROPERTY
-from index64.plugin.shared import OurItem, shared
+from index64.plugin.options import settings_of
+from index64.plugin.reporting import CASE_PROPERTY, STARTED_PROPERTY
+from index64.plugin.shared import OurItem, first_device, needs_build, shared
 from index64.reports import terminal
 from index64.reports.verdict import fails_strictly
 
@@ -21,11 +21,20 @@ class CaseItem(OurItem):
     def __init__(self, *, case: Case, **options: Any) -> None:
         super().__init__(**options)
         self.case = case
-        self.cost = cost(case)
+        self.builds = needs_build(case.operator)
+        gpu_only = getattr(case.operator.kernel, "gpu_only", False) is True
+        if not gpu_only or first_device(self.config, case.operator).is_gpu:
+            self.cost = cost(case)
+
+    def announce(self) -> None:
+        """Leaves a result with the controller, for the case that this process sends no other."""
+        ours = shared(self.config)
+        result = ours.runner(self.builds).unfinished(self.case)
+        ours.send(self, STARTED_PROPERTY, replace(result, rerun=self._rerun()))
 
     def runtest(self) -> None:
         ours = shared(self.config)
-        result = ours.runner.run(self.case)
+        result = ours.runner(self.builds).run(self.case)
         if result.outcome != "passed":
             result = replace(result, rerun=self._rerun())
         if ours.known:
@@ -52,6 +61,7 @@ class CaseItem(OurItem):
             *(f"device={device}" for device in settings.devices if device != "auto"),
             *([f"memory={settings.memory}"] if settings.memory is not None else []),
             *([f"timeout={settings.timeout:g}"] if settings.timeout else []),
+            *(["strict"] if settings.strict else []),
         ]
         if front:
             return shlex.join(["index64", *front(self.case), *(f"--{each}" for each in options)])
@@ -61,7 +71,7 @@ class CaseItem(OurItem):
 
 def case_items(module: pytest.Module, origins: Sequence[Origin]) -> Iterator[pytest.Item]:
     for origin in origins:
-        on_gpu = devices_of(module.config)[0][0].is_gpu
+        on_gpu = first_device(module.config, origin.operator).is_gpu
         for case in select_cases(origin, settings_of(module.config), on_gpu):
             case.goldens  # noqa: B018 - a wrong description is told at collection
             yield CaseItem.from_parent(module, name=case.id, case=case)

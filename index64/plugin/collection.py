@@ -10,6 +10,9 @@ from index64.plugin.case_items import CaseItem, case_items
 from index64.plugin.mutant_items import mutant_items
 from index64.plugin.options import settings_of
 from index64.plugin.shared import OurItem, shared
+from index64.reports.text import some_of
+
+_FOUND = pytest.StashKey[set[str]]()
 
 
 def add_items(module: pytest.Module, report: pytest.CollectReport) -> None:
@@ -23,7 +26,9 @@ def add_items(module: pytest.Module, report: pytest.CollectReport) -> None:
     )
     try:
         wanted = option.index64_operator
-        origins = [each for each in origins_in(module.obj) if not wanted or each.name in wanted]
+        found = list(origins_in(module.obj))
+        module.config.stash.setdefault(_FOUND, set()).update(each.name for each in found)
+        origins = [each for each in found if not wanted or each.name in wanted]
         report.result += make(module, origins)
     except Exception as error:
         report.outcome, report.result = "failed", []
@@ -38,17 +43,36 @@ def _unit_of(item: pytest.Item) -> OurItem | CaseBenchmarks | None:
     return item if isinstance(item, OurItem) else item.getparent(CaseBenchmarks)
 
 
+def _check_wanted_operators(config: pytest.Config) -> None:
+    """A slip in one of several names must not pass for a check of that operator."""
+    found = config.stash.get(_FOUND, set())
+    missing = [name for name in config.option.index64_operator or () if name not in found]
+    if missing and found and not hasattr(config, "workerinput"):
+        there_are = some_of(sorted(found))
+        raise pytest.UsageError(f"no operator is called {missing[0]!r}; there are: {there_are}")
+
+
 def keep_our_part(config: pytest.Config, items: list[pytest.Item]) -> None:
     """Applies --index64-split. Tests that are not ours run in every part, but only with cases."""
-    units = [unit for unit in dict.fromkeys(map(_unit_of, items)) if unit]
-    if not units:
-        return
-    costs = [(unit, getattr(unit, "cost", 1)) for unit in units]
-    kept: set[object] = {*split_evenly(costs, *(settings_of(config).split or (1, 1)))}
+    _check_wanted_operators(config)
+    # Sorted, since another plugin may shuffle the items differently in each part.
+    units = sorted(filter(None, set(map(_unit_of, items))), key=lambda unit: str(unit.nodeid))
+    split = settings_of(config).split or (1, 1)
+    ours = split_evenly([(unit, unit.cost) for unit in units], *split)
+    kept: set[object] = {*ours}
     if not (config.option.index64_mutate or config.option.index64_bench):
         kept.add(None)
     if others := [item for item in items if _unit_of(item) not in kept]:
         config.hook.pytest_deselected(items=others)
         items[:] = [item for item in items if _unit_of(item) in kept]
-    if not config.option.collectonly:
-        shared(config).plan([item.name for item in items if isinstance(item, CaseItem)])
+    if units and not config.option.collectonly:
+        case_ids = [item.name for item in items if isinstance(item, CaseItem)]
+        shared(config).plan(case_ids, {unit.builds for unit in units}, empty_part=not ours)
+
+
+def announce(item: pytest.Item) -> None:
+    """What the controller must know before an item runs, in case the item never ends."""
+    if _unit_of(item):
+        shared(item.config).send_setup(item)
+    if isinstance(item, CaseItem):
+        item.announce()

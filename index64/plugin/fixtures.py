@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def _reserve(
-    item: pytest.Item, stack: ExitStack, size: str | int, device: str | None = None
+    item: pytest.Item, stack: ExitStack, done: set[str], /, size: str | int, device: object = None
 ) -> None:
     from index64.fixtures.devices import resolve_devices
     from index64.fixtures.reservation import NeverFits, reserve
@@ -25,12 +25,15 @@ def _reserve(
     give_up = partial(pytest.fail, pytrace=False) if settings.strict else pytest.skip
     nbytes = parse_size(size) if isinstance(size, str) else int(size)
     try:
-        name = "host" if device == "cpu" else device
-        where = resolve_devices([name])[0][0] if name else devices_of(config)[0][0]
+        name = device and str(device).replace("cpu", "host")
+        where = (resolve_devices([str(name)], False) if name else devices_of(config, False))[0][0]
     except Index64Error as absent:
         if not str(device).startswith(("cuda", "xpu")):
             raise
         give_up(str(absent))
+    if str(where.torch) in done:
+        return
+    done.add(str(where.torch))
     try:
         stack.enter_context(reserve([(where.pool(run_id_of(config), settings.memory), nbytes)]))
     except NeverFits as shortage:
@@ -45,14 +48,10 @@ def _reserve(
 def _index64_reservation(request: pytest.FixtureRequest) -> Iterator[None]:
     """Added to marked tests, ahead of other fixtures. The nearest marker per device counts."""
     with ExitStack() as stack:
-        devices = set()
+        done: set[str] = set()
         for marker in request.node.iter_markers("index64_memory"):
-            device = marker.kwargs.get("device", marker.args[1] if marker.args[1:] else None)
-            if device in devices:
-                continue
-            devices.add(device)
             try:
-                _reserve(request.node, stack, *marker.args, **marker.kwargs)
+                _reserve(request.node, stack, done, *marker.args, **marker.kwargs)
             except (Index64Error, TypeError) as error:
                 raise pytest.fail.Exception(f"index64_memory: {error}", pytrace=False) from None
         yield
@@ -61,7 +60,10 @@ def _index64_reservation(request: pytest.FixtureRequest) -> Iterator[None]:
 @pytest.fixture
 def index64_device(request: pytest.FixtureRequest) -> "torch.device":
     """The first device of the run: a GPU where there is one, else the CPU."""
-    return devices_of(request.config)[0][0].torch
+    try:
+        return devices_of(request.config, builds=False)[0][0].torch
+    except Index64Error as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from typing import Any
 import pytest
 
 from index64.errors import Index64Error
+from index64.kernels.toolchain import host_compiler
 from index64.mutation.reasons import FILE_NAME, reason_for
 from index64.mutation.sites import Mutant, mutants_of
 from index64.operators import Kernel
@@ -47,6 +48,8 @@ def mutant_items(module: pytest.Module, origins: Sequence[Origin]) -> Iterator[p
                 if origin in origins or mutant in users:
                     users.setdefault(mutant, []).append(origin)
     for mutant, sharers in users.items():
-        reason_for(mutant)  # a damaged list of reasons is told at collection
+        # A missing compiler and a damaged list of reasons are told once, at collection.
+        host_compiler()
+        reason_for(mutant)
         name = f"mutant[{mutant.name}]"
         yield MutantItem.from_parent(module, name=name, mutant=mutant, origins=sharers)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from index64.fixtures.devices import Device
 
 _SETTINGS = pytest.StashKey[Settings]()
-_DEVICES = pytest.StashKey[tuple[list["Device"], str | None]]()
+_DEVICES = pytest.StashKey[dict[bool, tuple[list["Device"], str | None]]]()
 _RUN_ID = pytest.StashKey[str]()
 
 
@@ -68,13 +68,14 @@ def settings_of(config: pytest.Config) -> Settings:
     return config.stash[_SETTINGS]
 
 
-def devices_of(config: pytest.Config) -> tuple[list["Device"], str | None]:
-    """The devices, and a notice about their choice."""
+def devices_of(config: pytest.Config, builds: bool = True) -> tuple[list["Device"], str | None]:
+    """The devices, and a notice about their choice. Python callables have no `builds`."""
     from index64.fixtures.devices import resolve_devices
 
-    if _DEVICES not in config.stash:
-        config.stash[_DEVICES] = resolve_devices(settings_of(config).devices)
-    return config.stash[_DEVICES]
+    chosen = config.stash.setdefault(_DEVICES, {})
+    if builds not in chosen:
+        chosen[builds] = resolve_devices(settings_of(config).devices, builds)
+    return chosen[builds]
 
 
 def run_id_of(config: pytest.Config) -> str:

@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 
 # The names of the user_properties in which items send JSON text.
 SETUP_PROPERTY = "index64_setup"
+STARTED_PROPERTY = "index64_started"
+WRONG_PROPERTY = "index64_wrong"
 CASE_PROPERTY = "index64_case"
 MUTANT_PROPERTY = "index64_mutant"
 BENCHMARK_PROPERTY = "index64_benchmark"
@@ -53,12 +56,17 @@ class Reporter:
         self._started = time.monotonic()
         self._journal: Journal | None = None
         self._records: dict[str, list[Any]] = {kind: [] for kind in _RECORDS}
+        self._started_cases: dict[str, CaseResult] = {}
         self._lost = False
+        # A split into more parts than there are cases has left this one none.
+        self.empty_part = False
+        self.wrong_benchmark = False
         self.report: Report | None = None
         self.trouble: str | None = None
         # The command line draws its own progress from these.
         self.on_status: Callable[[str], None] = lambda status: None
         self.on_result: Callable[[CaseResult], None] = lambda result: None
+        self.on_failure: Callable[[str], None] = lambda text: None
         self._known = None
         if self._settings.known:
             from index64.reports.known import read_known
@@ -72,6 +80,8 @@ class Reporter:
         for key, value in setup.items():
             if key in ("devices", "notices"):
                 self._run[key] += [entry for entry in value if entry not in self._run[key]]
+            elif key == "empty_part":
+                self.empty_part = value
             else:
                 self._run[key] = value
         if self._journal:
@@ -88,24 +98,58 @@ class Reporter:
     def _restore_sigterm(self) -> None:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        # The module may have held operators.
+        self._lost |= report.failed
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        if text := getattr(node, "workeroutput", {}).get(SETUP_PROPERTY):
+            self.begin(json.loads(text))
+
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        sent = report.user_properties if report.when == "call" else []
+        # Each phase repeats the properties of those before it.
+        kinds = {"setup": (SETUP_PROPERTY, STARTED_PROPERTY), "call": tuple(_RECORDS)}
+        wanted = kinds.get(report.when or "", ())
+        sent = [(kind, text) for kind, text in report.user_properties if kind in wanted]
         for kind, text in sent:
-            if kind == SETUP_PROPERTY:
-                self.begin(json.loads(str(text)))
-            elif kind in _RECORDS:
-                record = decode(_RECORDS[kind], json.loads(str(text)), kind)
-                self._records[kind].append(record)
-                if kind == CASE_PROPERTY:
-                    (self._journal or self.begin({})).append(record)
-                    self.on_result(record)
+            self._receive(report.nodeid, kind, json.loads(str(text)))
+        if report.passed or any(kind in _RECORDS for kind, _ in sent):
+            return
         option = self._config.option
-        if (option.index64_mutate or option.index64_bench) and not sent and not report.passed:
+        why = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longreprtext
+        why = why.removeprefix("Skipped: ").strip()
+        if started := self._started_cases.pop(report.nodeid, None):
+            # A mark skipped the case, or the xdist worker died.
+            if report.skipped:
+                self._add_case(replace(started, outcome="skipped", cause=None, reason=why))
+            else:
+                self._add_case(replace(started, reason=f"{started.reason}\n{why}"))
+        elif option.index64_mutate or option.index64_bench:
             # These have no record in which to say that they did not run.
-            why = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longreprtext
-            name = report.nodeid.split("::")[1]
-            self.begin({"notices": [f"{name}: {why.removeprefix('Skipped: ')}"]})
+            notice = f"{report.nodeid.split('::')[1]}: {why}"
+            if report.failed and notice not in self._run["notices"]:
+                self.on_failure(notice)
+            self.begin({"notices": [notice]})
             self._lost |= report.failed
+            self.wrong_benchmark |= WRONG_PROPERTY in dict(report.user_properties)
+
+    def _receive(self, node_id: str, kind: str, data: Any) -> None:
+        if kind == SETUP_PROPERTY:
+            self.begin(data)
+        elif kind == STARTED_PROPERTY:
+            self._started_cases[node_id] = decode(CaseResult, data, kind)
+        elif kind == CASE_PROPERTY:
+            self._started_cases.pop(node_id, None)
+            self._add_case(decode(CaseResult, data, kind))
+        else:
+            self._records[kind].append(decode(_RECORDS[kind], data, kind))
+
+    def _add_case(self, result: CaseResult) -> None:
+        self._records[CASE_PROPERTY].append(result)
+        with as_usage_error():
+            (self._journal or self.begin({})).append(result)
+        self.on_result(result)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
@@ -116,7 +160,13 @@ class Reporter:
         order = {case_id: position for position, case_id in enumerate(self._run["planned"])}
         results = sorted(self._records[CASE_PROPERTY], key=lambda result: order.get(result.id, 0))
         self._run["seconds"] = round(time.monotonic() - self._started, 2)
-        cut_short = self._lost or (not order and exitstatus == pytest.ExitCode.INTERRUPTED)
+        stopped = exitstatus in (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
+        cut_short = self._lost or (not order and (stopped or bool(session.shouldfail)))
+        if self.empty_part:
+            split = self._run["options"]["split"]
+            self._run["notices"].append(f"Part {split} is empty: the other parts have every case.")
+            if exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+                session.exitstatus = pytest.ExitCode.OK
         self._run["complete"] = not cut_short and set(order) <= {result.id for result in results}
         if self._known:
             self._run["notices"] += self._known.notices(results)
