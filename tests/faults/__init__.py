@@ -1,0 +1,1 @@
+"""Kernels with planted faults, and their operators. pytest does not collect these modules."""
