@@ -1,5 +1,7 @@
 """index64 bench"""
 
+import tempfile
+
 import click
 
 from index64.cli.options import RunOptions, some_run_options
@@ -22,4 +24,6 @@ def bench(ctx: click.Context, targets: tuple[str, ...], options: RunOptions) -> 
 
     module, names = resolve_targets(targets)
     arguments = ["--index64-bench", "-p", "benchmark", "--benchmark-quiet"]
+    # It would make an empty .benchmarks in the working directory.
+    arguments.append(f"--benchmark-storage=file://{tempfile.gettempdir()}")
     ctx.exit(run_pytest(module, options, names, arguments).exit_code)
