@@ -71,6 +71,15 @@ def test_a_missing_compiler_gets_one_line(index64, monkeypatch, project):
     assert_one_line((done.status, done.output), "INDEX64_CXX is 'no-such-compiler'")
 
 
+def test_a_file_that_does_not_import_shows_only_its_error(project):
+    project.write("broken.py", "def f(:")
+    done = project.run("index64", "mutate", "broken.py")
+    assert done.status == 2
+    assert done.output.startswith("index64: cannot import broken.py:")
+    assert "SyntaxError" in done.output
+    assert "importlib" not in done.output
+
+
 def test_a_gpu_that_does_not_start_is_explained(index64, monkeypatch):
     def too_old(device):
         raise RuntimeError("The driver is too old.\nUpdate it.")

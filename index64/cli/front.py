@@ -4,6 +4,7 @@ A module may define `index64_rerun(case)`: the arguments of `index64` that run t
 """
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
@@ -59,7 +60,10 @@ class _Display:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
-            self.problems.append(report.longreprtext)
+            # Of a traceback, only the error itself: pytest marks its lines with E.
+            lines = re.findall(r"^E   (.*)$", report.longreprtext, re.MULTILINE)
+            error = "\n".join([f"cannot import {report.nodeid}:", *lines])
+            self.problems.append(error if lines else report.longreprtext)
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> bool:
         self.problems.append(excinfo.exconly())
@@ -134,10 +138,13 @@ def _call_pytest(module: str | Path, arguments: Sequence[str], plugins: Sequence
     if isinstance(module, Path):
         fixed = [str(module.absolute()), f"--rootdir={module.absolute().parent}"]
     else:
-        fixed = ["--pyargs", module, f"--rootdir={Path(index64.__file__).parent}"]
-    fixed += ["-c", os.devnull, "--noconftest", "-s"]
-    fixed += ["-p", "index64.plugin", "-p", "xdist", "-p", "no:cacheprovider"]
-    fixed += ["-p", "no:faulthandler", "--assert=plain", "--tb=line"]
+        # A gateway's machine may have index64 in another place.
+        root = [f"--rootdir={Path(index64.__file__).parent}"]
+        fixed = ["--pyargs", module, *([] if "--dist=load" in arguments else root)]
+    # Each is one word, since xdist wants to copy any word that names a file to its gateways.
+    fixed += [f"--config-file={os.devnull}", "--noconftest", "-s"]
+    fixed += ["-pindex64.plugin", "-pxdist", "-pno:cacheprovider"]
+    fixed += ["-pno:faulthandler", "--assert=plain", "--tb=line"]
     with _isolated_pytest(), redirect_stdout(StringIO()):
         return int(pytest.main([*fixed, *arguments], list(plugins)))
 

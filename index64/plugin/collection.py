@@ -2,13 +2,15 @@
 
 import pytest
 
-from index64.cases import split_evenly
+from index64.cases import Case, split_evenly
 from index64.errors import Index64Error
+from index64.fixtures.prebuilding import Prebuilder, spare_builders
+from index64.fixtures.launching import our_trouble
 from index64.origin import origins_in
 from index64.plugin.bench_items import CaseBenchmarks, bench_items
 from index64.plugin.case_items import CaseItem, case_items
 from index64.plugin.mutant_items import mutant_items
-from index64.plugin.options import settings_of
+from index64.plugin.options import devices_of, settings_of
 from index64.plugin.shared import OurItem, shared
 from index64.reports.text import some_of
 
@@ -32,8 +34,8 @@ def add_items(module: pytest.Module, report: pytest.CollectReport) -> None:
         report.result += make(module, origins)
     except Exception as error:
         report.outcome, report.result = "failed", []
-        if isinstance(error, Index64Error):
-            report.longrepr = str(error)
+        if isinstance(error, Index64Error) or option.tbstyle == "line":
+            report.longrepr = our_trouble(error).reason
         else:
             report.longrepr = module.repr_failure(pytest.ExceptionInfo.from_exception(error))
 
@@ -52,6 +54,15 @@ def _check_wanted_operators(config: pytest.Config) -> None:
         raise pytest.UsageError(f"no operator is called {missing[0]!r}; there are: {there_are}")
 
 
+def _build_ahead(config: pytest.Config, cases: list[Case]) -> None:
+    # xdist workers build side by side as it is.
+    if cases and not hasattr(config, "workerinput"):
+        prebuilder = Prebuilder(cases, devices_of(config, True)[0][0], spare_builders())
+        config.add_cleanup(prebuilder.close)
+        if config.option.index64_bench:
+            prebuilder.wait()  # a compiler would disturb the timings
+
+
 def keep_our_part(config: pytest.Config, items: list[pytest.Item]) -> None:
     """Applies --index64-split. Tests that are not ours run in every part, but only with cases."""
     _check_wanted_operators(config)
@@ -68,6 +79,9 @@ def keep_our_part(config: pytest.Config, items: list[pytest.Item]) -> None:
     if units and not config.option.collectonly:
         case_ids = [item.name for item in items if isinstance(item, CaseItem)]
         shared(config).plan(case_ids, {unit.builds for unit in units}, empty_part=not ours)
+        _build_ahead(
+            config, [unit.case for unit in ours if isinstance(unit, CaseItem | CaseBenchmarks)]
+        )
 
 
 def announce(item: pytest.Item) -> None:
