@@ -1,0 +1,44 @@
+"""Builds ahead of the cases."""
+
+import psutil
+
+from index64.cases import all_cases
+from index64.fixtures.devices import Device
+from index64.fixtures.launching import build_request
+from index64.fixtures.prebuilding import Prebuilder
+from index64.kernels.build import is_built
+from index64.origin import Origin
+
+MODULE = """
+from index64 import Kernel, Operator, Size
+OPERATORS = [
+    Operator(name, kernel=Kernel("pair.cu", name), tensors=lambda p: {}, launch=print,
+             golden=None, sizes=[Size("small", {})])
+    for name in ("first", "second")
+]
+"""
+
+
+def cases_in(folder):
+    (folder / "pair.cu").write_text("void first() {}\nvoid second() {}\n")
+    (folder / "pair.py").write_text(MODULE)
+    origins = [Origin(folder.name, str(folder / "pair.py"), name) for name in ("first", "second")]
+    return [case for origin in origins for case in all_cases(origin)]
+
+
+def built(cases):
+    return [is_built(build_request(case.operator, "host")) for case in cases]
+
+
+def test_missing_libraries_are_built(tmp_path):
+    cases = cases_in(tmp_path)
+    assert built(cases) == [False, False]
+    Prebuilder(cases, Device("host"), builders=1).wait()
+    assert built(cases) == [True, True]
+
+
+def test_closing_stops_the_builders(tmp_path):
+    cases, before = cases_in(tmp_path), set(psutil.Process().children())
+    Prebuilder(cases, Device("host"), builders=2).close()
+    assert set(psutil.Process().children()) <= before
+    assert built(cases) == [False, False]
