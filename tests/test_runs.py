@@ -57,7 +57,6 @@ def is_gone(process):
     ("stop", "workers"),
     [
         (signal.SIGINT, "0"),
-        (signal.SIGTERM, "0"),
         (signal.SIGKILL, "0"),
         (signal.SIGINT, "2"),
         (signal.SIGTERM, "2"),

@@ -4,8 +4,8 @@ import pytest
 
 from index64.cases import Case, split_evenly
 from index64.errors import Index64Error
-from index64.fixtures.prebuilding import Prebuilder, spare_builders
 from index64.fixtures.launching import our_trouble
+from index64.fixtures.prebuilding import Prebuilder, spare_builders
 from index64.origin import origins_in
 from index64.plugin.bench_items import CaseBenchmarks, bench_items
 from index64.plugin.case_items import CaseItem, case_items
