@@ -100,6 +100,12 @@ def test_a_tolerance_lets_rounding_through_but_no_more():
     assert compared([1.0001, 2.1], [1.0, 2.0], rtol=1e-3).mismatch.index == (1,)
 
 
+def test_an_integer_within_the_tolerance_is_right_even_if_it_equals_the_poison():
+    poison = patterns.poison(torch.int64)
+    assert compared([poison], [poison - 1], atol=1).mismatch is None
+    assert compared([poison], [poison - 1]).mismatch.unwritten == 1
+
+
 def test_a_golden_that_gives_the_poison_asks_for_a_second_one():
     poison = patterns.poison(torch.int64)
     assert compared([poison], [poison]).ambiguous

@@ -29,6 +29,7 @@ UNSETTLED = {
     "flag_feeds_kernel": "unsampled blocks can change",
     "flag_feeds_grid": "unsampled blocks can change",
     "count_feeds_grid": "a sampled launch left incomplete",
+    "count_feeds_launcher": "under sampling, the launch crashed",
 }
 
 with_and_without_golden = pytest.mark.parametrize("blind", ["", "_blind"], ids=["golden", "blind"])

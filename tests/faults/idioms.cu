@@ -192,6 +192,17 @@ void count_feeds_grid(Call c) {
   launch_by_count(c, count, blocks_for(c.n, 16));
 }
 
+// It trusts its count so far as to crash on a wrong one.
+void count_feeds_launcher(Call c) {
+  int *count, counted;
+  cudaMalloc(&count, sizeof *count);
+  cudaMemset(count, 0, sizeof *count);
+  count_blocks<<<blocks_for(c.n, 16), 1>>>(count);
+  cudaMemcpy(&counted, count, sizeof counted, cudaMemcpyDeviceToHost);
+  if (counted != static_cast<int>(blocks_for(c.n, 16))) __builtin_trap();
+  launch_by_count(c, count, counted);
+}
+
 // Reductions. The outputs are int64.
 
 template <typename Offset>
@@ -287,6 +298,7 @@ void launch(const char* name, const void* x, const int* ids, void* out, int64_t 
                 {"flag_feeds_kernel", flag_feeds_kernel},
                 {"flag_feeds_grid", flag_feeds_grid},
                 {"count_feeds_grid", count_feeds_grid},
+                {"count_feeds_launcher", count_feeds_launcher},
                 {"drops_tail", drops_tail},
                 {"narrowed_bound", narrowed_bound}},
                name, x, ids, out, n, cols);

@@ -91,6 +91,7 @@ IDIOMS = [
     *idiom("flag_feeds_kernel"),
     *idiom("flag_feeds_grid"),
     *idiom("count_feeds_grid", line(["past_uint32"])),
+    *idiom("count_feeds_launcher", line(["past_uint32"])),
     *idiom("drops_tail"),
     *idiom("narrowed_bound"),
     *idiom("endless"),
