@@ -27,9 +27,9 @@ __global__ void relu_and_sum_kernel(const Matrix<T> x, T* y, T* sums) {
   }
   for (int delta = C10_WARP_SIZE / 2; delta; delta /= 2) sum += WARP_SHFL_DOWN(sum, delta);
   if (threadIdx.x == 0) {
- gpuAtomicAdd(sums + row, T(0));
- at::native::fastAtomicAdd(sums, row, x.size(0), static_cast<T>(sum), true);
-}
+    gpuAtomicAdd(sums + row, T(0));
+    at::native::fastAtomicAdd(sums, row, x.size(0), static_cast<T>(sum), true);
+  }
 }
 
 std::tuple<torch::Tensor, torch::Tensor> relu_and_sum(const torch::Tensor& x) {
