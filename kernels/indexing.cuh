@@ -38,9 +38,11 @@ IndexWidth with_index_type(IndexWidth wanted, std::initializer_list<int64_t> spa
 template <typename Index, typename Work>
 __device__ void for_each_item(Index count, unsigned per_block, unsigned slot, Work work) {
   // The built-ins are unsigned 32-bit: widen before multiplying, not after.
-  const auto step = static_cast<Index>(gridDim.x) * per_block;
-  for (Index item = static_cast<Index>(blockIdx.x) * per_block + slot; item < count; item += step)
+  for (Index block = blockIdx.x;; block += gridDim.x) {
+    const Index item = block * per_block + slot;
+    if (item >= count) return;
     work(item);
+  }
 }
 
 // One item for each thread.

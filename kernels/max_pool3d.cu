@@ -19,7 +19,7 @@ struct PoolAxis {
   // The taps of one window that fall inside the input.
   __device__ Taps taps(Index position) const {
     Taps inside{position * stride - padding, kernel};
-    while (inside.first < 0) inside.first += dilation, --inside.count;
+    while (inside.count > 0 && inside.first < 0) inside.first += dilation, --inside.count;
     while (inside.count > 0 && in - inside.first <= (inside.count - 1) * dilation) --inside.count;
     return inside;
   }

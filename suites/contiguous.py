@@ -23,7 +23,7 @@ def view(shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> dict[
 
 def gapped(*shape: int) -> dict[str, Any]:
     """A view with a gap after each row."""
-    padded = [*shape[:-1], shape[-1] + 3]
+    padded = [*shape[:-1], shape[-1] + 6]
     return view(shape, [math.prod(padded[dim + 1 :]) for dim in range(len(shape))])
 
 

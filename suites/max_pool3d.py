@@ -98,6 +98,11 @@ operator = Operator(
             tier="probe",
         ),
         Size(
+            "only_output_past_uint32",
+            layout((1, 2**30 + 4099, 1, 1, 1), (1, 2, 2), (1, 1, 1), (0, 1, 1)),
+            tier="probe",
+        ),
+        Size(
             "blocks_past_uint32",
             layout((1, 1, 1, 1, 2**40 + 4099), (1, 1, 1), (1, 1, 1)),
             tier="probe",
