@@ -80,7 +80,7 @@ class Selection:
             **self.inputs(p),
             "out": Output(p.dtype, [kept_count(p.n, p.density)]),
             "count": Output(torch.int64, [1]),
-            "workspace": Workspace(torch.uint8, [p.n * p.dtype.itemsize // 1024 + 4096]),
+            "workspace": Workspace(torch.uint8, [p.n * p.dtype.itemsize // 256 + 4096]),
         }
 
     def launch(self, kernel: Any, t: Tensors, p: Params, *width: int) -> Any:

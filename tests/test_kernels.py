@@ -101,6 +101,11 @@ def test_resize_of_a_long_axis_at_an_uneven_ratio(name, size, resized):
     check(name, None, upsample.by_size((1, 1, 1, 1, size), (1, 1, resized)))
 
 
+@pytest.mark.parametrize("name", RESIZES)
+def test_resize_whose_strips_cross_slices_and_planes(name):
+    check(name, None, upsample.by_size((37, 101, 3, 5, 21), (4, 3, 29)))
+
+
 def triples(low, high):
     return st.tuples(*[st.integers(low, high)] * 3)
 

@@ -124,6 +124,7 @@ def _isolated_pytest() -> Iterator[None]:
     before = dict(os.environ)
     home = str(Path(index64.__file__).parent.parent)
     os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="", PYTEST_PLUGINS="")
+    os.environ.pop("PYTEST_XDIST_WORKER", None)  # inherited, it would switch benchmarks off
     if "site-packages" not in home:
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [home, before.get("PYTHONPATH")]))
     try:

@@ -1,6 +1,6 @@
 """Runs one mutant against the cases of every operator whose source it is part of."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from index64.cases import HOST_VERIFY_LIMIT, Case, all_cases, cheapest_dtype
@@ -28,7 +28,7 @@ class Trials:
         self._settings = settings
         self._unchanged: dict[Case, bool] = {}
 
-    def _verdict(self, case: Case) -> Verdict:
+    def verdict(self, case: Case) -> Verdict:
         verdict = self._runner.sample(case) if case.probed else self._runner.attempt(case).verdict
         if verdict.outcome == "error" and not (
             case.size.tier == "small" and verdict.cause in _UNUSABLE
@@ -36,11 +36,11 @@ class Trials:
             raise Index64Error(f"{case.id}: {verdict.reason}")
         return verdict
 
-    def _counts(self, case: Case, origin: Origin) -> bool:
+    def counts(self, case: Case, origin: Origin) -> bool:
         """A failure counts only where the unchanged kernel has none."""
         unchanged = replace(case, origin=origin)
         if unchanged not in self._unchanged:
-            verdict = self._verdict(unchanged)
+            verdict = self.verdict(unchanged)
             if verdict.cause in _UNUSABLE:
                 raise Index64Error(verdict.reason)
             self._unchanged[unchanged] = verdict.outcome not in _FAILURES
@@ -64,8 +64,12 @@ class Trials:
             subjects.append(subject)
             if caught := subject.first_failure(subject.probes()):
                 return subject.caught(result(origin, "caught", None), *caught, launches)
-        for subject in subjects if launches else []:
-            if caught := subject.first_failure(subject.launches()):
+        # Sizes that the narrow type cannot hold go first, the cheapest of any operator foremost.
+        open_cases = [(each, case) for each in subjects if launches for case in each.launches()]
+        limit = _LIMITS[mutant.new]
+        open_cases.sort(key=lambda pair: (pair[1].max_offset <= limit, pair[1].tensor_bytes))
+        for subject, case in open_cases:
+            if caught := subject.first_failure([case]):
                 return subject.caught(result(subject.origin, "caught", None), *caught, launches)
         return result(origins[0], "harmless" if reason else "survived", reason)
 
@@ -78,7 +82,6 @@ class _Subject:
         assert isinstance(operator.kernel, Kernel)
         self.origin = origin
         self._trials = trials
-        self._limit = _LIMITS[mutant.new]
         self._can_probe = "probe" in operator.modes
         dtypes = (cheapest_dtype(operator),)
         changed = replace(origin, kernel=mutated(operator.kernel, mutant), dtypes=dtypes)
@@ -87,7 +90,7 @@ class _Subject:
 
     def _verdict(self, case: Case) -> Verdict:
         if case not in self._verdicts:
-            self._verdicts[case] = self._trials._verdict(case)
+            self._verdicts[case] = self._trials.verdict(case)
         return self._verdicts[case]
 
     def _settled(self, case: Case) -> Verdict | None:
@@ -100,7 +103,7 @@ class _Subject:
         for case in (case for case in self._cases if case.size.tier == "small"):
             verdict = self._settled(case) or self._verdict(case)
             if verdict.cause in _UNUSABLE:
-                self._trials._counts(replace(case, probed=self._can_probe), self.origin)
+                self._trials.counts(replace(case, probed=self._can_probe), self.origin)
                 return "it does not build, or no longer takes its arguments"
             if verdict.outcome in _FAILURES:
                 return f"it fails {case.id}"
@@ -111,15 +114,14 @@ class _Subject:
         return (replace(case, probed=True) for case in large)
 
     def launches(self) -> Iterator[Case]:
-        """What probes left open. Sizes that the narrow type cannot hold go first."""
+        """What probes left open."""
         large = [case for case in self._cases if case.size.tier != "small"]
-        large.sort(key=lambda case: case.max_offset <= self._limit)
         return (c for c in large if c.max_offset <= HOST_VERIFY_LIMIT and not self._settled(c))
 
-    def first_failure(self, cases: Iterator[Case]) -> tuple[Case, Verdict] | None:
+    def first_failure(self, cases: Iterable[Case]) -> tuple[Case, Verdict] | None:
         for case in cases:
             verdict = self._verdict(case)
-            if verdict.outcome in _FAILURES and self._trials._counts(case, self.origin):
+            if verdict.outcome in _FAILURES and self._trials.counts(case, self.origin):
                 return case, verdict
         return None
 
