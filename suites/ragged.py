@@ -1,5 +1,6 @@
 """repeat_arange and get_source_mask: rows of different lengths, one after another."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import accumulate
@@ -20,6 +21,11 @@ Cycle = tuple[int, ...]
 MOSTLY_EMPTY = (*[0] * 40, 3, *[0] * 6, 2)
 # Past this many elements, a cycle is not spelt out to be repeated.
 SHORT_CYCLE = 2**22
+
+
+class LongCycle(Cycle):
+    def __str__(self) -> str:
+        return f"({self[0]}, {self[1]}, ..., {self[-1]})"
 
 
 def total(p: Params) -> int:
@@ -50,7 +56,7 @@ def pieces(cycle: list[int], start: int, stop: int) -> Iterator[tuple[int, int, 
     ends = list(accumulate(cycle))
     while start < stop:
         within = start % ends[-1]
-        row = next(row for row, end in enumerate(ends) if end > within)
+        row = bisect_right(ends, within)
         first = within - ends[row] + cycle[row]
         count = min(stop - start, ends[row] - within)
         yield row, first, first + count
@@ -118,7 +124,9 @@ def sizes() -> list[Size]:
 
 def one_row(only: list[str], dtype: torch.dtype) -> list[Size]:
     def layout(n: int) -> dict[str, Any]:
-        return {"rows": 3, "cycle": (5, n, 4099)}
+        # The last row is many tiles on, so that its start goes through every level of the scan.
+        cycle = LongCycle((5, n, *[0] * 40_000, 4099))
+        return {"rows": len(cycle), "cycle": cycle}
 
     return axis_sizes("one_row", layout, only=only, dtypes=[dtype], probe=False)
 
