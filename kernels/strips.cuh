@@ -10,16 +10,12 @@ namespace index64 {
 
 using Shape5 = std::array<int64_t, 5>;  // N, C, D, H, W
 
-// Tall strips share more work, but would leave a small tensor too few threads to fill a GPU.
-template <int kColumns>
-int strip_rows(const Shape5& shape) {
-  return element_count(shape) < (kColumns << 18) ? 1 : 8;
-}
+constexpr int kStripRows = 8;
 
 template <int kColumns>
 auto strip_count(const Shape5& shape) {
   const auto rows = element_count({shape[0], shape[1], shape[2], shape[3]});
-  return divide_up(rows, strip_rows<kColumns>(shape)) * divide_up(shape[4], kColumns);
+  return divide_up(rows, kStripRows) * divide_up(shape[4], kColumns);
 }
 
 template <typename Index>
@@ -32,7 +28,6 @@ template <typename Index, int kColumns>
 struct Strips {
   Index count, rows, width;
   Divider<Index> per_row, height, depth;
-  int tall;
 
   explicit Strips(const Shape5& shape)
       : count(strip_count<kColumns>(shape)),
@@ -40,21 +35,20 @@ struct Strips {
         width(shape[4]),
         per_row(divide_up(shape[4], kColumns)),
         height(shape[3]),
-        depth(shape[2]),
-        tall(strip_rows<kColumns>(shape)) {}
+        depth(shape[2]) {}
 
   // Calls `work(col, columns, for_each_row)` for each of this thread's strips.
   template <typename Work>
   __device__ void for_each(Work work) const {
     for_each_item(count, [&](auto item) {
       const auto strip = per_row.divide(item);
-      const Index first_row = strip.quotient * tall;
+      const Index first_row = strip.quotient * kStripRows;
       const Index col = strip.remainder * kColumns;
       work(col, up_to(kColumns, width - col), [&](auto visit) {
         const auto slice = height.divide(first_row);
         const auto volume = depth.divide(slice.quotient);
         Row<Index> row{volume.quotient, volume.remainder, slice.remainder, first_row * width + col};
-        for (int left = up_to(tall, rows - first_row);;) {
+        for (int left = up_to(kStripRows, rows - first_row);;) {
           visit(row);
           if (--left == 0) return;  // before the offset steps past the end
           row.offset += width;
