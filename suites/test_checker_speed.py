@@ -39,8 +39,8 @@ def runner(request: pytest.FixtureRequest) -> Iterator[Runner]:
     ready.close()
 
 
-def time_case(benchmark: Any, runner: Runner, case: Case) -> int:
-    result = benchmark.pedantic(runner.run, (case,), rounds=ROUNDS)
+def time_case(benchmark: Any, runner: Runner, case: Case, rounds: int = ROUNDS) -> int:
+    result = benchmark.pedantic(runner.run, (case,), rounds=rounds)
     assert result.outcome == "passed", result.reason
     return int(result.peak_bytes)
 
@@ -115,6 +115,8 @@ def test_sharded(
     benchmark: Any, runner: Runner, tenths: int, capsys: pytest.CaptureFixture[str]
 ) -> None:
     # Larger than in full, so that the smaller size fills its window too.
-    peak = time_case(benchmark, runner, replace(CASE, extent=CASE.size.extent * tenths // 6))
+    peak = time_case(
+        benchmark, runner, replace(CASE, extent=CASE.size.extent * tenths // 6), rounds=1
+    )
     with capsys.disabled():
         print(f"\nsharded, {tenths} tenths: {format_size(peak)} at the peak")
