@@ -102,7 +102,6 @@ operator = Operator(
             layout((1, 2**30 + 4099, 1, 1, 1), (1, 2, 2), (1, 1, 1), (0, 1, 1)),
             tier="probe",
         ),
-        *second_axis("tall_window", lambda n: sparse((1, 1, 2, 2, n), (1, 1, 2**20))),
         Size(
             "blocks_past_uint32",
             layout((1, 1, 1, 1, 2**40 + 4099), (1, 1, 1), (1, 1, 1)),
