@@ -84,7 +84,7 @@ __global__ void move_tiles(const T* __restrict__ in, Index count, const Index* _
     for (int i = 0; i < kPack<T>; ++i)
       if (mine[pack].kept >> i & 1) staged[slot++] = mine[pack].items.at[i];
   __syncthreads();
-  write_run(out + start, sums.total, [&](int i) { return staged[i]; });
+  write_run(out + start, sums.total, [&](int first, int i) { return staged[first + i]; });
 }
 
 // `out` needs room for the kept items only. The workspace needs 8 bytes for each 12 KiB of input

@@ -16,7 +16,9 @@ struct SourcesThenTargets {
 
   template <typename Index>
   __device__ auto values(Index row) const {
-    return [count = sources[row]](Index position) { return position < count; };
+    return [count = sources[row]](Index first, int i) {
+      return i < up_to(kPack<bool>, first < count ? count - static_cast<Length>(first) : 0);
+    };
   }
 };
 

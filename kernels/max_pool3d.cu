@@ -1,58 +1,69 @@
 // The maximum of each window of (N, C, D, H, W), and its position within its (D, H, W) plane.
 // The first maximum wins, and NaN wins over any number.
-#include "strips.cuh"
+#include "pool_windows.cuh"
 
 namespace index64 {
 
-using Triple = std::array<int, 3>;
+// Until a greater value is offered, the maximum is the lowest value, at the first tap.
+template <typename T, typename Offset>
+struct Maximum {
+  Offset at;
+  Wide<T> value = std::is_integral_v<T> ? 0 : -__builtin_huge_valf();
 
-template <typename Index>
-struct PoolAxis {
-  Index in;
-  int kernel, stride, padding, dilation;
-
-  struct Taps {
-    Index first;
-    int count;
-  };
-
-  // The taps of one window that fall inside the input.
-  __device__ Taps taps(Index position) const {
-    Taps inside{position * stride - padding, kernel};
-    while (inside.count > 0 && inside.first < 0) inside.first += dilation, --inside.count;
-    while (inside.count > 0 && in - inside.first <= (inside.count - 1) * dilation) --inside.count;
-    return inside;
+  __device__ void offer(Wide<T> other, Offset place) {
+    if (other > value || other != other) value = other, at = place;
   }
 };
 
-template <typename T, typename Index>
+template <typename T>
+__device__ Maximum<T, int> listed_maximum(const T* corner, const TapList& list) {
+  Maximum<T, int> best{0};
+#pragma unroll
+  for (int first = 0; first < TapList::kMost; first += TapList::kBatch) {
+    if (first >= list.count) break;
+    T values[TapList::kBatch];
+#pragma unroll
+    for (int i = 0; i < TapList::kBatch; ++i) values[i] = corner[list.offsets[first + i]];
+#pragma unroll
+    for (int i = 0; i < TapList::kBatch; ++i) best.offer(values[i], list.offsets[first + i]);
+  }
+  return best;
+}
+
+template <typename T, typename Offset, typename Index>
 __global__ void max_pool3d_kernel(const T* __restrict__ in, T* __restrict__ out,
-                                  int64_t* __restrict__ indices, Strips<Index, 1> strips,
-                                  PoolAxis<Index> depth, PoolAxis<Index> height,
-                                  PoolAxis<Index> width) {
-  strips.for_each([&](Index col, int, auto for_each_row) {
+                                  int64_t* __restrict__ indices, Strips<Index, Offset, 1> strips,
+                                  const __grid_constant__ Windows<Offset> windows) {
+  const auto &depth = windows.depth, &height = windows.height, &width = windows.width;
+  strips.for_each([&](Offset col, int, auto for_each_row) {
     const auto w = width.taps(col);
     for_each_row([&](const auto& row) {
       const auto d = depth.taps(row.d), h = height.taps(row.h);
-      // All the arithmetic in Index is done once for each line of the window.
-      const T* plane = in + row.plane * depth.in * height.in * width.in;
-      const T* best_at = nullptr;
-      Wide<T> best = 0;
-      if constexpr (!std::is_integral_v<T>) best = -__builtin_huge_valf();
-      for (int i = 0; i < d.count; ++i) {
-        const Index slice = d.first + i * depth.dilation;
-        for (int j = 0; j < h.count; ++j) {
-          const T* at =
-              plane + (slice * height.in + h.first + j * height.dilation) * width.in + w.first;
-          for (int k = 0; k < w.count; ++k, at += width.dilation) {
-            const Wide<T> value = *at;
-            if (!best_at || value > best || value != value) best = value, best_at = at;
-          }
-        }
+      // The one product in Index. The rest is in Offset, which is 32-bit unless a plane is huge.
+      const T* plane = in + row.plane * windows.plane_size;
+      const auto line = [&](int i, int j) {
+        const Offset slice = d.first + i * depth.dilation;
+        return (slice * height.in + h.first + j * height.dilation) * width.in + w.first;
+      };
+      Maximum<T, Offset> best{-1};
+      if (windows.list.count && d.count == depth.kernel && h.count == height.kernel &&
+          w.count == width.kernel) {
+        const int corner = static_cast<int>(line(0, 0));  // only small planes have a list
+        const auto listed = listed_maximum(plane + corner, windows.list);
+        best = {corner + listed.at, listed.value};
+      } else if (d.count && h.count && w.count) {
+        best.at = line(0, 0);
+        for (int i = 0; i < d.count; ++i)
+          for (int j = 0; j < h.count; ++j)
+#pragma unroll 1
+            for (int k = 0; k < w.count; ++k) {
+              const Offset place = line(i, j) + k * width.dilation;
+              best.offer(plane[place], place);
+            }
       }
-      out[row.offset] = static_cast<T>(best);
+      out[row.offset] = static_cast<T>(best.value);
       // One plane can pass 2^31 by itself, which is why indices are 64-bit.
-      indices[row.offset] = best_at ? best_at - plane : -1;
+      indices[row.offset] = best.at;
     });
   });
 }
@@ -83,13 +94,16 @@ IndexWidth max_pool3d(const T* in, T* out, int64_t* indices, Shape5 shape, Tripl
   const auto strips = strip_count<1>(out_shape);
   return with_index_type(width, {in_count, out_count, reach}, strips, [&](auto index) {
     using Index = decltype(index);
-    const auto axis = [&](int i) {
-      return PoolAxis<Index>{static_cast<Index>(shape[2 + i]),
-
-                             kernel[i], stride[i], padding[i], dilation[i]};
+    const auto launch = [&](const auto& windows) {
+      max_pool3d_kernel<<<blocks_for(strips), kThreads, 0, stream>>>(
+          in, out, indices, Strips<Index, decltype(windows.plane_size), 1>(out_shape), windows);
     };
-    max_pool3d_kernel<T, Index><<<blocks_for(strips), kThreads, 0, stream>>>(
-        in, out, indices, Strips<Index, 1>(out_shape), axis(0), axis(1), axis(2));
+    const Pooling pooling{kernel, stride, padding, dilation};
+    if (int32_is_safe({element_count({shape[2], shape[3], shape[4]}), reach}, 0)) {
+      launch(Windows<int>(shape, pooling));
+    } else {
+      launch(Windows<Index>(shape, pooling));
+    }
   });
 }
 

@@ -14,7 +14,7 @@ struct Ranges {
 
   template <typename Index>
   __device__ auto values(Index) const {
-    return [](Length position) { return position; };
+    return [](Length first, int i) { return first + i; };
   }
 };
 

@@ -49,16 +49,16 @@ __global__ void __launch_bounds__(kScanThreads) scan_tile_totals(Index* totals, 
   Index carry = 0;
   for (unsigned chunk = 0; chunk < tiles; chunk += kScanThreads * kScanItems) {
     const unsigned first = chunk + threadIdx.x * kScanItems;
-    Index mine[kScanItems], sum = 0;
+    const int count = first < tiles ? up_to(kScanItems, tiles - first) : 0;
+    Pack<Index, kScanItems> mine = load_pack<kScanItems>(totals + first, count);
+    Index sum = 0;
 #pragma unroll
-    for (int i = 0; i < kScanItems; ++i) sum += mine[i] = first + i < tiles ? totals[first + i] : 0;
+    for (int i = 0; i < kScanItems; ++i) sum += mine.at[i];
     const auto sums = scan_block<kScanThreads>(sum);
-    Index running = carry + sums.before;
+    Index running = carry + sums.before + sum;
 #pragma unroll
-    for (int i = 0; i < kScanItems; ++i) {
-      if (first + i < tiles) totals[first + i] = running;
-      running += mine[i];
-    }
+    for (int i = kScanItems - 1; i >= 0; --i) mine.at[i] = running -= mine.at[i];
+    store_pack(totals + first, mine, count);
     carry += sums.total;
     __syncthreads();
   }

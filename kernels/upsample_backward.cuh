@@ -22,15 +22,33 @@ struct Readers {
   }
 };
 
+// Adds an aligned line in which each column has kReaders readers, with wide loads.
+template <int kReaders, typename T>
+__device__ void add_by_packs(const T* line, float (&sums)[kGradientColumns]) {
+#pragma unroll
+  for (int first = 0; first < kReaders * kGradientColumns; first += kGradientColumns) {
+    const Pack<T, kGradientColumns> pack =
+        *reinterpret_cast<const Pack<T, kGradientColumns>*>(line + first);
+#pragma unroll
+    for (int i = 0; i < kGradientColumns; ++i)
+      sums[(first + i) / kReaders] += static_cast<float>(pack.at[i]);
+  }
+}
+
 template <typename T, typename Index, typename Axis>
-__global__ void upsample_backward_kernel(const T* __restrict__ grad_out, T* __restrict__ grad_in,
-                                         Strips<Index, kGradientColumns> strips, Axes<Axis> axes) {
-  strips.for_each([&](Index col, int columns, auto for_each_row) {
+__global__ void upsample_backward_kernel(
+    const T* __restrict__ grad_out, T* __restrict__ grad_in,
+    Strips<Index, typename Axis::Position, kGradientColumns> strips, Axes<Axis> axes) {
+  strips.for_each([&](auto col, int columns, auto for_each_row) {
     const auto left = axes.w.first_reader(col);
     int edges[kGradientColumns + 1] = {};  // from `left`
+    bool in_packs =
+        axes.w.out % kGradientColumns == 0 && is_aligned<kGradientColumns>(grad_out + left);
 #pragma unroll
-    for (int i = 1; i <= kGradientColumns; ++i)
+    for (int i = 1; i <= kGradientColumns; ++i) {
       edges[i] = static_cast<int>(axes.w.first_reader(col + up_to(i, columns)) - left);
+      in_packs &= edges[i] - edges[i - 1] == edges[1];
+    }
 
     Readers<Axis> d, h;
     for_each_row([&](const auto& row) {
@@ -38,13 +56,26 @@ __global__ void upsample_backward_kernel(const T* __restrict__ grad_out, T* __re
       h.move_to(row.h, axes.h);
       // The plane is an Index, and so is each product: grad_out can be large by itself.
       const Index slice = row.plane * axes.d.out + d.first;
+      const auto for_each_line = [&](auto&& add) {
+#pragma unroll 1
+        for (int i = 0; i < d.count; ++i) {
+          const T* line = grad_out + ((slice + i) * axes.h.out + h.first) * axes.w.out + left;
+#pragma unroll 1
+          for (int j = 0; j < h.count; ++j, line += axes.w.out) add(line);
+        }
+      };
       float sums[kGradientColumns] = {};
-      for (int i = 0; i < d.count; ++i) {
-        const T* line = grad_out + ((slice + i) * axes.h.out + h.first) * axes.w.out + left;
-        for (int j = 0; j < h.count; ++j, line += axes.w.out)
+      if (in_packs && edges[1] == 2) {
+        for_each_line([&](const T* line) { add_by_packs<2>(line, sums); });
+      } else if (in_packs && edges[1] == 3) {
+        for_each_line([&](const T* line) { add_by_packs<3>(line, sums); });
+      } else {
+        for_each_line([&](const T* line) {
 #pragma unroll
           for (int k = 0; k < kGradientColumns; ++k)
+#pragma unroll 1
             for (int w = edges[k]; w < edges[k + 1]; ++w) sums[k] += static_cast<float>(line[w]);
+        });
       }
       Pack<T, kGradientColumns> pack;
 #pragma unroll
@@ -68,7 +99,7 @@ IndexWidth upsample_backward(const T* grad_out, T* grad_in, const Resize& resize
     using Index = decltype(index);
     with_axes<Index>(resize, [&](const auto& axes) {
       upsample_backward_kernel<<<blocks_for(strips), kThreads, 0, stream>>>(
-          grad_out, grad_in, Strips<Index, kGradientColumns>(resize.in), axes);
+          grad_out, grad_in, Strips<Index, decltype(axes.w.in), kGradientColumns>(resize.in), axes);
     });
   });
 }

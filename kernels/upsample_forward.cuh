@@ -7,8 +7,9 @@ namespace index64 {
 
 template <typename T, typename Index, typename Axis>
 __global__ void upsample_forward_kernel(const T* __restrict__ in, T* __restrict__ out,
-                                        Strips<Index, kPack<T>> strips, Axes<Axis> axes) {
-  strips.for_each([&](Index col, int columns, auto for_each_row) {
+                                        Strips<Index, typename Axis::Position, kPack<T>> strips,
+                                        Axes<Axis> axes) {
+  strips.for_each([&](auto col, int columns, auto for_each_row) {
     typename Axis::Position sources[kPack<T>];
 #pragma unroll
     for (int i = 0; i < kPack<T>; ++i) sources[i] = i < columns ? axes.w.source(col + i) : 0;
@@ -39,7 +40,7 @@ IndexWidth upsample_forward(const T* in, T* out, const Resize& resize, IndexWidt
     using Index = decltype(index);
     with_axes<Index>(resize, [&](const auto& axes) {
       upsample_forward_kernel<<<blocks_for(strips), kThreads, 0, stream>>>(
-          in, out, Strips<Index, kPack<T>>(resize.out), axes);
+          in, out, Strips<Index, decltype(axes.w.in), kPack<T>>(resize.out), axes);
     });
   });
 }

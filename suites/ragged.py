@@ -48,7 +48,16 @@ def targets_of(length: int) -> int:
 
 
 def workspace(p: Params) -> Workspace:
-    return Workspace(torch.int64, [p.rows + p.rows // 4096 + 2])
+    starts = -(-p.rows // 16) if total(p) < p.rows else p.rows
+    return Workspace(torch.int64, [starts + p.rows // 4096 + 2])
+
+
+def launch(kernel: Any, t: Tensors, p: Params, *inputs: torch.Tensor) -> Any:
+    width = kernel(*inputs, p.rows, t.out, total(p), t.workspace, t.workspace.nbytes, index_bits(p))
+    # Blocks stride over the rows, so a grid that is too small is right, but crawls.
+    for grid, block in kernel.launches[-1:]:
+        assert grid[0] * block[1] * 16 >= p.rows, f"a grid of {grid} is too small for the rows"
+    return width
 
 
 def pieces(cycle: list[int], start: int, stop: int) -> Iterator[tuple[int, int, int]]:
@@ -103,6 +112,10 @@ def totalling(n: int) -> dict[str, Any] | None:
     }
 
 
+def short_rows(n: int) -> dict[str, Any]:
+    return {"rows": n, "cycle": (3, 0, 1)}
+
+
 def sizes() -> list[Size]:
     small = {"rows": 5003, "cycle": (7, 0, 130, 1, 33)}
     return [
@@ -119,6 +132,9 @@ def sizes() -> list[Size]:
             only=["past_uint16", "past_float32", "past_int32", "past_uint32"],
             probe=False,
         ),
+        # These have a start for each row: 16 GiB of them, and 32 GiB.
+        *axis_sizes("short_rows", short_rows, only=["past_int32"], probe=False),
+        *axis_sizes("short_rows", short_rows, only=["past_uint32"], tier="probe", probe=False),
     ]
 
 
@@ -156,9 +172,7 @@ repeat_arange = Operator(
         "out": Output(p.dtype, [total(p)]),
         "workspace": workspace(p),
     },
-    launch=lambda kernel, t, p: kernel(
-        t.lengths, p.rows, t.out, total(p), t.workspace, t.workspace.nbytes, index_bits(p)
-    ),
+    launch=lambda kernel, t, p: launch(kernel, t, p, t.lengths),
     golden=golden_ranges,
     sizes=[*sizes(), *one_row(["int32_max"], torch.int32), *one_row(["past_int32"], torch.int64)],
     dtypes=LENGTHS,
@@ -175,16 +189,7 @@ get_source_mask = Operator(
         "out": Output(torch.bool, [total(p)]),
         "workspace": workspace(p),
     },
-    launch=lambda kernel, t, p: kernel(
-        t.sources,
-        t.targets,
-        p.rows,
-        t.out,
-        total(p),
-        t.workspace,
-        t.workspace.nbytes,
-        index_bits(p),
-    ),
+    launch=lambda kernel, t, p: launch(kernel, t, p, t.sources, t.targets),
     golden=golden_mask,
     sizes=[*sizes(), *one_row(["past_int32"], torch.int32), *one_row(["past_uint32"], torch.int64)],
     dtypes=LENGTHS,

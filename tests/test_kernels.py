@@ -102,8 +102,18 @@ def test_resize_of_a_long_axis_at_an_uneven_ratio(name, size, resized):
 
 
 @pytest.mark.parametrize("name", RESIZES)
-def test_resize_whose_strips_cross_slices_and_planes(name):
-    check(name, None, upsample.by_size((37, 101, 3, 5, 21), (4, 3, 29)))
+@pytest.mark.parametrize("planes", [101, 401])
+def test_resize_whose_strips_cross_slices_and_planes(name, planes):
+    """Strips are 2 rows high in the smaller tensor, and 8 in the larger."""
+    check(name, None, upsample.by_size((37, planes, 3, 5, 21), (4, 3, 29)))
+
+
+@pytest.mark.parametrize("name", RESIZES)
+@quick
+@given(data=st.data(), width=st.integers(1, 26), factor=st.sampled_from([2, 3, 2.1, 2.9]))
+def test_resize_at_and_near_a_whole_ratio(name, data, width, factor):
+    """The gradient reads packs where four columns have equal readers and start aligned."""
+    check(name, data, upsample.by_factor((1, 2, 2, 3, 2 * width), (2, 1.5, factor)))
 
 
 def triples(low, high):
@@ -122,12 +132,20 @@ def test_max_pool(data, size, window, ceil_mode, planes):
     check("max_pool3d", data, max_pool3d.layout((planes, 2, *size), *window, ceil_mode))
 
 
-def test_max_pool_treats_nan_and_infinity_as_torch_does():
-    x = torch.tensor([1, math.nan, 3, -math.inf, -math.inf, -math.inf]).view(1, 1, 1, 1, 6)
-    out, indices = torch.empty(2, device=DEVICE), torch.empty(2, dtype=torch.int64, device=DEVICE)
-    window = (1, 1, 3), (1, 1, 3), (0, 0, 0), (1, 1, 1)
+@pytest.mark.parametrize("kernel", [(1, 1, 1), (2, 4, 4), (3, 1, 11), (1, 1, 33), (4, 4, 4)])
+def test_max_pool_on_both_sides_of_the_longest_list_of_taps(kernel):
+    check("max_pool3d", None, max_pool3d.layout((1, 2, 6, 7, 40), kernel, (1, 2, 3)))
+
+
+@pytest.mark.parametrize("padding", [0, 1])
+def test_max_pool_treats_nan_and_infinity_as_torch_does(padding):
+    nan, low = math.nan, -math.inf
+    x = torch.tensor([1, nan, nan, low, low, low, 2, 2, 1, 1, low, low]).view(1, 1, 1, 1, 12)
+    # Padding cuts every window, and those take another path.
+    window = (1, 1 + 2 * padding, 3), (1, 1, 3), (0, padding, 0), (1, 1, 1)
+    out, indices = torch.empty(4, device=DEVICE), torch.empty(4, dtype=torch.int64, device=DEVICE)
     kernel_of("max_pool3d", x.dtype)(x.to(DEVICE), out, indices, x.shape, *window, False, 0)
-    values, where = torch.nn.functional.max_pool3d(x, *window, return_indices=True)
+    values, where = torch.ops.aten.max_pool3d_with_indices(x, *window)
     torch.testing.assert_close(out.cpu(), values.flatten(), equal_nan=True)
     assert indices.tolist() == where.flatten().tolist()
 
@@ -198,7 +216,12 @@ def test_select_goldens_hold_beyond_one_period(name):
 ragged_sizes = st.fixed_dictionaries(
     {
         "rows": st.integers(0, 30) | st.integers(4000, 9000),
-        "cycle": st.lists(st.integers(0, 60), min_size=1, max_size=7).map(tuple),
+        # Rows that are mostly empty go in batches.
+        "cycle": st.builds(
+            lambda lengths, empty: (*lengths, *[0] * empty),
+            st.lists(st.integers(0, 60), min_size=1, max_size=7),
+            st.sampled_from([0, 450]),
+        ),
     }
 )
 
@@ -241,6 +264,12 @@ def test_ragged_sizes_total_exactly_what_they_are_named_for(n):
 def test_a_launcher_refuses_with_the_shapes_and_the_limit(name, arguments, words):
     with pytest.raises(Refused, match=words):
         kernel_of(name, torch.float32)(None, None, *arguments)
+
+
+@pytest.mark.parametrize(("total", "entries"), [(4096, 4096 + 1 + 1), (4095, 256 + 1 + 1)])
+def test_mostly_empty_rows_need_a_sixteenth_of_the_workspace(total, entries):
+    with pytest.raises(Refused, match=f"needs {entries} entries"):
+        kernel_of("repeat_arange", torch.int32)(None, 4096, None, total, None, 0, 0)
 
 
 def test_a_workspace_that_is_too_small_is_refused():
