@@ -1,6 +1,7 @@
 """Reading and writing the files of a report, with errors that name the cause."""
 
 import json
+import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from index64.errors import Index64Error
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 
 @contextmanager
@@ -23,6 +29,14 @@ def explained(action: str, path: Path) -> Iterator[None]:
         raise Index64Error(f"cannot {action} {path}: it is damaged: {error}") from None
     except Index64Error as error:
         raise Index64Error(f"cannot {action} {path}: {error}") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """To be called within `explained`."""
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except tomllib.TOMLDecodeError as error:
+        raise Index64Error(f"it is not valid TOML: {error}") from None
 
 
 def without_format(document: object, supported: int) -> dict[str, Any]:

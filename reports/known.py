@@ -1,22 +1,16 @@
 """The list of expected failures that `--known` names. docs/reports.md has its format."""
 
 import re
-import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from index64.errors import Index64Error
-from index64.reports.files import explained, without_format
+from index64.reports.files import explained, read_toml, without_format
 from index64.reports.record import CaseResult, Cause, Mode
 from index64.reports.schema import checked, decode
 from index64.reports.text import counted, first_line, some_of
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 FORMAT = 1
 _AS_LISTED = "\nKnown failure: "
@@ -99,11 +93,7 @@ class KnownFailures:
 def read_known(path: Path | str) -> KnownFailures:
     path = Path(path)
     with explained("read the known failures in", path):
-        try:
-            document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except tomllib.TOMLDecodeError as error:
-            raise Index64Error(f"it is not valid TOML: {error}") from None
-        document = without_format(document, FORMAT)
+        document = without_format(read_toml(path), FORMAT)
         tables = document.pop("known", [])
         if document or not isinstance(tables, list):
             raise Index64Error(

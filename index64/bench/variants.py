@@ -10,11 +10,11 @@ import torch
 from index64.cases import Case
 from index64.errors import Refused
 from index64.fixtures import patterns, planning
-from index64.fixtures.buffers import buffer
+from index64.fixtures.buffers import buffers_for
 from index64.fixtures.comparison import compare
 from index64.fixtures.execution import match_returned
 from index64.fixtures.golden_inputs import golden_inputs
-from index64.fixtures.launching import backend_for, load_kernel
+from index64.fixtures.launching import awaited, kernel_on
 from index64.kernels.calling import Function
 from index64.operators import Kernel, Operator, Params, Tensors
 from index64.reports.record import Variant
@@ -66,14 +66,8 @@ def memory_needed(case: Case) -> int:
 class Bench:
     def __init__(self, case: Case, device: torch.device, stack: ExitStack) -> None:
         self._case, self._device = case, device
-        layouts = planning.full(case.specs)
-        self._tensors = {
-            name: stack.enter_context(
-                buffer(spec, layouts[name], device, seed, patterns.poison(spec.dtype))
-            ).tensor
-            for seed, (name, spec) in enumerate(case.specs.items())
-            if not planning.is_returned(spec)
-        }
+        buffers = stack.enter_context(buffers_for(case.specs, planning.full(case.specs), device))
+        self._tensors = {name: each.tensor for name, each in buffers.items()}
         self._right: dict[str, torch.Tensor] = {}
         self._checked: dict[Variant, Callable[[], object] | Exception] = {}
 
@@ -108,10 +102,7 @@ class Bench:
             if not isinstance(operator.baseline, Operator):
                 return partial(operator.baseline, tensors, params)
             operator = operator.baseline
-        is_file = isinstance(operator.kernel, Kernel)
-        kernel = load_kernel(
-            operator, params.dtype, backend_for(self._device) if is_file else "host"
-        )
+        kernel = kernel_on(operator, params.dtype, self._device)
         launch = partial(operator.launch, kernel, tensors, params)
         if not (isinstance(kernel, Function) and self._device.type == "cuda"):
             return launch
@@ -129,11 +120,7 @@ class Bench:
                 patterns.tile(self._tensors[name].view(-1), patterns.one_period(spec, seed))
             elif name in case.outputs and name in self._tensors:
                 patterns.as_bits(self._tensors[name]).fill_(patterns.poison(spec.dtype))
-        result = work()
-        if self._device.type != "cpu":
-            torch.get_device_module(self._device).synchronize(self._device)
-        results = tuple(result) if isinstance(result, tuple | list) else (result,)
-        outputs = {**self._tensors, **match_returned(case, results)}
+        outputs = {**self._tensors, **match_returned(case, awaited(work(), self._device))}
         for name, golden in case.goldens.items():
             output = outputs[name]
             if name in self._right and _equal(output, self._right[name]):

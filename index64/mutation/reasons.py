@@ -1,16 +1,11 @@
 """Recorded reasons why a narrowing is harmless, in harmless.toml beside the source."""
 
-import sys
 from functools import cache
 from pathlib import Path
 
 from index64.errors import Index64Error
 from index64.mutation.sites import Mutant
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from index64.reports.files import explained, read_toml
 
 FILE_NAME = "harmless.toml"
 
@@ -19,10 +14,8 @@ FILE_NAME = "harmless.toml"
 def read_reasons(folder: Path) -> dict[tuple[str, str], str]:
     """By file name and site."""
     path = folder / FILE_NAME
-    try:
-        tables = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
-    except (OSError, ValueError) as error:
-        raise Index64Error(f"cannot read {path}: {error}") from None
+    with explained("read", path):
+        tables = read_toml(path) if path.exists() else {}
     reasons = {}
     for file, sites in tables.items():
         for site, reason in sites.items() if isinstance(sites, dict) else [("", None)]:
