@@ -15,7 +15,7 @@ from index64.kernels.cache import CompilerOutput, Recipe, build_once, compile_li
 from index64.kernels.diagnostics import CALL_SITE, Diagnostic, errors_in, last_words, show
 from index64.kernels.elsewhere import traps_for_missing_functions
 from index64.kernels.errors import BuildError, CallError, Unsupported
-from index64.kernels.host_copy import HostCopy
+from index64.kernels.host_copy import HostCopy, SetAside
 from index64.kernels.shim import check_names, no_such_function, shim_source
 from index64.kernels.sources import own_folders, read_tree
 from index64.kernels.toolchain import cpu_features, cuda_compiler, demangle
@@ -23,6 +23,7 @@ from index64.kernels.toolchain import cpu_features, cuda_compiler, demangle
 Backend = Literal["cuda", "host", "traced"]
 _MOST_ATTEMPTS = 8
 _HALF_TYPE = re.compile(r"half|bfloat16")
+_FALSE_ASSERTION = re.compile(r"static.assert(ion)? failed")
 _GENERATORS = ("elsewhere", "host_copy", "outline", "rewrite", "rewrite_torch", "shim", "tokens")
 
 
@@ -144,7 +145,11 @@ def _build_for_host(
             continue
         errors = errors_in(output, texts)
         changed = "fatal error" not in output and copy.give_up_on(errors)
-        lost = [part.error for part in copy.set_aside.values() if part.declaration in wanted]
+        lost = [
+            part.error
+            for part in copy.set_aside.values()
+            if part.declaration in wanted or _is_false_assertion(part)
+        ]
         if lost or not changed or attempt == _MOST_ATTEMPTS:
             raise _explain_on_host(request, copy, lost or errors, output)
     # What is still in the library can be reached. A plain mistake there is the user's to see.
@@ -157,6 +162,12 @@ def _build_for_host(
     if broken:
         raise _explain_on_host(request, copy, broken, "")
     return library
+
+
+def _is_false_assertion(part: SetAside) -> bool:
+    """Nothing refers to a static_assert outside a function, yet it speaks for the whole file."""
+    is_assertion = part.declaration.first.text == "static_assert"
+    return is_assertion and bool(_FALSE_ASSERTION.match(part.error.text))
 
 
 def _explain_on_host(

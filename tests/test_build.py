@@ -111,6 +111,22 @@ def test_a_variable_from_another_file_is_named(project):
         build(project)
 
 
+@pytest.mark.parametrize("backend", ["host", "traced"])
+@pytest.mark.parametrize("scope", ["%s", "namespace tiles { %s }"])
+def test_a_false_static_assert_is_not_set_aside(project, backend, scope):
+    assertion = scope % 'static_assert(EXTRA % 32 == 0, "whole warps");'
+    project.source.write_text(f"{assertion}\nvoid answer(int* p) {{ *p = 42; }}")
+    with pytest.raises(BuildError, match=r"file\.cu:1: .*whole warps"):
+        build(replace(project, backend=backend))
+
+
+def test_a_static_assert_about_what_the_host_lacks_is_set_aside(project):
+    project.source.write_text(
+        "static_assert(sizeof(ncclUniqueId) == 128);\nvoid answer(int* p) { *p = 42; }"
+    )
+    assert answer(project) == 42
+
+
 def test_a_probe_builds_with_gcc_too(project, monkeypatch):
     monkeypatch.setenv("INDEX64_CXX", host_compiler().path)
     assert answer(replace(project, backend="traced")) == 42

@@ -8,7 +8,7 @@ import sys
 
 import psutil
 import pytest
-from user_project import Project, wait_until
+from user_project import PATIENCE, TESTS, Project, wait_until
 
 from index64.reports import terminal
 from index64.reports.store import read_report
@@ -138,18 +138,46 @@ socketserver.startserver(listener, loop=False)
 """
 
 
-def test_a_socket_gateway_runs_the_cases(project):
+@pytest.fixture
+def gateway(project):
+    """A server on this machine, with a folder and an environment of its own."""
     far = project.folder / "far"
     far.mkdir()
     environment = project.environment | {"PYTEST_ADDOPTS": ""}
     command = [sys.executable, "-c", SERVER]
     with subprocess.Popen(command, cwd=far, env=environment, stdout=subprocess.PIPE) as server:
         try:
-            gateway = f"socket=127.0.0.1:{int(server.stdout.readline())}"
-            words = ["run", "repeat_arange", "-k", "small", "--device", "host", "--tx", gateway]
-            done = project.run("index64", *words)
+            yield f"socket=127.0.0.1:{int(server.stdout.readline())}"
         finally:
             server.kill()
+
+
+def test_a_socket_gateway_runs_the_cases(project, gateway):
+    words = ["run", "repeat_arange", "-k", "small", "--device", "host", "--tx", gateway]
+    done = project.run("index64", *words)
     assert done.status == 0, done.output
     assert {case["outcome"] for case in done.report["cases"]} == {"passed"}
     assert done.report["run"]["devices"][0]["name"] == "host"
+
+
+CHECK_OF_A_FAULT = [
+    *("index64", "check", str(TESTS.parent / "examples" / "scale.cu"), "--device", "host"),
+    # A gateway's settings are separated by //, too.
+    *("--call", "scale(float32[rows, cols], out(float32[rows, cols]), 2 * rows // 2, cols, 0.5)"),
+    *("--where", "rows=46342", "--where", "cols=46341"),
+]
+
+
+def test_a_socket_gateway_learns_what_to_check(project, gateway):
+    done = project.run(*CHECK_OF_A_FAULT, "--tx", gateway)
+    assert done.status == 1, done.output
+    assert {case["cause"] for case in done.report["cases"]} == {None, "signed_overflow"}
+
+
+def test_a_run_whose_reader_has_left_still_ends_with_its_report(project):
+    process = project.start(*CHECK_OF_A_FAULT)
+    process.stdout.close()
+    assert process.wait(PATIENCE) == 1
+    report = read_report(project.folder / "index64-report")
+    assert report.complete
+    assert {case.outcome for case in report.cases} == {"passed", "failed"}

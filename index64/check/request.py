@@ -28,6 +28,12 @@ class Request:
     def to_json(self) -> str:
         return json.dumps(asdict(self))
 
+    def for_gateway(self, specification: str) -> str:
+        """An xdist gateway with the request in its environment, which need not be ours."""
+        # "//" separates a gateway's settings, and JSON lets a slash be escaped.
+        escaped = self.to_json().replace("/", "\\/")
+        return f"{specification}//env:{VARIABLE}={escaped}"
+
     @classmethod
     def from_environment(cls) -> "Request | None":
         text = os.environ.get(VARIABLE)

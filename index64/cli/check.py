@@ -1,6 +1,7 @@
 """index64 check"""
 
 import os
+from dataclasses import replace
 
 import click
 
@@ -54,7 +55,8 @@ def check(
         DEFAULT_UP_TO if up_to is None else parse_size(up_to),
     )
     os.environ[VARIABLE] = request.to_json()
-    ctx.exit(_run(options))
+    gateways = tuple(map(request.for_gateway, options.gateways))
+    ctx.exit(_run(replace(options, gateways=gateways)))
 
 
 def _run(options: RunOptions) -> int:

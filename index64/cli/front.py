@@ -174,7 +174,7 @@ def run_pytest(
     if reporter is None or reporter.report is None:
         interrupted = status == pytest.ExitCode.INTERRUPTED
         raise Index64Error("interrupted" if interrupted else "nothing was checked: no case matches")
-    print(f"\n{reporter.summary()}")
+    progress.say(f"\n{reporter.summary()}")
     code = exit_code(reporter.report, options.settings.strict)
     if reporter.wrong_benchmark:
         code = 1

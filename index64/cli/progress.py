@@ -1,5 +1,6 @@
 """Shows how far a long command has come: a live bar on a terminal, plain lines in a log."""
 
+import os
 import sys
 import time
 
@@ -51,4 +52,12 @@ class ProgressDisplay:
         self._bar.advance(self._task)
 
     def say(self, text: str) -> None:
-        self._console.print(text)
+        if self._console.is_terminal:
+            self._console.print(text)
+            return
+        try:
+            print(text, file=self._console.file, flush=True)
+        except BrokenPipeError:
+            # The reader has left, as `head` does. The run goes on to its report and its status.
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), self._console.file.fileno())
