@@ -38,6 +38,26 @@ jobs:
           path: parts
           overwrite: true
 
+  # Fails if a narrowed integer survives with no recorded reason.
+  mutants:
+    runs-on: ubuntu-latest
+    timeout-minutes: 180
+    strategy:
+      fail-fast: false
+      matrix:
+        part: [1, 2]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+          cache: pip
+      - run: pip install .
+      - run: index64 mutate -n 2 --split ${{ matrix.part }}/${{ strategy.job-total }}
+      - name: Show the summary
+        if: always() && hashFiles('index64-report/summary.md') != ''
+        run: cat index64-report/summary.md >> "$GITHUB_STEP_SUMMARY"
+
   merge:
     needs: part
     if: always()
