@@ -73,7 +73,6 @@ __global__ void upsample_backward_kernel(
         for_each_line([&](const T* line) {
 #pragma unroll
           for (int k = 0; k < kGradientColumns; ++k)
-#pragma unroll 1
             for (int w = edges[k]; w < edges[k + 1]; ++w) sums[k] += static_cast<float>(line[w]);
         });
       }

@@ -56,6 +56,13 @@ SIZES = [
         lambda rows, cols: planes(rows, cols, 2, grows=True),
         quick=["last_row_starts_past_int32"],
     ),
+    # A second row starts where the first ends, and so shows a width that was narrowed.
+    *axis_sizes(
+        "two_widths",
+        lambda n: by_size((1, 1, 1, 2, n), (1, 2, n)),
+        only=["past_uint32"],
+        tier="probe",
+    ),
     *second_matrix("input", lambda rows, cols: planes(rows, cols, 2, grows=False)),
     *second_axis("input_width", lambda n: by_size((1, 1, 1, 1, n), (1, 1, n // 3))),
     *second_axis("height", lambda n: by_size((1, 1, 1, n, 4), (1, n + 7, 4))),
