@@ -161,6 +161,7 @@ def mutants(report: Report) -> Table:
     ]
     notes += [
         f"SURVIVED {mutant.op}  {mutant.location}: {mutant.change}"
+        + (f" ({mutant.reason})" if mutant.reason else "")
         for mutant in report.mutants
         if mutant.status == "survived"
     ]

@@ -155,6 +155,17 @@ def test_mutants_are_caught_survive_or_are_excused(project):
     ]
 
 
+def test_a_survivor_names_the_sizes_that_it_never_met(project):
+    project.write("gather.cu", KERNEL)
+    project.write("test_gather.py", GATHER.replace("    dtypes=", '    modes=["full"], dtypes='))
+    words = ["index64", "mutate", "test_gather.py", "--device=host", "-k", "4:9-int"]
+    done = project.run(*words, "--memory=1GiB")
+    [mutant] = done.report["mutants"]
+    assert (done.status, mutant["status"]) == (1, "survived")
+    assert mutant["reason"].endswith("did not get one: gather[uint8-far]")
+    assert mutant["reason"] in done.output
+
+
 def test_bench_times_what_is_right_and_fails_on_what_is_wrong(project):
     operators = "[copier('good'), copier('bad', spoil)]"
     project.write("mine.py", f"from runner_operators import copier, spoil\nALL = {operators}")

@@ -13,7 +13,7 @@ from index64.mutation.sites import Mutant, mutated
 from index64.operators import Kernel
 from index64.origin import Origin
 from index64.reports.record import MutantResult, MutantStatus
-from index64.reports.text import first_line
+from index64.reports.text import first_line, some_of
 from index64.settings import Settings
 
 # A refusal fails too: the unchanged kernel passes that size, as --strict would insist.
@@ -71,7 +71,11 @@ class Trials:
         for subject, case in open_cases:
             if caught := subject.first_failure([case]):
                 return subject.caught(result(subject.origin, "caught", None), *caught, launches)
-        return result(origins[0], "harmless" if reason else "survived", reason)
+        if reason:
+            return result(origins[0], "harmless", reason)
+        unmet = [case.id for each in subjects for case in each.unmet()]
+        why = f"these need a whole launch and did not get one: {some_of(unmet)}" if unmet else None
+        return result(origins[0], "survived", why)
 
 
 class _Subject:
@@ -117,6 +121,12 @@ class _Subject:
         """What probes left open."""
         large = [case for case in self._cases if case.size.tier != "small"]
         return (c for c in large if c.max_offset <= HOST_VERIFY_LIMIT and not self._settled(c))
+
+    def unmet(self) -> Iterator[Case]:
+        """Whole launches that were left out, or skipped, as for lack of memory."""
+        for case in self.launches():
+            if case not in self._verdicts or self._verdicts[case].outcome == "skipped":
+                yield case
 
     def first_failure(self, cases: Iterable[Case]) -> tuple[Case, Verdict] | None:
         for case in cases:

@@ -29,11 +29,9 @@ class MutantItem(OurItem):
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         ours.send(self, MUTANT_PROPERTY, result)
         if result.status == "survived":
-            pytest.fail(
-                f"SURVIVED {result.location}: {result.change}\n"
-                f"  Add a size that catches it, or record why it is harmless in {FILE_NAME}.",
-                pytrace=False,
-            )
+            advice = f"Add a size that catches it, or record why it is harmless in {FILE_NAME}."
+            lines = [f"SURVIVED {result.location}: {result.change}", result.reason, advice]
+            pytest.fail("\n  ".join(filter(None, lines)), pytrace=False)
         if result.status != "caught":
             pytest.skip(f"{result.status}: {result.reason}")
 
