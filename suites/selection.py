@@ -142,11 +142,14 @@ def sizes(quick: str) -> list[Size]:
         Size("empty", keeping("all", 0)),
         *family("few"),
         # A tile is longer than the usual margin, and here whole tiles start past the limit.
-        Size(
-            "few_of_tiles_past_uint32",
-            keeping("few", 2**32 + 2 * PERIOD),
-            tier="nightly",
-            probe=False,
+        *(
+            Size(
+                f"{density}_of_tiles_past_uint32",
+                keeping(density, 2**32 + 2 * PERIOD),
+                tier="nightly",
+                probe=False,
+            )
+            for density in ("few", "all")
         ),
         *family("all", ["int32_max", "past_int32", "past_uint32", "vectors_past_int32"]),
         *family("half", ["past_float32", "pairs_past_uint32"]),
