@@ -46,3 +46,12 @@ def test_a_64_bit_division_is_counted(tmp_path):
     kernel = replace(OPERATORS["contiguous"].kernel, source=source, function="split")
     [found] = kernel_resources(replace(OPERATORS["contiguous"], kernel=kernel))
     assert (found.kernel, found.divisions_64) == ("split", 1)
+
+
+@pytest.mark.skipif(cuda_home() is None, reason="there is no nvcc")
+def test_kernels_that_differ_only_in_a_nested_type_keep_different_names():
+    kernels = kernel_resources(OPERATORS["get_source_mask"])
+    widths = {each.kernel: each.index_bits for each in kernels}
+    assert len(widths) == len(kernels)
+    assert widths["place_rows<1, int, SourcesThenTargets<long>>"] == 32
+    assert widths["place_rows<1, long, SourcesThenTargets<int>>"] == 64

@@ -14,6 +14,7 @@ from index64.reports.record import KernelResources
 
 _ARCHITECTURE = "-arch=sm_90"
 _ENTRY = re.compile(r"\.entry (\w+)")
+_NESTED = r"<[^<>]*>"
 _DIVISION = re.compile(r"\b(?:div|rem)\.[su]64\b")
 _USAGE = re.compile(
     r"entry function '(\w+)'.*?(\d+) bytes spill stores.*?Used (\d+) registers", re.DOTALL
@@ -28,16 +29,15 @@ def _run(*command: str | Path) -> str:
 
 
 def _short_name(mangled: str) -> tuple[str, int | None]:
-    """The kernel with its plain template arguments, and the width of the last that is an index."""
-    name = _run("c++filt", "--no-params", mangled).strip()
-    base, _, arguments = name.partition("<")
-    arguments = arguments.removesuffix(">")
-    while "<" in arguments:
-        arguments = re.sub(r"<[^<>]*>", "", arguments)
-    parts = [part.strip().rpartition("::")[2] for part in arguments.split(",") if part]
+    """The kernel less its namespaces, and the width of its last `int` or `long` argument."""
+    name = re.sub(r"(\w+|\(anonymous namespace\))::", "", _run("c++filt", "--no-params", mangled))
+    name = name.strip().replace(" >", ">")
+    arguments = name.partition("<")[2].removesuffix(">")
+    while re.search(_NESTED, arguments):
+        arguments = re.sub(_NESTED, "", arguments)
+    parts = map(str.strip, arguments.split(","))
     widths = [64 if part == "long" else 32 for part in parts if part in ("int", "long")]
-    short = base.rpartition("::")[2]
-    return f"{short}<{', '.join(parts)}>" if parts else short, widths[-1] if widths else None
+    return name, widths[-1] if widths else None
 
 
 def can_measure(operator: Operator) -> bool:
