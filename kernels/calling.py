@@ -14,6 +14,7 @@ from index64.errors import Refused
 from index64.kernels.build import BuildRequest, build, load_runtime
 from index64.kernels.errors import BuildError, CallError, DeviceFault, InvalidLaunch, Unsupported
 from index64.kernels.extension_memory import ExtensionMemory
+from index64.kernels.interrupts import interrupts_kept
 from index64.kernels.values import CArgument, Mismatch, Parameter, describe, dimensions
 
 _Emit = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p)
@@ -165,9 +166,10 @@ class Function:
         except Mismatch as mismatch:
             raise CallError(f"{mismatch}\n  {self.signature}") from None
         if self._on_gpu or not hasattr(self._library, "index64_device_allocate"):
-            self._call(arguments, shape, _Emit(outcome.hear))
+            with interrupts_kept():
+                self._call(arguments, shape, _Emit(outcome.hear))
             return outcome.result()
-        with ExtensionMemory(self._library, load_runtime()) as memory:
+        with interrupts_kept(), ExtensionMemory(self._library, load_runtime()) as memory:
             self._call(arguments, shape, _Emit(outcome.hear))
         if memory.error and _Event.REFUSAL in outcome.messages and not outcome.invalid:
             if isinstance(memory.error, Unsupported):

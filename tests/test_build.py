@@ -1,5 +1,6 @@
 """The build cache, the toolchain, and the files that a build reads."""
 
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -125,6 +126,19 @@ def test_a_static_assert_about_what_the_host_lacks_is_set_aside(project):
         "static_assert(sizeof(ncclUniqueId) == 128);\nvoid answer(int* p) { *p = 42; }"
     )
     assert answer(project) == 42
+
+
+def test_an_interrupt_during_a_launch_is_not_lost(project):
+    project.source.write_text(
+        "#include <csignal>\n__global__ void put(int* p) { *p = 42; }\n"
+        "void answer(int* p) { put<<<1, 1>>>(p); raise(SIGUSR1); }"
+    )
+    usual = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            answer(project)
+    finally:
+        signal.signal(signal.SIGUSR1, usual)
 
 
 def test_a_probe_builds_with_gcc_too(project, monkeypatch):
