@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-NATIVE = $(shell find kernels tests examples -name '*.cu' -o -name '*.cuh' -o -name '*.h' -o -name '*.cpp')
+NATIVE = $(shell find kernels index64/backends tests examples -name '*.cu' -o -name '*.cuh' -o -name '*.h' -o -name '*.cpp')
 
 .PHONY: run test lint
 
@@ -15,6 +15,7 @@ lint: $(VENV)/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	@$(BIN)/clang-format --dry-run --Werror $(NATIVE)
 
 $(VENV)/ready: pyproject.toml

@@ -1,14 +1,19 @@
 """Checks that GPU kernels stay right when a tensor passes 2^31 or 2^32 elements."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from index64.moved import MovedModules
+
+sys.meta_path.append(MovedModules())
+
 if TYPE_CHECKING:
-    from index64.errors import Refused
-    from index64.operators import Box, Kernel, Operator, Params, Tensors
-    from index64.rows import by_rows
-    from index64.sizes import Size, axis_sizes, matrix_sizes, span_sizes
-    from index64.tensors import InOut, Input, Output, Workspace, indices, noise
+    from index64.model.errors import Refused, Unsupported
+    from index64.model.operators import Box, Kernel, Operator, Params, Tensors
+    from index64.model.rows import by_rows
+    from index64.model.sizes import Size, axis_sizes, matrix_sizes, span_sizes
+    from index64.model.tensors import InOut, Input, Output, Workspace, indices, noise
 
 __all__ = [
     "Box",
@@ -21,6 +26,7 @@ __all__ = [
     "Refused",
     "Size",
     "Tensors",
+    "Unsupported",
     "Workspace",
     "axis_sizes",
     "by_rows",
@@ -35,7 +41,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         if name in __all__:
             for module_name in ("errors", "sizes", "tensors", "operators", "rows"):
-                module = import_module(f"index64.{module_name}")
+                module = import_module(f"index64.model.{module_name}")
                 if hasattr(module, name):
                     return getattr(module, name)
         raise AttributeError(f"module 'index64' has no attribute {name!r}")

@@ -1,1 +1,1 @@
-"""Reference kernels, CUDA on the CPU, and the build."""
+"""The reference kernels."""

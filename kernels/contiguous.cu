@@ -2,7 +2,7 @@
 #include <array>
 #include <vector>
 
-#include "rows.cuh"
+#include "tuned/rows.cuh"
 
 namespace index64 {
 

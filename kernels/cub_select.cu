@@ -1,7 +1,7 @@
 // The three selections through cub::DeviceSelect, with the arguments of our own. GPU only.
 #include <cub/device/device_select.cuh>
 
-#include "packs.cuh"
+#include "tuned/packs.cuh"
 
 namespace index64 {
 

@@ -1,5 +1,5 @@
 // For each row, `sources[row]` trues and then `targets[row]` falses.
-#include "ragged.cuh"
+#include "tuned/ragged.cuh"
 
 namespace index64 {
 

@@ -1,6 +1,6 @@
 // The maximum of each window of (N, C, D, H, W), and its position within its (D, H, W) plane.
 // The first maximum wins, and NaN wins over any number.
-#include "pool_windows.cuh"
+#include "tuned/pool_windows.cuh"
 
 namespace index64 {
 

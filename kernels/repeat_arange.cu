@@ -1,5 +1,5 @@
 // Concatenates 0, 1, ..., length - 1 for each length, in the type of the lengths.
-#include "ragged.cuh"
+#include "tuned/ragged.cuh"
 
 namespace index64 {
 

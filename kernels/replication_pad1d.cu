@@ -1,5 +1,5 @@
 // out[n, c, j] = in[n, c, clamp(j - left, 0, W - 1)]. Either padding may be negative.
-#include "padding.cuh"
+#include "tuned/padding.cuh"
 
 namespace index64 {
 

@@ -1,5 +1,5 @@
 // The adjoint of replication_pad1d: each input column sums the output columns that read it.
-#include "padding.cuh"
+#include "tuned/padding.cuh"
 
 namespace index64 {
 

@@ -1,5 +1,5 @@
 // Keeps the items below a threshold, in order, and counts them.
-#include "compaction.cuh"
+#include "tuned/compaction.cuh"
 
 namespace index64 {
 

@@ -1,5 +1,5 @@
 // Keeps the first item of each run of equal items, in order, and counts them.
-#include "compaction.cuh"
+#include "tuned/compaction.cuh"
 
 namespace index64 {
 

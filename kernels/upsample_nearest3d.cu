@@ -1,5 +1,5 @@
 // On each axis, output position p reads input position min(floor(p * scale), in - 1).
-#include "upsample_forward.cuh"
+#include "tuned/upsample_forward.cuh"
 
 namespace index64 {
 

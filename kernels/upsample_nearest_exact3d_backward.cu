@@ -1,5 +1,5 @@
 // The adjoint of upsample_nearest_exact3d.
-#include "upsample_backward.cuh"
+#include "tuned/upsample_backward.cuh"
 
 namespace index64 {
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from index64.errors import Index64Error
+from index64.model.errors import Index64Error
+from index64.model.results import CaseResult, Report
+from index64.model.units import format_count
 from index64.reports.merge import case_rank
-from index64.reports.record import CaseResult, Report
 from index64.reports.text import counted, first_line, one_line
 from index64.reports.timings import Ratio, side_by_side
 from index64.reports.verdict import anything_checked, back_end, is_verified, was_checked
-from index64.units import format_count
 
 # Repeats within a run understate the noise between runs.
 _TOLERANCE = 1.05

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from index64.errors import Index64Error
+from index64.model.errors import Index64Error
 
 if sys.version_info >= (3, 11):
     import tomllib

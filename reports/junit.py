@@ -2,8 +2,8 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from index64.model.results import Report
 from index64.reports import tables
-from index64.reports.record import Report
 from index64.reports.terminal import failure_text
 from index64.reports.text import first_line, printable
 from index64.reports.verdict import anything_checked

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from index64.errors import Index64Error
+from index64.model.errors import Index64Error
+from index64.model.results import CaseResult, Cause, Mode
 from index64.reports.files import explained, read_toml, without_format
-from index64.reports.record import CaseResult, Cause, Mode
 from index64.reports.schema import checked, decode
 from index64.reports.text import counted, first_line, some_of
 

@@ -2,8 +2,8 @@
 
 import re
 
+from index64.model.results import Report
 from index64.reports import tables
-from index64.reports.record import Report
 from index64.reports.terminal import failure_text
 from index64.reports.text import one_line
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from index64.errors import Index64Error
-from index64.reports.record import CaseResult, MutantResult, Report
+from index64.model.errors import Index64Error
+from index64.model.results import CaseResult, MutantResult, Report
 from index64.reports.schema import checked
 from index64.reports.text import counted, some_of
 from index64.reports.verdict import back_end, is_verified

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import jinja2
 
+from index64.model.results import CaseResult, Report
+from index64.model.units import format_count, format_size
 from index64.reports import tables, terminal, timings
-from index64.reports.record import CaseResult, Report
 from index64.reports.text import first_line, printable, some_of
 from index64.reports.verdict import KernelSummary, exit_code, is_verified, kernel_summaries
-from index64.units import format_count, format_size
 
 # A column holds the cases whose largest offset is at least this power of two, and below the next.
 _POWERS = (15, 24, 29, 30, 31, 32, 33, 36, 39)

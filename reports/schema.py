@@ -7,7 +7,7 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
-from index64.errors import Index64Error
+from index64.model.errors import Index64Error
 
 _T = TypeVar("_T")
 _NAMES = {

@@ -6,20 +6,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from index64.errors import Index64Error
+from index64.model.errors import Index64Error
+from index64.model.results import BenchmarkResult, CaseResult, KernelResources, MutantResult, Report
 from index64.reports.files import explained, without_format, write_atomically
 from index64.reports.junit import junit_xml
 from index64.reports.markdown import summary_markdown
 from index64.reports.page import index_html
-from index64.reports.record import (
-    BenchmarkResult,
-    CaseResult,
-    KernelResources,
-    MutantResult,
-    Report,
-    from_json,
-    to_json,
-)
+from index64.reports.record import from_json, to_json
 from index64.reports.schema import checked, decode
 
 FORMAT = 1

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from index64.reports.record import CaseResult, MutantResult, MutantStatus, Outcome, Report
+from index64.model.results import CaseResult, MutantResult, MutantStatus, Outcome, Report
+from index64.model.units import format_count
 from index64.reports.text import counted, first_line, some_of
 from index64.reports.timings import (
     format_seconds,
@@ -14,7 +15,6 @@ from index64.reports.timings import (
     variant_name,
 )
 from index64.reports.verdict import KernelSummary, anything_checked, kernel_summaries
-from index64.units import format_count
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from textwrap import indent
 
+from index64.model.results import CaseResult, Report
 from index64.reports import tables
-from index64.reports.record import CaseResult, Report
 from index64.reports.text import one_line, printable
 
 
@@ -39,18 +39,6 @@ def kernel_table(report: Report) -> str:
     return "\n\n".join(filter(None, [notices, _aligned(tables.kernels(report))]))
 
 
-def benchmark_table(report: Report) -> str:
-    return _aligned(tables.benchmarks(report))
-
-
-def resource_table(report: Report) -> str:
-    return _aligned(tables.resources(report))
-
-
-def mutant_table(report: Report) -> str:
-    return _aligned(tables.mutants(report))
-
-
 def _aligned(table: tables.Table) -> str:
     if not table.rows:
         return ""
@@ -66,3 +54,10 @@ def _aligned(table: tables.Table) -> str:
     if table.notes:
         lines += ["", *map(one_line, table.notes)]
     return "\n".join(lines)
+
+
+def summary(report: Report, where: str) -> str:
+    """How a run ends."""
+    others = (tables.mutants, tables.resources, tables.benchmarks)
+    blocks = [where, *(_aligned(table(report)) for table in others), kernel_table(report)]
+    return "\n\n".join(filter(None, blocks))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import get_args
 
-from index64.reports.record import BenchmarkResult, Variant
+from index64.model.results import BenchmarkResult, Variant
 from index64.reports.verdict import back_end
 
 

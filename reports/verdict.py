@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from index64.reports.record import CaseResult, Outcome, Report
+from index64.model.results import CaseResult, Outcome, Report
 
 _VERDICTS: dict[Outcome, str] = {
     "failed": "FAIL",

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from index64 import Kernel, Params, Size, axis_sizes, matrix_sizes
-from index64.sizes import INT32_MAX, Layout
+from index64 import Kernel, Operator, Params, Size, Tensors, axis_sizes, matrix_sizes
+
+INT32_MAX = 2**31 - 1
+Layout = Mapping[str, Any] | None
 
 FLOATS = (torch.float32, torch.bfloat16, torch.float16)
 FLOATS_AND_BYTES = (*FLOATS, torch.uint8)
@@ -65,3 +68,29 @@ def benchmark(
 def index_bits(p: Params) -> int:
     """The index width that a case forces, or 0 to let the launcher choose."""
     return int(getattr(p, "index_bits", 0))
+
+
+def plain(tuned: Operator) -> Operator:
+    """The version to copy, with the same cases. The quick tier only probes its large sizes."""
+
+    def launch(kernel: Any, t: Tensors, p: Params) -> Any:
+        def with_no_index_width(*arguments: Any) -> None:
+            kernel(*arguments[:-1])
+            vars(with_no_index_width).update(launches=kernel.launches)
+
+        return tuned.launch(with_no_index_width, t, p)
+
+    return replace(
+        tuned,
+        name=f"{tuned.name}_plain",
+        kernel=reference_kernel(f"plain::{tuned.name}", f"{tuned.name}_plain"),
+        launch=launch,
+        sizes=[
+            replace(size, tier="nightly") if size.tier == "quick" else size for size in tuned.sizes
+        ],
+        baseline=tuned,
+        benchmarks=[
+            replace(size, params={k: v for k, v in size.params.items() if k != "index_bits"})
+            for size in tuned.benchmarks
+        ],
+    )

@@ -1,14 +1,11 @@
-"""Gives pytest every operator that a module in this folder defines."""
+"""Gives pytest every operator that a module in this folder defines, and its plain version."""
 
 import pkgutil
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 import index64.suites
 from index64 import Operator
-
-if TYPE_CHECKING:
-    from index64.cases import Case
+from index64.suites.reference import plain
 
 OPERATORS = [
     value
@@ -17,8 +14,5 @@ OPERATORS = [
     for value in vars(import_module(f"index64.suites.{module.name}")).values()
     if isinstance(value, Operator)
 ]
+OPERATORS += [plain(each) for each in OPERATORS if not each.name.startswith("cub_")]
 OPERATORS.sort(key=lambda operator: (operator.name.startswith("cub_"), operator.name))
-
-
-def index64_rerun(case: "Case") -> list[str]:
-    return ["run", case.origin.name, "-k", case.id]

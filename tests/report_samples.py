@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from index64.reports.record import BenchmarkResult, CaseResult, Report
+from index64.model.results import BenchmarkResult, CaseResult, Report
 
 DATA = Path(__file__).with_name("data")
 

@@ -11,12 +11,13 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from index64.cases import all_cases
 from index64.cli.audit import audit
-from index64.errors import Index64Error
-from index64.origin import origins_in
+from index64.describe.modules import AUDIT
+from index64.model.cases import all_cases
+from index64.model.errors import Index64Error
+from index64.model.origin import origins_in
 from index64.reports.known import read_known
-from index64.suites.audit import KNOWN_FILES, RECORDS, test_audit
+from index64.suites.audit import KNOWN_FILES, RECORDS
 
 ROOT = Path(__file__).parent.parent
 
@@ -99,7 +100,7 @@ def test_an_unknown_operator_is_named():
 
 @pytest.mark.parametrize("name", KNOWN_FILES)
 def test_each_shipped_known_failure_names_a_case(name):
-    ids = [case.id for origin in origins_in(test_audit) for case in all_cases(origin)]
+    ids = [case.id for origin in origins_in(AUDIT) for case in all_cases(origin)]
     entries = read_known(KNOWN_FILES[name]).entries
     assert entries
     for entry in entries:

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from index64 import Refused
-from index64.kernels.errors import Unsupported
+from index64.model.errors import Unsupported
 from index64.suites.audit import RECORDS, movement, temporaries
 from index64.suites.audit.data import PERIOD
 from index64.suites.audit.layouts import ONE_ROW

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 import torch
 
-from index64.kernels.build import BuildRequest, build, is_built, load_runtime
-from index64.kernels.calling import load
-from index64.kernels.errors import BuildError, ToolchainError
-from index64.kernels.sources import local_headers
-from index64.kernels.toolchain import cuda_problem, host_compiler
+from index64.backends.cuda.binding.function import load
+from index64.backends.cuda.build.library import BuildRequest, build, is_built, load_runtime
+from index64.backends.cuda.build.toolchain import cuda_problem, host_compiler
+from index64.backends.cuda.source.files import read_tree
+from index64.model.errors import BuildError, ToolchainError
 
 SOURCES = Path(__file__).resolve().parent / "sources"
 needs_nvcc = pytest.mark.skipif(cuda_problem() is not None, reason=str(cuda_problem()))
@@ -49,7 +49,7 @@ def answer(request):
 
 
 def test_local_headers_are_found_through_each_other(project):
-    found = local_headers(project.source, project.include_dirs)
+    found = list(read_tree(project.source, project.include_dirs))[1:]
     assert [path.name for path in found] == ["near.cuh", "far.h"]
 
 
@@ -77,7 +77,7 @@ def test_processes_share_one_build_after_one_was_killed(project):
     (library.parent / "build").mkdir()
     (library.parent / "build" / "lock").touch()
     program = (
-        "from pathlib import PosixPath; from index64.kernels.build import *\n"
+        "from pathlib import PosixPath; from index64.backends.cuda.build.library import *\n"
         f"print(build({project!r}).stat().st_mtime_ns)"
     )
     command = [sys.executable, "-c", program]
@@ -99,11 +99,11 @@ def test_a_function_from_another_file_matters_only_when_it_is_reached(project):
     )
     assert answer(project) == 42
     program = (
-        "from pathlib import PosixPath; from index64.kernels.calling import *\n"
+        "from pathlib import PosixPath; from index64.backends.cuda.binding.function import *\n"
         f"load({project!r})['answer'](None)"
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert "a file.cu:1: cannot be probed: fail is in another file" in done.stderr
+    assert "a file.cu:1: fail is in another file" in done.stderr
 
 
 def test_a_variable_from_another_file_is_named(project):

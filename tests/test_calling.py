@@ -7,10 +7,9 @@ from pathlib import Path
 import pytest
 import torch
 
-from index64.errors import Refused
-from index64.kernels.build import BuildRequest, build
-from index64.kernels.calling import Launch, load
-from index64.kernels.errors import BuildError, CallError, InvalidLaunch, Unsupported
+from index64.backends.cuda.binding.function import Launch, load
+from index64.backends.cuda.build.library import BuildRequest, build
+from index64.model.errors import BuildError, CallError, InvalidLaunch, Refused, Unsupported
 
 IDIOMS = Path(__file__).resolve().parent / "sources" / "idioms.cu"
 NAMES = ("launches", "reverse", "numbers", "echo", "decline", "checked_launch", "with_ptx", "nests")
@@ -104,7 +103,7 @@ def test_a_wrong_call_shows_the_signature(idioms, name, args, keywords, cause):
 )
 def test_what_needs_a_gpu_is_never_passed_in_silence(name, words, feature):
     program = (
-        "import sys, torch; from index64.kernels.calling import BuildRequest, load\n"
+        "import sys, torch; from index64.backends.cuda.binding.function import BuildRequest, load\n"
         f"kernel = load(BuildRequest(sys.argv[1], {NAMES}, 'host'))[{name!r}]\n"
         "kernel(torch.zeros(1, dtype=torch.int32), grid=1, block=1)"
     )

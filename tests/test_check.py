@@ -10,12 +10,11 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from index64.check.call import parse_call
-from index64.check.operator import make_operator
-from index64.check.request import Request
-from index64.check.sizes import Sizer
-from index64.errors import Index64Error, Refused
-from index64.tensors import InOut, Input, Output
+from index64.describe.call_syntax import parse_call
+from index64.describe.request import Request
+from index64.describe.sizes import Sizer
+from index64.model.errors import Index64Error, Refused
+from index64.model.tensors import InOut, Input, Output
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 SCALE = "scale(float32[rows, cols], out(float32[rows, cols]), rows, cols, 0.5)"
@@ -33,7 +32,7 @@ def values(call, *where, **options):
 
 def operator_of(tmp_path, text, call, **options):
     (tmp_path / "k.cu").write_text(text)
-    return make_operator(Request("k.cu", call, folder=str(tmp_path), **options))
+    return Request("k.cu", call, folder=str(tmp_path), **options).operators()[0]
 
 
 def test_every_kind_of_tensor_is_described():
@@ -231,7 +230,7 @@ def test_an_error_status_is_a_refusal(tmp_path, result, launches, refused):
 
 def test_a_rerun_names_the_same_size():
     request = Request(str(EXAMPLES / "scale.cu"), SCALE, ["cols=8*k"])
-    for size in make_operator(request).sizes[1:]:
-        words = request.arguments(size.params)
+    for size in request.operators()[0].sizes[1:]:
+        words = request.rerun("scale", "any", size.params)
         where = [value for option, value in itertools.pairwise(words) if option == "--where"]
-        assert make_operator(replace(request, where=where)).sizes[-1].params == size.params
+        assert replace(request, where=where).operators()[0].sizes[-1].params == size.params

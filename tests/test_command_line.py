@@ -5,14 +5,8 @@ import sys
 
 import pytest
 import torch
-from user_project import Project
 
 from index64.cli import main
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)
 
 
 @pytest.fixture

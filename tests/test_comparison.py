@@ -8,11 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from index64 import Input, Output, axis_sizes, indices, matrix_sizes, span_sizes
-from index64.errors import Index64Error
-from index64.fixtures import patterns, planning
-from index64.fixtures.buffers import buffer
-from index64.fixtures.comparison import SLAB_BYTES, compare, nearest_boundary
-from index64.fixtures.golden_inputs import golden_inputs
+from index64.engine.comparison import SLAB_BYTES, compare
+from index64.engine.golden_inputs import golden_inputs
+from index64.memory import layouts, patterns
+from index64.memory.buffers import buffer
+from index64.model.errors import Index64Error
+from index64.model.units import nearest_boundary
 
 quick = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 DTYPES = [torch.uint8, torch.int32, torch.int64, torch.float16, torch.bfloat16, torch.float32]
@@ -39,7 +40,7 @@ def test_a_float_poison_is_a_nan(dtype, second):
 def test_a_folded_input_holds_what_a_real_one_does(device, period):
     values = (lambda position: position + 5) if period else None
     specs = {"x": Input(torch.int16, [13_000_001], values=values, period=period)}
-    folded, real = planning.shard(specs, 0, 1)["x"], planning.full(specs)["x"]
+    folded, real = layouts.shard(specs, 0, 1)["x"], layouts.full(specs)["x"]
     assert folded.folded
     assert folded.nbytes < real.nbytes
     with (
@@ -56,7 +57,7 @@ def test_a_folded_input_holds_what_a_real_one_does(device, period):
 @pytest.mark.parametrize("device", DEVICES, ids=str)
 def test_writes_outside_a_window_go_to_a_sink(device):
     specs = {"out": Output(torch.int32, [2**25])}
-    layout = planning.shard(specs, 3, 8)["out"]
+    layout = layouts.shard(specs, 3, 8)["out"]
     [(start, stop)] = layout.compared
     assert layout.nbytes < specs["out"].nbytes // 2
     with buffer(specs["out"], layout, device, 0, 7) as out:

@@ -1,24 +1,29 @@
 """Every reference kernel through the real CUDA path. This needs nvcc, but no GPU."""
 
+import re
 from dataclasses import replace
 
 import pytest
 
-from index64.bench.resources import kernel_resources
-from index64.fixtures.launching import build_request
-from index64.kernels.calling import load
-from index64.kernels.toolchain import cuda_home, cuda_problem
+from index64.backends.cuda.binding.function import load
+from index64.backends.cuda.build.resources import kernel_resources as measure
+from index64.backends.cuda.build.toolchain import cuda_home, cuda_problem
+from index64.backends.cuda.targets import build_request
 from index64.suites import test_reference
 
 # Not a list, whose operators pytest would collect as cases.
 OPERATORS = {operator.name: operator for operator in test_reference.OPERATORS}
 # The exact forms share all their code with the others.
-DISTINCT = [name for name in OPERATORS if "cub_" not in name and "exact" not in name]
+DISTINCT = [name for name in OPERATORS if not re.search("cub_|exact|plain", name)]
 STRICT = ("-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Werror")
 
 
+def kernel_resources(operator, *flags):
+    return measure(operator.name, build_request(operator, "cuda"), *flags)
+
+
 @pytest.mark.skipif(cuda_problem() is not None, reason=str(cuda_problem()))
-@pytest.mark.parametrize("name", OPERATORS)
+@pytest.mark.parametrize("name", [name for name in OPERATORS if "plain" not in name])
 def test_it_builds_and_links(name):
     operator = OPERATORS[name]
     # CUB takes a quarter of a minute for each dtype.
@@ -26,7 +31,7 @@ def test_it_builds_and_links(name):
         operator = replace(operator, dtypes=operator.dtypes[-2:-1])
     functions = load(build_request(operator, "cuda"))
     assert len(functions) == len(operator.dtypes)
-    assert all(len(function.parameters) >= 6 for function in functions.values())
+    assert all(len(function.parameters) >= 5 for function in functions.values())
 
 
 @pytest.mark.skipif(cuda_home() is None, reason="there is no nvcc")
@@ -55,3 +60,13 @@ def test_kernels_that_differ_only_in_a_nested_type_keep_different_names():
     assert len(widths) == len(kernels)
     assert widths["place_rows<1, int, SourcesThenTargets<long>>"] == 32
     assert widths["place_rows<1, long, SourcesThenTargets<int>>"] == 64
+
+
+@pytest.mark.skipif(cuda_home() is None, reason="there is no nvcc")
+@pytest.mark.parametrize("name", [name for name in OPERATORS if "plain" in name])
+def test_a_plain_version_is_one_page_and_compiles_without_warnings(name):
+    operator = OPERATORS[name]
+    text = operator.kernel.source.read_text()
+    assert "__global__" in text
+    assert len(text.splitlines()) <= 72
+    assert kernel_resources(replace(operator, dtypes=operator.dtypes[:1]), *STRICT)

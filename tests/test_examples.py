@@ -1,6 +1,7 @@
 """`index64 check` and pytest catch the fault in each example, and pass its fix."""
 
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -50,7 +51,7 @@ def test_a_plain_kernel_is_caught_and_its_rerun_fails_alike(run):
         "small or last_row_starts or rows_uint32",
     )
     assert status == 1
-    assert "524288 * 4096 does not fit in int" in output
+    assert re.search(r"(524288 \* 4096|4096 \* 524288) does not fit in int", output)
     assert "values were not compared" in output
     assert {case["location"] for case in failures(cases)} == {"examples/scale.cu:7"}
     assert any(case["outcome"] == "refused" for case in cases)
@@ -104,8 +105,9 @@ def test_a_bare_kernel_takes_a_grid_and_a_block(run, index, expected):
 )
 def test_a_wrong_call_is_one_message_and_no_verdict(run, call, message):
     status, output, cases = run("index64", "check", "examples/scale.cu", "--call", call)
-    assert (status, cases) == (2, [])
-    assert message in output
+    assert (status, {case["outcome"] for case in cases}) == (2, {"error"})
+    assert output.count(message.partition("\n")[0]) == 1
+    assert message in cases[0]["reason"]
 
 
 def test_finding_nothing_to_run_is_not_a_pass(run):

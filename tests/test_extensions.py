@@ -5,13 +5,12 @@ from pathlib import Path
 import pytest
 import torch
 
-from index64.errors import Refused
-from index64.kernels.build import BuildRequest
-from index64.kernels.calling import load
-from index64.kernels.errors import CallError, InvalidLaunch, Unsupported
-from index64.kernels.extension_memory import allocation_limit
-from index64.kernels.rewrite_torch import extension_edits, needs_whole_torch
-from index64.kernels.tokens import apply_edits
+from index64.backends.cuda.binding.function import load
+from index64.backends.cuda.build.library import BuildRequest
+from index64.backends.cuda.host.extension_memory import allocation_limit
+from index64.backends.cuda.source.rewrite_torch import extension_edits, needs_whole_torch
+from index64.backends.cuda.source.tokens import apply_edits
+from index64.model.errors import CallError, InvalidLaunch, Refused, Unsupported
 
 SOURCE = Path(__file__).resolve().parent / "sources" / "extension.cu"
 

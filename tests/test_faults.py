@@ -9,9 +9,9 @@ import torch
 from faults import planted
 from faults.common import cases, open_runner, source_at
 
-from index64.fixtures.launching import build_request
-from index64.kernels.build import build
-from index64.kernels.toolchain import cuda_problem, host_compiler
+from index64.backends.cuda.build.library import build
+from index64.backends.cuda.build.toolchain import cuda_problem, host_compiler
+from index64.backends.cuda.targets import build_request
 
 GIB = 2**30
 
@@ -67,7 +67,7 @@ def runner():
 @pytest.fixture(autouse=True)
 def time_to_shrink(monkeypatch):
     """The limits must be exact, however busy the machine is."""
-    monkeypatch.setattr("index64.fixtures.diagnosing._SHRINK_BY_PROBE_SECONDS", 600.0)
+    monkeypatch.setattr("index64.engine.follow_up._SHRINK_BY_PROBE_SECONDS", 600.0)
 
 
 def assert_caught(runner, name):

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 import torch
 
-from index64.kernels.build import BuildRequest
-from index64.kernels.calling import load
-from index64.kernels.recipes import CUDA_STAND_INS
-from index64.kernels.toolchain import host_compiler
+from index64.backends.cuda.binding.function import load
+from index64.backends.cuda.build.library import BuildRequest
+from index64.backends.cuda.build.recipes import CUDA_STAND_INS
+from index64.backends.cuda.build.toolchain import host_compiler
 
 SOURCES = Path(__file__).parent / "cuda"
 FORMATS = {torch.float16: "__half", torch.bfloat16: "__nv_bfloat16"}

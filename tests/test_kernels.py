@@ -8,19 +8,21 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from index64 import Input, Output, Params, Refused, Tensors
-from index64.fixtures import patterns
-from index64.fixtures.launching import load_kernel
+from index64.backends import target_for
+from index64.memory import patterns
 from index64.suites import contiguous, max_pool3d, ragged, selection, test_reference
 from index64.suites import upsample_nearest3d as upsample
 
 quick = settings(max_examples=25, derandomize=True, deadline=None, database=None)
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-OPERATORS = {operator.name: operator for operator in test_reference.OPERATORS}
+OPERATORS = {
+    operator.name: operator for operator in test_reference.OPERATORS if "plain" not in operator.name
+}
 RESIZES = [name for name in OPERATORS if name.startswith("upsample")]
 
 
 def kernel_of(name, dtype):
-    return load_kernel(OPERATORS[name], dtype, "cuda" if DEVICE == "cuda" else "host")
+    return target_for(OPERATORS[name], DEVICE).load(dtype)
 
 
 def make_tensors(operator, p):

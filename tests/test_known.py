@@ -1,7 +1,7 @@
 import pytest
 from report_samples import DATA, case
 
-from index64.errors import Index64Error
+from index64.model.errors import Index64Error
 from index64.reports.known import read_known
 
 STORED = DATA / "known-format-1.toml"

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 from report_samples import case, report
 
 from index64.cli.merge import merge
-from index64.errors import Index64Error
+from index64.model.errors import Index64Error
 from index64.reports.merge import merge_reports
 from index64.reports.store import Journal, read_report, write_report
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from index64 import Kernel
-from index64.errors import Index64Error
+from index64.backends.cuda.narrowing import mutants_of, mutated
+from index64.model.errors import Index64Error
 from index64.mutation.reasons import read_reasons
-from index64.mutation.sites import mutants_of, mutated
 from index64.suites import test_reference
 
 SOURCE = """#include "wide.h"
@@ -53,4 +53,5 @@ def test_a_damaged_list_of_reasons_is_a_clear_error(tmp_path, text):
 def test_every_recorded_reason_is_for_a_line_that_exists():
     kernels = [operator.kernel for operator in test_reference.OPERATORS]
     sites = {(mutant.file.name, mutant.site) for each in kernels for mutant in mutants_of(each)}
-    assert set(read_reasons(kernels[0].source.parent)) <= sites
+    folder = kernels[0].source.parent
+    assert {*read_reasons(folder), *read_reasons(folder / "tuned")} <= sites

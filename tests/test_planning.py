@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from index64 import InOut, Input, Output, Workspace, by_rows
-from index64.cases import split_evenly
-from index64.fixtures import planning
-from index64.fixtures.boxes import boxes, unravel
-from index64.fixtures.patterns import GRANULE, fold_unit
-from index64.operators import Tensors
+from index64.engine.boxes import boxes, unravel
+from index64.engine.selection import split_evenly
+from index64.memory import layouts
+from index64.memory.patterns import GRANULE, fold_unit
+from index64.model.operators import Tensors
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 lengths = st.builds(
@@ -60,42 +60,42 @@ def assert_sound(spec, layout):
     if layout.folded:
         assert sum(stop - start for start, stop in layout.folded) // layout.tile <= 1024
         assert not isinstance(spec, Workspace)
-        assert not planning.is_returned(spec)
-    if layout.folded and not planning.is_output(spec):
+        assert not layouts.is_returned(spec)
+    if layout.folded and not layouts.is_output(spec):
         assert layout.tile % fold_unit(spec) == 0
 
 
 @seeded
 @given(any_specs, st.integers(1, 40))
 def test_shards_compare_every_element_once_and_in_real_memory(specs, count):
-    shards = [planning.shard(specs, index, count) for index in range(count)]
+    shards = [layouts.shard(specs, index, count) for index in range(count)]
     for name, spec in specs.items():
         for shard in shards:
             assert_sound(spec, shard[name])
         compared = [span for shard in shards for span in shard[name].compared]
-        assert_tiles(compared, spec.numel if planning.is_output(spec) else 0)
+        assert_tiles(compared, spec.numel if layouts.is_output(spec) else 0)
 
 
 @seeded
 @given(any_specs)
 def test_a_full_launch_is_all_real_and_needs_at_least_its_tensors(specs):
-    layouts = planning.full(specs)
+    shard = layouts.full(specs)
     for name, spec in specs.items():
-        assert_sound(spec, layouts[name])
-        assert not layouts[name].folded
-    assert planning.memory_needed(specs, layouts) >= sum(s.nbytes for s in specs.values())
+        assert_sound(spec, shard[name])
+        assert not shard[name].folded
+    assert layouts.memory_needed(specs, shard) >= sum(s.nbytes for s in specs.values())
 
 
 @seeded
 @given(any_specs)
 def test_a_probe_compares_both_ends_and_both_sides_of_each_boundary(specs):
-    for name, layout in planning.probe(specs).items():
+    for name, layout in layouts.probe(specs).items():
         spec = specs[name]
         assert_sound(spec, layout)
         assert all(a[1] <= b[0] for a, b in pairwise(layout.compared))
         marks = [0, spec.numel, 2**31, 2**32, 2**31 // spec.dtype.itemsize]
         for at in (mark + side for mark in marks for side in (-1, 0)):
-            if planning.is_output(spec) and 0 <= at < spec.numel - (at + 1 in marks[2:]):
+            if layouts.is_output(spec) and 0 <= at < spec.numel - (at + 1 in marks[2:]):
                 assert any(start <= at < stop for start, stop in layout.compared)
 
 
@@ -103,28 +103,28 @@ def test_a_probe_compares_both_ends_and_both_sides_of_each_boundary(specs):
 @given(specs_of(Input, InOut, Output), st.integers(1, 24), st.integers(1, 3))
 def test_the_chosen_shards_fit_whenever_the_finest_would(specs, count, devices):
     def need(shards):
-        return max(planning.memory_needed(specs, each) for each in shards)
+        return max(layouts.memory_needed(specs, each) for each in shards)
 
-    windowed = sum(spec.nbytes for spec in specs.values() if planning.is_output(spec))
+    windowed = sum(spec.nbytes for spec in specs.values() if layouts.is_output(spec))
     # Windows are rounded to tiles, so the need does not fall with every single shard more.
-    budget = need(planning.shard(specs, index, count) for index in range(count)) * 5 // 4
+    budget = need(layouts.shard(specs, index, count) for index in range(count)) * 5 // 4
     budget += 32 * GRANULE
-    shards = planning.fewest_shards(specs, budget, devices)
+    shards = layouts.fewest_shards(specs, budget, devices)
     assert need(shards) <= budget
     assert min(devices, windowed // GRANULE) <= len(shards) <= max(count, devices) + 2
 
 
 def test_2_33_elements_fit_in_4_gib():
     specs = {"x": Input(torch.float16, (2**33 + 1,)), "out": Output(torch.float16, (2**33 + 1,))}
-    shards = planning.fewest_shards(specs, 4 * 2**30)
+    shards = layouts.fewest_shards(specs, 4 * 2**30)
     assert len(shards) == 5
-    assert all(planning.memory_needed(specs, each) <= 4 * 2**30 for each in shards)
+    assert all(layouts.memory_needed(specs, each) <= 4 * 2**30 for each in shards)
 
 
 @pytest.mark.parametrize("period", [None, 1_000_003])
 def test_an_input_that_cannot_be_folded_counts_twice(period):
     specs = {"x": Input(torch.uint8, (2**31,), values=abs, period=period)}
-    assert planning.memory_needed(specs, planning.shard(specs, 0, 1)) >= 2**32
+    assert layouts.memory_needed(specs, layouts.shard(specs, 0, 1)) >= 2**32
 
 
 @seeded

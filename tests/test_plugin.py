@@ -2,13 +2,7 @@
 
 import re
 
-import pytest
-from user_project import TESTS, Project
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)
+from user_project import TESTS
 
 
 def test_a_project_that_uses_none_of_it_is_left_alone(project):
@@ -19,7 +13,7 @@ def test_a_project_that_uses_none_of_it_is_left_alone(project):
 
         def test_it(request):
             assert request.config.pluginmanager.has_plugin("index64.plugin")
-            assert not {"torch", "numpy", "jinja2", "rich", "index64.operators"} & set(sys.modules)
+            assert not {"torch", "numpy", "jinja2", "rich", "index64.probe"} & set(sys.modules)
             assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
             assert request.fixturenames == ["request"]
             assert not request.node.user_properties

@@ -2,12 +2,13 @@
 
 import psutil
 
-from index64.cases import all_cases
+from index64.backends.cuda.build.library import is_built
+from index64.backends.cuda.targets import build_request
+from index64.describe.modules import ModuleSource
+from index64.engine.prebuilding import Prebuilder
 from index64.fixtures.devices import Device
-from index64.fixtures.launching import build_request
-from index64.fixtures.prebuilding import Prebuilder
-from index64.kernels.build import is_built
-from index64.origin import Origin
+from index64.model.cases import all_cases
+from index64.model.origin import Origin
 
 MODULE = """
 from index64 import Kernel, Operator, Size
@@ -22,7 +23,10 @@ OPERATORS = [
 def cases_in(folder):
     (folder / "pair.cu").write_text("void first() {}\nvoid second() {}\n")
     (folder / "pair.py").write_text(MODULE)
-    origins = [Origin(folder.name, str(folder / "pair.py"), name) for name in ("first", "second")]
+    origins = [
+        Origin(ModuleSource(folder.name, str(folder / "pair.py")), name)
+        for name in ("first", "second")
+    ]
     return [case for origin in origins for case in all_cases(origin)]
 
 

@@ -4,7 +4,7 @@ import pytest
 from faults import idioms
 from faults.common import cases, open_runner, source_at
 
-from index64.kernels.toolchain import host_compiler
+from index64.backends.cuda.build.toolchain import host_compiler
 
 # A probe settles these. With each, the cause that its wrapped version shows against a golden.
 SETTLED = {

@@ -7,11 +7,11 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from index64.fixtures.probe import intervals
-from index64.fixtures.probe.native import Access
-from index64.fixtures.probe.search import Search
-from index64.fixtures.shrinking import shrink
-from index64.fixtures.verdict import Verdict
+from index64.engine.bisection import shrink
+from index64.model.verdict import Verdict
+from index64.probe import intervals
+from index64.probe.search import Search
+from index64.probe.tracer import Access
 
 seeded = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 runs = st.lists(st.builds(lambda at, n: (at, at + n), st.integers(0, 50), st.integers(1, 9)))

@@ -3,9 +3,9 @@ from click.testing import CliRunner
 from report_samples import case, report, timing
 
 from index64.cli.compare import compare
-from index64.errors import Index64Error
+from index64.model.errors import Index64Error
+from index64.model.results import MutantResult
 from index64.reports.compare import compare_reports
-from index64.reports.record import MutantResult
 from index64.reports.store import write_report
 
 PASSED, FAILED, KNOWN, REFUSED, SKIPPED, ERROR = (

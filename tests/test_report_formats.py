@@ -6,15 +6,19 @@ import pytest
 from markdown_it import MarkdownIt
 from report_samples import DATA, case, report, timing
 
+from index64.model.results import MutantResult
 from index64.reports.junit import junit_xml
 from index64.reports.markdown import summary_markdown
 from index64.reports.page import grid_row, index_html
-from index64.reports.record import MutantResult
 from index64.reports.store import read_report, write_report
-from index64.reports.terminal import benchmark_table, failure_text, kernel_table, mutant_table
+from index64.reports.terminal import failure_text, kernel_table, summary
 from index64.reports.verdict import exit_code, kernel_summaries
 
 AWKWARD = '<i>"&amp;</i> | *a* _b_ [c](d) ``` ]]> {{ 1 }} \x00\x1b[31m\udc80\uffff\n````\n# e'
+
+
+def whole_summary(report):
+    return summary(report, "")
 
 
 class Page(HTMLParser):
@@ -106,18 +110,18 @@ def test_a_failure_gives_its_reason_rerun_and_script():
 
 def test_benchmarks_show_speed_and_ratios_and_mark_what_not_to_trust():
     times = {"copy": 0.001, "int64": 0.0025, "int32": 0.002, "auto": 0.002, "baseline": 0.008}
-    table = benchmark_table(report(benchmarks=[timing(*item) for item in times.items()]))
+    table = whole_summary(report(benchmarks=[timing(*item) for item in times.items()]))
     assert cells(table, 2)[2:] == ["int64", "2.5 ms", "400.00", "40%", "int64/int32 1.25"]
     assert cells(table, 3)[-1] == "auto/baseline 0.25"
     assert not re.search("host|unstable", table)
-    table = benchmark_table(report(benchmarks=[timing("auto", 0, device="host", unstable=True)]))
+    table = whole_summary(report(benchmarks=[timing("auto", 0, device="host", unstable=True)]))
     assert cells(table, 1)[1:3] == ["host*", "auto (unstable)"]
     assert "say nothing of a GPU" in table
 
 
 def test_the_mutation_score_leaves_out_harmless_and_invalid_mutants():
     scored = [mutant("caught", True), mutant("caught", False), mutant("survived", False)]
-    table = mutant_table(report(mutants=[*scored, mutant("harmless"), mutant("invalid", True)]))
+    table = whole_summary(report(mutants=[*scored, mutant("harmless"), mutant("invalid", True)]))
     assert cells(table, 1) == ["pad", "2/3 (66%)", "1/3 (33%)", "2", "1", "1", "1"]
     assert "SURVIVED pad  pad.cu:3" in table
 
@@ -181,7 +185,7 @@ def test_text_stays_text_in_every_format(tmp_path):
         (Page((tmp_path / "index.html").read_text("utf-8")), Page(index_html(plain))),
         (Page(markdown(summary_markdown(awkward))), Page(markdown(summary_markdown(plain)))),
     ]
-    texts = [failure_text(awkward.cases[0]), kernel_table(awkward), mutant_table(awkward)]
+    texts = [failure_text(awkward.cases[0]), kernel_table(awkward), whole_summary(awkward)]
     texts.append(ElementTree.parse(tmp_path / "junit.xml").find(".//failure").text)
     for page, plain_page in pages:
         assert page.tags == plain_page.tags

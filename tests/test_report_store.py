@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from report_samples import DATA, case, report
 
-from index64.errors import Index64Error
+from index64.model.errors import Index64Error
 from index64.reports.compare import compare_reports
 from index64.reports.merge import merge_reports
 from index64.reports.record import from_json, to_json

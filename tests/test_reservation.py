@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from index64.errors import Index64Error
 from index64.fixtures import ledger, reservation
 from index64.fixtures.reservation import NeverFits, Pool, capacity, reserve
+from index64.model.errors import Index64Error
 
 MIB = 2**20
 GIB = 2**30

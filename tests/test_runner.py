@@ -10,19 +10,21 @@ import runner_operators as planted
 import torch
 
 from index64 import Input, Kernel, Size, axis_sizes, indices
-from index64.cases import HOST_VERIFY_LIMIT, Case, select_cases
-from index64.errors import Index64Error
-from index64.fixtures import devices, isolation
+from index64.describe.modules import ModuleSource
+from index64.engine import isolation
+from index64.engine.runner import Runner
+from index64.engine.selection import HOST_VERIFY_LIMIT, select_cases
 from index64.fixtures.devices import Device, resolve_devices
-from index64.fixtures.runner import Runner
-from index64.origin import Origin
-from index64.settings import Settings
+from index64.model.cases import Case
+from index64.model.errors import Index64Error
+from index64.model.origin import Origin
+from index64.model.settings import Settings
 
 MIB = planted.MIB
 
 
 def case_of(name):
-    origin = Origin(planted.__name__, planted.__file__, name)
+    origin = Origin(ModuleSource(planted.__name__, planted.__file__), name)
     return Case(origin, 0, origin.operator.dtypes[0])
 
 
@@ -92,7 +94,11 @@ def test_the_host_verifies_no_size_past_its_limit(tier):
     sizes = axis_sizes("", lambda n: {"n": n}, quick=["past_int32"])
     operator = planted.copier("any", Kernel("any.cu", "any"), sizes=sizes)
     cases = list(
-        select_cases(SimpleNamespace(operator=operator), Settings(tier=tier), on_gpu=False)
+        select_cases(
+            SimpleNamespace(operator=operator, source=ModuleSource),
+            Settings(tier=tier),
+            Device("host"),
+        )
     )
     verified = [case for case in cases if not case.probed]
     assert len(cases) == len(sizes)
@@ -129,10 +135,9 @@ def test_a_wrong_description_is_named(describe, words):
 def gpu_without_nvcc(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda device: "a GPU")
-    monkeypatch.setattr(devices, "cuda_problem", lambda: "no nvcc")
 
 
 def test_a_gpu_with_no_toolkit_serves_python_callables_only(gpu_without_nvcc):
-    assert resolve_devices(["auto"], builds=False) == ([Device("cuda:0")], None)
+    assert resolve_devices(["auto"]) == ([Device("cuda:0")], None)
     notice = "there is a GPU, but this run uses the host: no nvcc"
-    assert resolve_devices(["auto"]) == ([Device("host")], notice)
+    assert resolve_devices(["auto"], lambda: "no nvcc") == ([Device("host")], notice)

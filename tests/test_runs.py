@@ -8,17 +8,12 @@ import sys
 
 import psutil
 import pytest
-from user_project import PATIENCE, TESTS, Project, wait_until
+from user_project import PATIENCE, TESTS, wait_until
 
 from index64.reports import terminal
 from index64.reports.store import read_report
 
 HEAD = "from runner_operators import alone, copier, hang, kill_our_parent, named, spoil\n"
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)
 
 
 @pytest.mark.parametrize("workers", ["0", "2"])

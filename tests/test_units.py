@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from index64.errors import Index64Error
-from index64.units import format_count, format_size, parse_size
+from index64.model.errors import Index64Error
+from index64.model.units import format_count, format_size, parse_size
 
 GIB = 2**30
 

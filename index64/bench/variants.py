@@ -7,25 +7,25 @@ from typing import Any
 
 import torch
 
-from index64.cases import Case
-from index64.errors import Refused
-from index64.fixtures import patterns, planning
-from index64.fixtures.buffers import buffers_for
-from index64.fixtures.comparison import compare
-from index64.fixtures.execution import match_returned
-from index64.fixtures.golden_inputs import golden_inputs
-from index64.fixtures.launching import awaited, kernel_on
-from index64.kernels.calling import Function
-from index64.operators import Kernel, Operator, Params, Tensors
-from index64.reports.record import Variant
-from index64.sizes import INT32_MAX
-from index64.tensors import InOut, Workspace
+from index64.backends import target_for
+from index64.engine.comparison import compare
+from index64.engine.golden_inputs import golden_inputs
+from index64.engine.outcomes import awaited
+from index64.engine.whole_launch import match_returned
+from index64.memory import layouts, patterns
+from index64.memory.buffers import buffers_for
+from index64.model.cases import Case
+from index64.model.errors import Refused
+from index64.model.operators import Operator, Params, Tensors
+from index64.model.results import Variant
+from index64.model.sizes import INT32_MAX
+from index64.model.tensors import InOut, Workspace
 
 _FORCED_BITS = {"int32": 32, "int64": 64}
 _EQUAL_CHUNK = 2**28
 
 
-def variants_of(case: Case, on_gpu: bool) -> list[Variant]:
+def variants_of(case: Case, device: torch.device) -> list[Variant]:
     narrow = case.max_offset < INT32_MAX - 1
     variants: list[Variant] = []
     if hasattr(case.params, "index_bits"):
@@ -33,8 +33,7 @@ def variants_of(case: Case, on_gpu: bool) -> list[Variant]:
     variants.append("auto")
     baseline = case.operator.baseline
     if isinstance(baseline, Operator):
-        gpu_only = isinstance(baseline.kernel, Kernel) and baseline.kernel.gpu_only
-        variants += ["baseline"] if on_gpu or not gpu_only else []
+        variants += [] if target_for(baseline, device).excluded else ["baseline"]
     elif baseline and narrow:
         # Past INT_MAX a fault in torch could take the whole run with it. That is the audit's job.
         variants.append("baseline")
@@ -66,7 +65,7 @@ def memory_needed(case: Case) -> int:
 class Bench:
     def __init__(self, case: Case, device: torch.device, stack: ExitStack) -> None:
         self._case, self._device = case, device
-        buffers = stack.enter_context(buffers_for(case.specs, planning.full(case.specs), device))
+        buffers = stack.enter_context(buffers_for(case.specs, layouts.full(case.specs), device))
         self._tensors = {name: each.tensor for name, each in buffers.items()}
         self._right: dict[str, torch.Tensor] = {}
         self._checked: dict[Variant, Callable[[], object] | Exception] = {}
@@ -102,14 +101,12 @@ class Bench:
             if not isinstance(operator.baseline, Operator):
                 return partial(operator.baseline, tensors, params)
             operator = operator.baseline
-        kernel = kernel_on(operator, params.dtype, self._device)
-        launch = partial(operator.launch, kernel, tensors, params)
-        if not (isinstance(kernel, Function) and self._device.type == "cuda"):
-            return launch
+        target = target_for(operator, self._device)
+        kernel = target.load(params.dtype)
 
         def queue() -> Any:
-            with kernel.without_waiting():
-                return launch()
+            with target.queueing(kernel):
+                return operator.launch(kernel, tensors, params)
 
         return queue
 

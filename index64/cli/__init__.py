@@ -5,19 +5,11 @@ from importlib import import_module
 
 import click
 
-from index64.errors import Index64Error
+from index64.model.errors import Index64Error
 
 # Each is imported when it is asked for, since some need torch and others should not wait for it.
-_COMMANDS = {
-    "run": "run",
-    "check": "check",
-    "audit": "audit",
-    "list": "listing",
-    "bench": "bench",
-    "mutate": "mutate",
-    "merge": "merge",
-    "compare": "compare",
-}
+_COMMANDS = ("run", "check", "audit", "list", "bench", "mutate", "merge", "compare")
+_MODULES = {"run": "operators", "bench": "operators", "mutate": "operators", "list": "listing"}
 
 
 class _Commands(click.Group):
@@ -27,9 +19,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        name = _COMMANDS[cmd_name]
-        command: click.Command = getattr(import_module(f"index64.cli.{name}"), name)
-        return command
+        module = import_module(f"index64.cli.{_MODULES.get(cmd_name, cmd_name)}")
+        found = (each for each in vars(module).values() if isinstance(each, click.Command))
+        return next(each for each in found if each.name == cmd_name)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,5 +1,6 @@
 """index64 audit"""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,18 +12,16 @@ from index64.cli.options import RunOptions, check_operator_names, run_options
 @click.command()
 @click.argument("operators", metavar="[OP]...", nargs=-1)
 @click.option("--list", "listing", is_flag=True, help="Name the operators, and run nothing.")
-@run_options
-@click.pass_context
-def audit(
-    ctx: click.Context, operators: tuple[str, ...], listing: bool, options: RunOptions
-) -> None:
+@run_options()
+def audit(operators: tuple[str, ...], listing: bool, options: RunOptions) -> None:
     """Check the installed torch's own operators, on --device cpu, cuda or xpu.
 
     OP is an operator, such as upsample_nearest3d, or the function behind several, such as
     interpolate. --known also takes the name of a list that comes with index64, such as torch-2.13.
     """
     from index64.cli.front import run_pytest
-    from index64.suites.audit import RECORDS, test_audit
+    from index64.describe.modules import AUDIT
+    from index64.suites.audit import RECORDS
 
     check_operator_names(
         operators, {name for record in RECORDS for name in record.names}, "index64 audit --list"
@@ -36,7 +35,7 @@ def audit(
         devices=_devices(options.settings.devices), known=_known_file(options.settings.known)
     )
     names = [record.name for record in chosen] if operators else []
-    ctx.exit(run_pytest(test_audit.__name__, options, names).exit_code)
+    sys.exit(run_pytest(AUDIT, options, names).exit_code)
 
 
 def _devices(names: Sequence[str]) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """index64 compare"""
 
+import sys
 from pathlib import Path
 
 import click
@@ -11,8 +12,7 @@ from index64.reports.store import read_report
 @click.command()
 @click.argument("old", type=click.Path(path_type=Path))
 @click.argument("new", type=click.Path(path_type=Path))
-@click.pass_context
-def compare(ctx: click.Context, old: Path, new: Path) -> None:
+def compare(old: Path, new: Path) -> None:
     """List what got worse or better between two reports.
 
     OLD and NEW are report folders or their JSON files. The exit code is 1 for a new failure, lost
@@ -20,4 +20,4 @@ def compare(ctx: click.Context, old: Path, new: Path) -> None:
     """
     changes = compare_reports(read_report(old), read_report(new))
     click.echo(changes.text())
-    ctx.exit(1 if changes.regressions else 0)
+    sys.exit(1 if changes.regressions else 0)

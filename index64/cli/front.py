@@ -1,7 +1,4 @@
-"""Runs one of our test modules under pytest, with our own display in place of pytest's.
-
-A module may define `index64_rerun(case)`: the arguments of `index64` that run that case again.
-"""
+"""Runs a source's operators under pytest, with our own display in place of pytest's."""
 
 import os
 import re
@@ -10,7 +7,6 @@ from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
-from typing import Any
 
 import click
 import pytest
@@ -19,10 +15,14 @@ import index64
 from index64.cli.options import RunOptions
 from index64.cli.preflight import check_options
 from index64.cli.progress import ProgressDisplay
-from index64.errors import Index64Error
+from index64.fixtures.session import PREFIX
+from index64.model.errors import Index64Error
+from index64.model.options import joined
+from index64.model.origin import OperatorSource
+from index64.model.results import CaseResult, Report
+from index64.plugin.collection import SourceCollection
 from index64.plugin.reporting import Reporter
 from index64.reports import terminal
-from index64.reports.record import CaseResult, Report
 from index64.reports.text import first_line
 from index64.reports.verdict import exit_code, fails_strictly
 
@@ -99,19 +99,7 @@ class _Display:
 
 
 def _pytest_options(options: RunOptions) -> Iterator[str]:
-    settings = options.settings
-    values: dict[str, Any] = {
-        "tier": settings.tier,
-        "mode": settings.mode,
-        "memory": settings.memory,
-        "timeout": settings.timeout,
-        "split": settings.split and "/".join(map(str, settings.split)),
-        "known": settings.known and settings.known.absolute(),
-        "report": settings.report.absolute(),
-    }
-    yield from (f"--index64-{name}={value}" for name, value in values.items() if value is not None)
-    yield from (f"--index64-device={device}" for device in settings.devices)
-    yield from ["--index64-strict"] * settings.strict
+    yield from joined(options.settings, PREFIX)
     yield from [f"-k={options.keyword}"] if options.keyword else []
     yield from [f"--numprocesses={options.workers}"] if options.workers else []
     yield from (f"--tx={gateway}" for gateway in options.gateways)
@@ -134,15 +122,14 @@ def _isolated_pytest() -> Iterator[None]:
         os.environ.update(before)
 
 
-def _call_pytest(module: str | Path, arguments: Sequence[str], plugins: Sequence[object]) -> int:
-    """Runs a module of ours or a user's file, with nothing of pytest's on the terminal."""
-    if isinstance(module, Path):
-        fixed = [str(module.absolute()), f"--rootdir={module.absolute().parent}"]
+def _call_pytest(
+    source: OperatorSource | Path, arguments: Sequence[str], plugins: Sequence[object]
+) -> int:
+    """With nothing of pytest's on the terminal."""
+    if isinstance(source, Path):
+        fixed = [str(source.absolute()), f"--rootdir={source.absolute().parent}"]
     else:
-        # A gateway's machine may have index64 in another place.
-        root = [f"--rootdir={Path(index64.__file__).parent}"]
-        fixed = ["--pyargs", module, *([] if "--dist=load" in arguments else root)]
-    # Each is one word, since xdist wants to copy any word that names a file to its gateways.
+        fixed = [SourceCollection.argument(source), "--rootdir=."]
     fixed += [f"--config-file={os.devnull}", "--noconftest", "-s"]
     fixed += ["-pindex64.plugin", "-pxdist", "-pno:cacheprovider"]
     fixed += ["-pno:faulthandler", "--assert=plain", "--tb=line"]
@@ -151,13 +138,15 @@ def _call_pytest(module: str | Path, arguments: Sequence[str], plugins: Sequence
 
 
 def run_pytest(
-    module: str | Path,
+    source: OperatorSource | Path,
     options: RunOptions,
     operators: Sequence[str] = (),
     extra: Sequence[str] = (),
 ) -> Finished:
-    """Runs the cases of a module's operators, or of those named, and prints the verdicts."""
+    """Runs the cases of a source's operators, or of those named, and prints the verdicts."""
     check_options(options)
+    known, report = options.settings.known, options.settings.report
+    options = options.with_settings(known=known and known.absolute(), report=report.absolute())
     arguments = [
         *_pytest_options(options),
         *extra,
@@ -165,7 +154,7 @@ def run_pytest(
     ]
     with ProgressDisplay() as progress:
         display = _Display(progress, options.settings.strict)
-        status = _call_pytest(module, arguments, [display])
+        status = _call_pytest(source, arguments, [display])
     reporter = display.reporter
     if display.problems:
         raise Index64Error(display.problems[0])

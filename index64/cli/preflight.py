@@ -7,7 +7,7 @@ from pathlib import Path
 from _pytest.mark.expression import Expression
 
 from index64.cli.options import RunOptions
-from index64.errors import Index64Error
+from index64.model.errors import Index64Error
 from index64.reports.files import explained
 from index64.reports.known import read_known
 

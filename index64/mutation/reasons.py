@@ -3,8 +3,8 @@
 from functools import cache
 from pathlib import Path
 
-from index64.errors import Index64Error
-from index64.mutation.sites import Mutant
+from index64.model.errors import Index64Error
+from index64.model.mutants import Mutant
 from index64.reports.files import explained, read_toml
 
 FILE_NAME = "harmless.toml"

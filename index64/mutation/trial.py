@@ -3,18 +3,18 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from index64.cases import HOST_VERIFY_LIMIT, Case, all_cases, cheapest_dtype
-from index64.errors import Index64Error
-from index64.fixtures.launching import display_location
-from index64.fixtures.runner import Runner
-from index64.fixtures.verdict import Verdict
+from index64.backends import target_for
+from index64.engine.runner import Runner
+from index64.engine.selection import HOST_VERIFY_LIMIT
+from index64.model.cases import Case, all_cases, cheapest_dtype
+from index64.model.errors import Index64Error
+from index64.model.mutants import Mutant
+from index64.model.origin import Origin
+from index64.model.results import MutantResult, MutantStatus
+from index64.model.settings import Settings
+from index64.model.verdict import Verdict, display_location
 from index64.mutation.reasons import reason_for
-from index64.mutation.sites import Mutant, mutated
-from index64.operators import Kernel
-from index64.origin import Origin
-from index64.reports.record import MutantResult, MutantStatus
 from index64.reports.text import first_line, some_of
-from index64.settings import Settings
 
 # A refusal fails too: the unchanged kernel passes that size, as --strict would insist.
 _FAILURES = ("failed", "refused")
@@ -83,12 +83,11 @@ class _Subject:
 
     def __init__(self, trials: Trials, mutant: Mutant, origin: Origin) -> None:
         operator = origin.operator
-        assert isinstance(operator.kernel, Kernel)
         self.origin = origin
         self._trials = trials
         self._can_probe = "probe" in operator.modes
         dtypes = (cheapest_dtype(operator),)
-        changed = replace(origin, kernel=mutated(operator.kernel, mutant), dtypes=dtypes)
+        changed = replace(origin, kernel=target_for(operator, "cpu").mutated(mutant), dtypes=dtypes)
         self._cases = sorted(all_cases(changed), key=lambda case: case.tensor_bytes)
         self._verdicts: dict[Case, Verdict] = {}
 

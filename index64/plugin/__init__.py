@@ -1,33 +1,26 @@
 """The pytest plugin. It is loaded in every project, so it imports torch only when it is used."""
 
+import argparse
 import sys
 from collections.abc import Generator
 
 import pytest
 
-from index64.plugin.fixtures import (
-    _index64_reservation,
-    index64_compare,
-    index64_device,
-    index64_input,
-    index64_output,
-)
-from index64.plugin.options import add_options, settings_of
+from index64.fixtures.session import add_settings, settings_of
 from index64.plugin.reporting import Reporter
 
-__all__ = [
-    "_index64_reservation",
-    "index64_compare",
-    "index64_device",
-    "index64_input",
-    "index64_output",
-]
-
+pytest_plugins = ["index64.fixtures.marker", "index64.plugin.tensor_fixtures"]
 _COLLECTION = "index64.plugin.collection"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    add_options(parser)
+    group = parser.getgroup("index64", "index64: kernels past 2^31 elements")
+    add_settings(group)
+    group.addoption("--index64-mutate", action="store_true", help="run mutants in place of cases")
+    group.addoption("--index64-bench", action="store_true", help="run benchmarks in place of cases")
+    group.addoption("--index64-operator", action="append", metavar="OP", help="run only this one")
+    # How a command hands its OperatorSource to pytest, and pytest to its workers.
+    group.addoption("--index64-source", help=argparse.SUPPRESS)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -41,6 +34,10 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError("give --index64-bench or --index64-mutate, not both")
     if config.option.index64_bench and getattr(config.option, "dist", "no") != "no":
         raise pytest.UsageError("benchmarks need a serial run: leave out -n")
+    if config.option.index64_source:
+        from index64.plugin.collection import SourceCollection
+
+        config.pluginmanager.register(SourceCollection())
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(Reporter(config), "index64-reporter")
 
@@ -50,15 +47,11 @@ def pytest_make_collect_report(
     collector: pytest.Collector,
 ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
     report = yield
-    if (
-        isinstance(collector, pytest.Module)
-        and not type(collector).__name__.startswith("Doctest")
-        and report.passed
-        and "index64.operators" in sys.modules
-    ):
-        from index64.plugin.collection import add_items
+    is_module = isinstance(collector, pytest.Module) and "Doctest" not in type(collector).__name__
+    if is_module and report.passed and "index64.model.operators" in sys.modules:
+        from index64.plugin.collection import add_module_items
 
-        add_items(collector, report)
+        add_module_items(collector, report)
     return report
 
 

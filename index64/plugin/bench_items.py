@@ -8,18 +8,19 @@ from typing import Any
 import pytest
 import torch
 
-from index64.bench import resources, variants
+from index64.backends import target_for
+from index64.bench import variants
 from index64.bench.clock import Clock
-from index64.cases import Case, cost, dtype_name
-from index64.errors import Index64Error, Refused
+from index64.engine.selection import cost
 from index64.fixtures.reservation import NeverFits, reserve
-from index64.kernels import toolchain
-from index64.operators import Kernel
-from index64.origin import Origin
-from index64.plugin.options import run_id_of, settings_of
+from index64.fixtures.session import run_id_of, settings_of
+from index64.model.cases import Case, dtype_name
+from index64.model.errors import Index64Error, Refused
+from index64.model.operators import Operator
+from index64.model.origin import Origin
+from index64.model.results import BenchmarkResult, Variant
 from index64.plugin.reporting import BENCHMARK_PROPERTY, RESOURCES_PROPERTY, WRONG_PROPERTY
-from index64.plugin.shared import OurItem, first_device, needs_build, shared
-from index64.reports.record import BenchmarkResult, Variant
+from index64.plugin.shared import OurItem, first_device, require_tools, shared
 
 _REPEATS = 3
 _GPU_ROUNDS, _HOST_ROUNDS = 20, 2
@@ -35,14 +36,14 @@ class CaseBenchmarks(pytest.Collector):
     def __init__(self, *, case: Case, **options: Any) -> None:
         super().__init__(**options)
         self.case = case
-        self.cost, self.builds = cost(case), needs_build(case.operator)
+        self.cost, self.origin = cost(case), case.origin
         self.device = first_device(self.config, case.operator)
         self.clock = Clock(self.device.torch)
         self._rounds: dict[Variant, list[list[float]]] = {}
 
     def collect(self) -> Iterator[pytest.Item]:
         for repeat in range(1, _REPEATS + 1):
-            for variant in variants.variants_of(self.case, self.device.is_gpu):
+            for variant in variants.variants_of(self.case, self.device.torch):
 
                 def test(
                     benchmark: Any, request: pytest.FixtureRequest, variant: Variant = variant
@@ -111,8 +112,9 @@ class ResourcesItem(OurItem):
         self.origin = origin
 
     def runtest(self) -> None:
+        measure = target_for(self.origin.operator, "cpu").resources()
         try:
-            for each in resources.kernel_resources(self.origin.operator):
+            for each in measure() if measure else ():
                 shared(self.config).send(self, RESOURCES_PROPERTY, each)
         except Index64Error as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
@@ -128,21 +130,21 @@ def _benchmark_cases(origin: Origin) -> Iterator[Case]:
 
 
 def bench_items(
-    module: pytest.Module, origins: Sequence[Origin]
+    parent: pytest.Collector, origins: Sequence[Origin]
 ) -> Iterator[pytest.Item | pytest.Collector]:
-    config = module.config
+    config = parent.config
     baselines = [origin.operator.baseline for origin in origins]
+    # One with no benchmarks of its own is timed only beside the operator that names it.
+    yardsticks = {b.name for b in baselines if isinstance(b, Operator) and not b.benchmarks}
     for origin in origins:
-        operator, on_gpu = origin.operator, first_device(config, origin.operator).is_gpu
-        kernel = operator.kernel
-        is_yardstick = any(getattr(each, "name", None) == origin.name for each in baselines)
-        if is_yardstick or (isinstance(kernel, Kernel) and kernel.gpu_only and not on_gpu):
+        operator, device = origin.operator, first_device(config, origin.operator)
+        target, on_gpu = target_for(operator, device.torch), device.is_gpu
+        if target.excluded or origin.name in yardsticks:
             continue
-        if isinstance(kernel, Kernel):
-            toolchain.cuda_compiler() if on_gpu else toolchain.host_compiler()
-        if isinstance(kernel, Kernel) and not on_gpu and resources.can_measure(operator):
-            yield ResourcesItem.from_parent(module, name=f"{origin.name}[resources]", origin=origin)
+        require_tools(target)
+        if target.resources():
+            yield ResourcesItem.from_parent(parent, name=f"{origin.name}[resources]", origin=origin)
         for case in _benchmark_cases(origin):
             affordable = on_gpu or settings_of(config).tier == "nightly" or not operator.benchmarks
             if affordable or case.max_offset < _HOST_QUICK_LIMIT:
-                yield CaseBenchmarks.from_parent(module, name=case.id, case=case)
+                yield CaseBenchmarks.from_parent(parent, name=case.id, case=case)

@@ -2,17 +2,21 @@
 
 import os
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import pytest
 
-from index64.cases import Case, cost, select_cases
-from index64.origin import Origin
-from index64.plugin.options import settings_of
+from index64.backends import target_for
+from index64.engine.selection import cost, select_cases
+from index64.fixtures.session import PREFIX, settings_of
+from index64.model.cases import Case
+from index64.model.options import joined
+from index64.model.origin import Origin
+from index64.model.settings import Settings
 from index64.plugin.reporting import CASE_PROPERTY, STARTED_PROPERTY
-from index64.plugin.shared import OurItem, first_device, needs_build, shared
+from index64.plugin.shared import OurItem, first_device, require_tools, shared
 from index64.reports import terminal
 from index64.reports.verdict import fails_strictly
 
@@ -20,21 +24,19 @@ from index64.reports.verdict import fails_strictly
 class CaseItem(OurItem):
     def __init__(self, *, case: Case, **options: Any) -> None:
         super().__init__(**options)
-        self.case = case
-        self.builds = needs_build(case.operator)
-        gpu_only = getattr(case.operator.kernel, "gpu_only", False) is True
-        if not gpu_only or first_device(self.config, case.operator).is_gpu:
+        self.case, self.origin = case, case.origin
+        if not target_for(case.operator, first_device(self.config, case.operator).torch).excluded:
             self.cost = cost(case)
 
     def announce(self) -> None:
         """Leaves a result with the controller, for the case that this process sends no other."""
         ours = shared(self.config)
-        result = ours.runner(self.builds).unfinished(self.case)
+        result = ours.runner(self.case.operator).unfinished(self.case)
         ours.send(self, STARTED_PROPERTY, replace(result, rerun=self._rerun()))
 
     def runtest(self) -> None:
         ours = shared(self.config)
-        result = ours.runner(self.builds).run(self.case)
+        result = ours.runner(self.case.operator).run(self.case)
         if result.outcome != "passed":
             result = replace(result, rerun=self._rerun())
         if ours.known:
@@ -50,28 +52,19 @@ class CaseItem(OurItem):
             pytest.skip(f"{'refused: ' * (result.outcome == 'refused')}{result.reason}")
 
     def _rerun(self) -> str:
-        """A module that serves one of our commands says how that command names a case."""
-        module = self.getparent(pytest.Module)
-        front: Callable[[Case], Sequence[str]] | None
-        front = getattr(module.obj, "index64_rerun", None) if module else None
-        settings = settings_of(self.config)
-        options = [
-            *([f"tier={settings.tier}"] if settings.tier != "quick" else []),
-            *([f"mode={settings.mode}"] if settings.mode != "auto" else []),
-            *(f"device={device}" for device in settings.devices if device != "auto"),
-            *([f"memory={settings.memory}"] if settings.memory is not None else []),
-            *([f"timeout={settings.timeout:g}"] if settings.timeout else []),
-            *(["strict"] if settings.strict else []),
-        ]
-        if front:
-            return shlex.join(["index64", *front(self.case), *(f"--{each}" for each in options)])
+        case, settings = self.case, settings_of(self.config)
+        settings = replace(settings, known=None, split=None, report=Settings.report)
+        if words := case.origin.source.rerun(case.origin.name, case.id, case.size.params):
+            return shlex.join(["index64", *words, *joined(settings, "--")])
         node = f"{os.path.relpath(self.path, self.config.invocation_params.dir)}::{self.name}"
-        return shlex.join(["pytest", node, *(f"--index64-{each}" for each in options)])
+        return shlex.join(["pytest", node, *joined(settings, PREFIX)])
 
 
-def case_items(module: pytest.Module, origins: Sequence[Origin]) -> Iterator[pytest.Item]:
+def case_items(parent: pytest.Collector, origins: Sequence[Origin]) -> Iterator[pytest.Item]:
     for origin in origins:
-        on_gpu = first_device(module.config, origin.operator).is_gpu
-        for case in select_cases(origin, settings_of(module.config), on_gpu):
+        device = first_device(parent.config, origin.operator)
+        if parent.config.option.index64_source:
+            require_tools(target_for(origin.operator, device.torch))
+        for case in select_cases(origin, settings_of(parent.config), device):
             case.goldens  # noqa: B018 - a wrong description is told at collection
-            yield CaseItem.from_parent(module, name=case.id, case=case)
+            yield CaseItem.from_parent(parent, name=case.id, case=case)

@@ -1,43 +1,61 @@
 """Finds the operators in a test module, and divides their items between the parts of a run."""
 
+import pickle
+from typing import Any
+
 import pytest
 
-from index64.cases import Case, split_evenly
-from index64.errors import Index64Error
-from index64.fixtures.launching import our_trouble
-from index64.fixtures.prebuilding import Prebuilder, spare_builders
-from index64.origin import origins_in
+from index64.describe.modules import ModuleSource
+from index64.engine.outcomes import our_trouble
+from index64.engine.prebuilding import Prebuilder, spare_builders
+from index64.engine.selection import split_evenly
+from index64.fixtures.session import settings_of
+from index64.model.cases import Case
+from index64.model.errors import Index64Error
+from index64.model.origin import OperatorSource, origins_in
 from index64.plugin.bench_items import CaseBenchmarks, bench_items
 from index64.plugin.case_items import CaseItem, case_items
 from index64.plugin.mutant_items import mutant_items
-from index64.plugin.options import devices_of, settings_of
-from index64.plugin.shared import OurItem, shared
+from index64.plugin.shared import OurItem, first_device, shared
 from index64.reports.text import some_of
 
 _FOUND = pytest.StashKey[set[str]]()
 
 
-def add_items(module: pytest.Module, report: pytest.CollectReport) -> None:
-    option = module.config.option
-    make = (
-        mutant_items
-        if option.index64_mutate
-        else bench_items
-        if option.index64_bench
-        else case_items
-    )
+def add_items(
+    parent: pytest.Collector, source: OperatorSource, report: pytest.CollectReport
+) -> None:
+    option = parent.config.option
+    make = bench_items if option.index64_bench else case_items
     try:
-        wanted = option.index64_operator
-        found = list(origins_in(module.obj))
-        module.config.stash.setdefault(_FOUND, set()).update(each.name for each in found)
+        wanted, found = option.index64_operator, origins_in(source)
+        parent.config.stash.setdefault(_FOUND, set()).update(each.name for each in found)
         origins = [each for each in found if not wanted or each.name in wanted]
-        report.result += make(module, origins)
+        report.result += (mutant_items if option.index64_mutate else make)(parent, origins)
     except Exception as error:
         report.outcome, report.result = "failed", []
         if isinstance(error, Index64Error) or option.tbstyle == "line":
             report.longrepr = our_trouble(error).reason
         else:
-            report.longrepr = module.repr_failure(pytest.ExceptionInfo.from_exception(error))
+            report.longrepr = parent.repr_failure(pytest.ExceptionInfo.from_exception(error))
+
+
+def add_module_items(module: Any, report: pytest.CollectReport) -> None:
+    add_items(module, ModuleSource(module.obj.__name__, str(module.obj.__file__)), report)
+
+
+class SourceCollection:
+    """A plugin that collects the operators of --index64-source, and no file."""
+
+    @staticmethod
+    def argument(source: OperatorSource) -> str:
+        return f"--index64-source={pickle.dumps(source).hex()}"
+
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport:
+        report = pytest.CollectReport(collector.nodeid, "passed", None, [])
+        source = pickle.loads(bytes.fromhex(collector.config.option.index64_source))
+        add_items(collector, source, report)
+        return report
 
 
 def _unit_of(item: pytest.Item) -> OurItem | CaseBenchmarks | None:
@@ -57,7 +75,7 @@ def _check_wanted_operators(config: pytest.Config) -> None:
 def _build_ahead(config: pytest.Config, cases: list[Case]) -> None:
     # xdist workers build side by side as it is.
     if cases and not hasattr(config, "workerinput"):
-        prebuilder = Prebuilder(cases, devices_of(config, True)[0][0], spare_builders())
+        prebuilder = Prebuilder(cases, first_device(config, cases[0].operator), spare_builders())
         config.add_cleanup(prebuilder.close)
         if config.option.index64_bench:
             prebuilder.wait()  # a compiler would disturb the timings
@@ -78,7 +96,7 @@ def keep_our_part(config: pytest.Config, items: list[pytest.Item]) -> None:
         items[:] = [item for item in items if _unit_of(item) in kept]
     if units and not config.option.collectonly:
         case_ids = [item.name for item in items if isinstance(item, CaseItem)]
-        shared(config).plan(case_ids, {unit.builds for unit in units}, empty_part=not ours)
+        shared(config).plan(case_ids, {unit.origin for unit in units}, empty_part=not ours)
         _build_ahead(
             config, [unit.case for unit in ours if isinstance(unit, CaseItem | CaseBenchmarks)]
         )

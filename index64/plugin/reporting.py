@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from index64.errors import Index64Error
-from index64.plugin.options import as_usage_error, settings_of
-from index64.reports.record import (
+from index64.fixtures.session import as_usage_error, settings_of
+from index64.model.errors import Index64Error
+from index64.model.results import (
     BenchmarkResult,
     CaseResult,
     KernelResources,
     MutantResult,
     Report,
 )
+from index64.plugin.run_record import start_of
 from index64.reports.schema import decode
-from index64.run_record import start_of
 
 if TYPE_CHECKING:
     from index64.reports.store import Journal
@@ -92,11 +92,8 @@ class Reporter:
         is_main = threading.current_thread() is threading.main_thread()
         if is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
             signal.signal(signal.SIGTERM, _interrupt)
-            self._config.add_cleanup(self._restore_sigterm)
+            self._config.add_cleanup(lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
         return self._journal
-
-    def _restore_sigterm(self) -> None:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         # The module may have held operators.
@@ -188,13 +185,7 @@ class Reporter:
 
         assert self.report is not None
         where = self.trouble or f"Report: {self._settings.report / 'index.html'}"
-        tables = (
-            terminal.mutant_table,
-            terminal.resource_table,
-            terminal.benchmark_table,
-            terminal.kernel_table,
-        )
-        return "\n\n".join(filter(None, [where, *(table(self.report) for table in tables)]))
+        return terminal.summary(self.report, where)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self.report:

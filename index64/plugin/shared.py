@@ -2,30 +2,39 @@
 
 import json
 from collections.abc import Collection, Sequence
-from functools import cached_property
 from typing import Any
 
 import pytest
 
+from index64.backends import target_for
+from index64.backends.target import Target
+from index64.engine.runner import Runner
 from index64.fixtures.devices import Device
-from index64.fixtures.runner import Runner
+from index64.fixtures.session import devices_of, run_id_of, settings_of
+from index64.model.errors import ToolchainError
+from index64.model.operators import Operator
+from index64.model.origin import Origin
 from index64.mutation.trial import Trials
-from index64.operators import Kernel, Operator
-from index64.plugin.options import devices_of, run_id_of, settings_of
 from index64.plugin.reporting import SETUP_PROPERTY, Reporter
+from index64.plugin.run_record import setup_of
 from index64.reports.known import read_known
 from index64.reports.record import to_json
-from index64.run_record import setup_of
 
 _SHARED = pytest.StashKey["Shared"]()
 
 
-def needs_build(operator: Operator) -> bool:
-    return isinstance(operator.kernel, Kernel)
+def devices_for(config: pytest.Config, operator: Operator) -> tuple[list[Device], str | None]:
+    return devices_of(config, target_for(operator, "cuda").missing_tool)
 
 
 def first_device(config: pytest.Config, operator: Operator) -> Device:
-    return devices_of(config, needs_build(operator))[0][0]
+    return devices_for(config, operator)[0][0]
+
+
+def require_tools(target: Target) -> None:
+    """A missing compiler is told once, at collection."""
+    if problem := target.missing_tool():
+        raise ToolchainError(problem)
 
 
 class Shared:
@@ -35,28 +44,29 @@ class Shared:
         reporter = config.pluginmanager.get_plugin("index64-reporter")
         self._reporter = reporter if isinstance(reporter, Reporter) else None
         self._runners: dict[Device, Runner] = {}
+        self._trials: dict[Runner, Trials] = {}
         self.known = read_known(settings.known) if settings.known else None
         self._setup: dict[str, Any] = {}
 
-    def runner(self, builds: bool) -> Runner:
+    def runner(self, operator: Operator) -> Runner:
         """There are two only where a GPU has no toolkit, so that CUDA files stay on the host."""
-        config, devices = self._config, devices_of(self._config, builds)[0]
+        config, devices = self._config, devices_for(self._config, operator)[0]
         if devices[0] not in self._runners:
             runner = Runner(settings_of(config), devices, run_id_of(config), self._show_status)
             config.add_cleanup(runner.close)
             self._runners[devices[0]] = runner
         return self._runners[devices[0]]
 
-    @cached_property
-    def trials(self) -> Trials:
-        return Trials(self.runner(builds=True), settings_of(self._config))
+    def trials(self, operator: Operator) -> Trials:
+        runner = self.runner(operator)
+        return self._trials.setdefault(runner, Trials(runner, settings_of(self._config)))
 
     def _show_status(self, status: str) -> None:
         if self._reporter:
             self._reporter.on_status(status)
 
-    def plan(self, case_ids: Sequence[str], builds: Collection[bool], empty_part: bool) -> None:
-        choices = [devices_of(self._config, each) for each in sorted(builds)]
+    def plan(self, case_ids: Sequence[str], origins: Collection[Origin], empty_part: bool) -> None:
+        choices = [devices_for(self._config, each.operator) for each in sorted(origins, key=str)]
         devices = dict.fromkeys(device for chosen, _ in choices for device in chosen)
         notices = dict.fromkeys(notice for _, notice in choices if notice)
         setup = setup_of([*devices], [*notices])
@@ -89,7 +99,7 @@ def shared(config: pytest.Config) -> Shared:
 class OurItem(pytest.Item):
     # What --index64-split evens out.
     cost = 1
-    builds = True
+    origin: Origin
 
     def reportinfo(self) -> tuple[Any, int, str]:
         return self.path, 0, self.name

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from index64 import Refused
-from index64.kernels.errors import Unsupported
+from index64 import Refused, Unsupported
 
 # Checked first: these may mention a size or a limit too, and are never clean.
 _NOT_CLEAN = re.compile(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from index64.operators import Box
+from index64 import Box
 from index64.suites.goldens import remap
 from index64.suites.goldens.remap import Run
 from index64.suites.goldens.slabs import Array

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
-from index64.operators import Box
+from index64 import Box
 from index64.suites.goldens import slabs
 from index64.suites.goldens.slabs import Array, along, shape_of, within
 

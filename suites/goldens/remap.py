@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import torch
 
-from index64.operators import Box
+from index64 import Box
 from index64.suites.goldens import slabs
 from index64.suites.goldens.slabs import Array, along, shape_of, within
 

@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 import torch
 
-from index64.operators import Box
+from index64 import Box
 
 Array = npt.NDArray[Any]
 

@@ -13,7 +13,7 @@ from functools import lru_cache
 import numpy as np
 import torch
 
-from index64.operators import Box
+from index64 import Box
 from index64.suites.goldens import remap
 from index64.suites.goldens.remap import AxisMap, Run
 from index64.suites.goldens.slabs import Array, chunks

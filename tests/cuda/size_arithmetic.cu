@@ -1,5 +1,5 @@
 // Gives tests the kernels' size arithmetic, which needs no memory.
-#include "packs.cuh"
+#include "tuned/packs.cuh"
 
 bool is_safe(int64_t first, int64_t second, int64_t items) {
   return index64::int32_is_safe({first, second}, items);

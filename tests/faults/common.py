@@ -9,11 +9,12 @@ from pathlib import Path
 import torch
 
 from index64 import Input, Kernel, Operator, Output, Size, axis_sizes, matrix_sizes
-from index64.cases import all_cases
+from index64.describe.modules import ModuleSource
+from index64.engine.runner import Runner
 from index64.fixtures.devices import resolve_devices
-from index64.fixtures.runner import Runner
-from index64.origin import origins_in
-from index64.settings import Settings
+from index64.model.cases import all_cases
+from index64.model.origin import Origin
+from index64.model.settings import Settings
 
 KERNELS = Path(__file__).resolve().parents[2] / "kernels"
 
@@ -67,7 +68,7 @@ def twins(source, name, *args, **options):
 
 def cases(module, name, probed=False):
     """By the name of their size."""
-    origin = next(origin for origin in origins_in(module) if origin.name == name)
+    origin = Origin(ModuleSource(module.__name__, module.__file__), name)
     return {case.size.name: replace(case, probed=probed) for case in all_cases(origin)}
 
 

@@ -1,6 +1,6 @@
 // The five faults that the reference operators are written to avoid, each in a few lines.
-#include "grid.cuh"
 #include "table.cuh"
+#include "tuned/grid.cuh"
 
 // Replication padding of 2 on the left and 3 on the right, with a 32-bit column.
 template <typename Index>

@@ -1,0 +1,1 @@
+"""CUDA files, on a GPU or on the host."""

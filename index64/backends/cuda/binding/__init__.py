@@ -1,0 +1,1 @@
+"""Calls a built library from Python."""

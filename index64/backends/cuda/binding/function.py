@@ -1,0 +1,260 @@
+"""Calls the functions of a built library, and turns what goes wrong into exceptions."""
+
+import ctypes
+import enum
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import torch
+
+from index64.backends.cuda.binding.interrupts import interrupts_kept
+from index64.backends.cuda.binding.values import (
+    CArgument,
+    Mismatch,
+    Parameter,
+    describe,
+    dimensions,
+)
+from index64.backends.cuda.build.library import BuildRequest, build, load_runtime
+from index64.backends.cuda.host.extension_memory import ExtensionMemory
+from index64.model.errors import (
+    BuildError,
+    CallError,
+    DeviceFault,
+    InvalidLaunch,
+    Refused,
+    Unsupported,
+)
+
+_Emit = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p)
+_LAUNCHER, _KERNEL = 1, 2
+_GRID_LIMITS = (2**31 - 1, 65535, 65535)
+_BLOCK_LIMITS = (1024, 1024, 64)
+_MOST_THREADS = 1024
+
+
+class _Event(enum.IntEnum):
+    """As `Event` in binding/index64_values.h."""
+
+    PARAMETER = 0
+    RESULT_TYPE = enum.auto()
+    SIGNED = enum.auto()
+    UNSIGNED = enum.auto()
+    REAL = enum.auto()
+    BOOL = enum.auto()
+    NONE = enum.auto()
+    TENSOR = enum.auto()
+    OPEN_LIST = enum.auto()
+    CLOSE_LIST = enum.auto()
+    REFUSAL = enum.auto()
+    NO_MEMORY = enum.auto()
+    LAUNCH = enum.auto()
+    LAUNCH_ERROR = enum.auto()
+    FAULT = enum.auto()
+
+
+_NUMBERS: dict[int, Any] = {
+    _Event.SIGNED: ctypes.c_int64,
+    _Event.UNSIGNED: ctypes.c_uint64,
+    _Event.REAL: ctypes.c_double,
+    _Event.BOOL: ctypes.c_bool,
+}
+
+
+class _CLaunch(ctypes.Structure):
+    _fields_ = (
+        ("grid", ctypes.c_uint * 3),
+        ("block", ctypes.c_uint * 3),
+        ("broken_limit", ctypes.c_char_p),
+        ("file", ctypes.c_char_p),
+        ("line", ctypes.c_int),
+    )
+
+
+class Launch(NamedTuple):
+    grid: tuple[int, int, int]
+    block: tuple[int, int, int]
+
+    def __str__(self) -> str:
+        return f"grid {self.grid}, block {self.block}"
+
+    def broken_limit(self) -> str | None:
+        for part, limits in (("grid", _GRID_LIMITS), ("block", _BLOCK_LIMITS)):
+            for axis, size, limit in zip("xyz", getattr(self, part), limits, strict=True):
+                if not 1 <= size <= limit:
+                    return f"{part}.{axis} must be from 1 to {limit:,}"
+        if math.prod(self.block) > _MOST_THREADS:
+            return f"a block holds at most {_MOST_THREADS:,} threads"
+        return None
+
+
+@dataclass
+class _Outcome:
+    """Collects what the library says during one call."""
+
+    library: str
+    lists: list[list[Any]] = field(default_factory=lambda: [[]])
+    launches: list[Launch] = field(default_factory=list)
+    invalid: InvalidLaunch | None = None
+    messages: dict[int, str] = field(default_factory=dict)
+
+    def hear(self, event: int, data: int) -> None:
+        if event in _NUMBERS:
+            self.lists[-1].append(_NUMBERS[event].from_address(data).value)
+        elif event == _Event.NONE:
+            self.lists[-1].append(None)
+        elif event == _Event.TENSOR:
+            wrap = ctypes.PyDLL(self.library).index64_wrap_tensor
+            wrap.restype = ctypes.py_object
+            self.lists[-1].append(wrap(ctypes.c_void_p(data)))
+        elif event == _Event.OPEN_LIST:
+            self.lists.append([])
+        elif event == _Event.CLOSE_LIST:
+            items = tuple(self.lists.pop())
+            self.lists[-1].append(items)
+        elif event == _Event.LAUNCH:
+            self._launched(_CLaunch.from_address(data))
+        else:
+            self.messages[event] = ctypes.string_at(data).decode(errors="replace").strip()
+
+    def _launched(self, record: _CLaunch) -> None:
+        launch = Launch(tuple(record.grid), tuple(record.block))
+        self.launches.append(launch)
+        limit = launch.broken_limit() or (record.broken_limit or b"").decode()
+        if limit and self.invalid is None:
+            file = (record.file or b"").decode(errors="replace")
+            location = f"{file}:{record.line}" if record.line else None
+            self.invalid = InvalidLaunch(f"invalid launch of {launch}: {limit}", location)
+
+    def result(self) -> Any:
+        # The gravest comes first: a launch check turns a fault into what looks like a refusal.
+        if self.invalid:
+            raise self.invalid
+        if _Event.FAULT in self.messages:
+            raise DeviceFault(self.messages[_Event.FAULT])
+        if _Event.NO_MEMORY in self.messages:
+            raise MemoryError(self.messages[_Event.NO_MEMORY])
+        if _Event.REFUSAL in self.messages:
+            raise Refused(self.messages[_Event.REFUSAL])
+        if _Event.LAUNCH_ERROR in self.messages:
+            raise InvalidLaunch(f"CUDA reported: {self.messages[_Event.LAUNCH_ERROR]}")
+        return self.lists[0][0] if self.lists[0] else None
+
+
+class Function:
+    """A C++ function. A `__global__` one is called with `grid=` and `block=`."""
+
+    def __init__(self, name: str, library: ctypes.CDLL, number: int, on_gpu: bool) -> None:
+        types: list[Parameter] = []
+        listen = _Emit(lambda _event, data: types.append(Parameter.read(data)))
+        self._kind: int = library[f"index64_describe_{number}"](listen)
+        self._call = library[f"index64_call_{number}"]
+        self._call.restype = None
+        self._library = library
+        self._on_gpu = on_gpu
+        self.name = name
+        self.result_type = types[0]
+        self.parameters = tuple(types[1:])
+        prefix = "__global__ " if self._kind == _KERNEL else ""
+        self.signature = f"{prefix}{types[0]} {name}({', '.join(map(str, self.parameters))})"
+        self.launches: list[Launch] = []  # of the last call, even one that raised
+
+    def __call__(
+        self,
+        *args: object,
+        grid: int | Sequence[int] | None = None,
+        block: int | Sequence[int] | None = None,
+        shared_bytes: int = 0,
+    ) -> Any:
+        outcome = _Outcome(self._library._name)
+        self.launches = outcome.launches
+        keep: list[object] = []
+        try:
+            arguments = self._pack(args, keep)
+            shape = self._shape(grid, block, shared_bytes)
+        except Mismatch as mismatch:
+            raise CallError(f"{mismatch}\n  {self.signature}") from None
+        if self._on_gpu or not hasattr(self._library, "index64_device_allocate"):
+            with interrupts_kept():
+                self._call(arguments, shape, _Emit(outcome.hear))
+            return outcome.result()
+        with interrupts_kept(), ExtensionMemory(self._library, load_runtime()) as memory:
+            self._call(arguments, shape, _Emit(outcome.hear))
+        if memory.error and _Event.REFUSAL in outcome.messages and not outcome.invalid:
+            if isinstance(memory.error, Unsupported):
+                raise memory.error
+            no_memory = isinstance(memory.error, torch.OutOfMemoryError)
+            outcome.messages[_Event.NO_MEMORY if no_memory else _Event.REFUSAL] = str(memory.error)
+        return outcome.result()
+
+    @contextmanager
+    def without_waiting(self) -> Iterator[None]:
+        """Calls on a GPU return once their launches are queued, so no fault is seen in them."""
+        waits = ctypes.c_bool.in_dll(self._library, "index64_device_waits")
+        waits.value = False
+        try:
+            yield
+        finally:
+            waits.value = True
+
+    def _pack(self, args: Sequence[object], keep: list[object]) -> Any:
+        most = fewest = len(self.parameters)
+        while fewest and self.parameters[fewest - 1].may_be_left_out:
+            fewest -= 1
+        if not fewest <= len(args) <= most:
+            count = f"{fewest} to {most}" if fewest < most else str(most)
+            noun = "argument" if count == "1" else "arguments"
+            raise Mismatch(f"{self.name} takes {count} {noun}, not {len(args)}")
+        packed = (CArgument * (most + 1))()
+        refusals = []
+        for index, (parameter, value) in enumerate(zip(self.parameters, args, strict=False)):
+            which = f"argument {index + 1} of {self.name}"
+            if isinstance(value, torch.Tensor) and not (value.is_cpu or self._on_gpu):
+                raise Mismatch(f"{which} is on {value.device}, but this is a build for the host")
+            try:
+                packed[index] = parameter.pack(value, keep)
+            except Mismatch as wants:
+                raise Mismatch(
+                    f"{which} is {describe(value)}, but {parameter} takes {wants}"
+                ) from None
+            except Refused as refusal:
+                refusals.append(f"{refusal}, the type of {which}")
+        if refusals:
+            raise Refused(refusals[0])
+        return packed
+
+    def _shape(
+        self, grid: int | Sequence[int] | None, block: int | Sequence[int] | None, shared: int
+    ) -> Any:
+        if grid is None and block is None and self._kind & _LAUNCHER:
+            return None
+        if not self._kind & _KERNEL:
+            raise Mismatch(f"{self.name} is not __global__, so it takes no grid or block")
+        if grid is None or block is None:
+            raise Mismatch(f"{self.name} is __global__, so it needs a grid and a block")
+        launch = Launch(dimensions("the grid", grid), dimensions("the block", block))
+        if limit := launch.broken_limit():
+            self.launches.append(launch)
+            raise InvalidLaunch(f"invalid launch of {launch}: {limit}")
+        if not 0 <= shared < 2**32:
+            raise InvalidLaunch(f"invalid launch: {shared:,} bytes of shared memory")
+        return (ctypes.c_uint * 7)(*launch.grid, *launch.block, shared)
+
+
+def load(request: BuildRequest) -> dict[str, Function]:
+    """The request's functions by name, built first if need be."""
+    path = build(request)
+    on_gpu = request.backend == "cuda"
+    if not on_gpu:
+        load_runtime()
+    try:
+        library = ctypes.CDLL(str(path))
+    except OSError as error:
+        raise BuildError(f"cannot load a cached build: {error}. Delete {path.parent}") from None
+    return {
+        name: Function(name, library, number, on_gpu)
+        for number, name in enumerate(request.functions)
+    }

@@ -1,0 +1,56 @@
+// Comes before the user's file on the host: CUDA's names, and what the rewritten syntax calls.
+#pragma once
+
+#include <cuda_runtime.h>
+#include <index64_runtime.h>
+
+// Every `extern __shared__` array outside a function is another name for this pointer.
+#define INDEX64_FILE_SCOPE_SHARED __asm__("index64_dynamic_shared")
+#ifdef INDEX64_USES_FILE_SCOPE_SHARED
+extern "C" {
+__attribute__((used)) __thread void* index64_dynamic_shared;
+}
+#endif
+
+namespace index64::binding {
+
+// Whether a grid is running, so that a kernel's failed assertion is told from a launcher's.
+inline bool in_kernel = false;
+
+// What an `extern __shared__` array inside a function points to.
+struct Shared {
+  template <typename T>
+  operator T*() const {
+    return static_cast<T*>(host::current.dynamic_shared);
+  }
+};
+
+template <typename Call>
+struct Launcher {
+  host::LaunchConfig config;
+  Call call;
+
+  // The arguments are evaluated once, here. Each thread then gets its own copy from `call`.
+  template <typename... Args>
+  void operator()(Args... args) const {
+    if (in_kernel) host::needs_gpu("a launch from a kernel", config.file, config.line);
+    in_kernel = true;
+    host::launch(config, [call = call, args...] {
+#ifdef INDEX64_USES_FILE_SCOPE_SHARED
+      index64_dynamic_shared = host::current.dynamic_shared;
+      __asm__ volatile("" ::: "memory");
+#endif
+      call(args...);
+    });
+    in_kernel = false;
+  }
+};
+
+// `kernel<<<grid, block>>>(args)` becomes `launcher(file, line, calls_kernel, grid, block)(args)`.
+template <typename Call>
+Launcher<Call> launcher(const char* file, int line, Call call, dim3 grid, dim3 block,
+                        size_t shared_bytes = 0, cudaStream_t = nullptr) {
+  return {{grid, block, shared_bytes, file, line}, call};
+}
+
+}  // namespace index64::binding

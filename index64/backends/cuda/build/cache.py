@@ -1,0 +1,155 @@
+"""The build cache, and the one place that calls torch.utils.cpp_extension.load."""
+
+import hashlib
+import logging
+import os
+import re
+import shlex
+import shutil
+import threading
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from filelock import FileLock
+
+from index64.backends.cuda.build.toolchain import Compiler, cuda_home, path_with_ninja
+from index64.model.errors import BuildError
+
+_TORCH_LIBRARIES = ("c10", "c10_cuda", "torch", "torch_cpu", "torch_cuda", "torch_python")
+# cpp_extension takes its settings from the environment, which threads share.
+_ENVIRONMENT = threading.Lock()
+
+
+class CompilerOutput(Exception):
+    """A build failed. The text is all that the tools printed."""
+
+    def __init__(self, text: str, unloadable: Path | None = None) -> None:
+        super().__init__(text)
+        self.unloadable = unloadable  # the library, if it was linked
+
+
+@dataclass(frozen=True)
+class Recipe:
+    compiler: Compiler
+    flags: Sequence[str]
+    link_flags: Sequence[str]
+    include_dirs: Sequence[Path]
+    links_torch: bool = False
+    cuda_architectures: str | None = None  # set for a build with nvcc
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("INDEX64_CACHE"):
+        return Path(chosen).absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "index64"
+
+
+def library_path(label: str, *ingredients: object) -> Path:
+    """Where the library made from exactly these ingredients belongs."""
+    key = hashlib.sha256(ascii((torch.__version__, ingredients)).encode()).hexdigest()[:24]
+    return cache_folder() / f"{label}-{key}" / "library.so"
+
+
+def build_once(library: Path, make: Callable[[Path], Path]) -> Path:
+    """Has `make(folder)` build the library, unless some process already has."""
+    if library.exists():
+        return library
+    workshop = library.parent / "build"
+    try:
+        library.parent.mkdir(parents=True, exist_ok=True)
+        # The system frees this lock when its holder dies. torch's own outlives a killed build.
+        with FileLock(library.parent / "flock"):
+            if not library.exists():
+                shutil.rmtree(workshop, ignore_errors=True)
+                workshop.mkdir(exist_ok=True)
+                (workshop / "lock").unlink(missing_ok=True)
+                make(workshop).replace(library)
+                shutil.rmtree(workshop, ignore_errors=True)
+    except OSError as error:
+        raise BuildError(
+            f"cannot build in {cache_folder()}: {error.strerror or error}. "
+            "Set INDEX64_CACHE to a folder that can be written"
+        ) from None
+    return library
+
+
+@contextmanager
+def _environment(values: Mapping[str, str]) -> Iterator[None]:
+    logger = logging.getLogger("torch.utils.cpp_extension")
+    with _ENVIRONMENT:
+        before, was_disabled = {name: os.environ.get(name) for name in values}, logger.disabled
+        os.environ.update(values)
+        logger.disabled = True
+        try:
+            yield
+        finally:
+            logger.disabled = was_disabled
+            for name, value in before.items():
+                if value is None:
+                    del os.environ[name]
+                else:
+                    os.environ[name] = value
+
+
+def _for_ninja(flags: Sequence[str]) -> list[str]:
+    return [shlex.quote(flag).replace("$", "$$") for flag in flags]
+
+
+def _plain(include_dir: Path, folder: Path) -> str:
+    """The folder by a name that ninja and nvcc, which each pass it to a shell, leave alone."""
+    if re.fullmatch(r"[\w/. +-]*", str(include_dir)):
+        return str(include_dir)
+    link = folder / uuid.uuid4().hex
+    link.symlink_to(include_dir)
+    return str(link)
+
+
+def compile_library(recipe: Recipe, sources: Sequence[Path], folder: Path) -> Path:
+    """Builds a library in `folder` and loads it, which shows that no symbol is missing."""
+    settings = {
+        "PATH": path_with_ninja(),
+        "CXX": recipe.compiler.path,
+        "LC_ALL": "C",
+        "TORCH_DONT_CHECK_COMPILER_ABI": "1",
+    }
+    with_cuda = recipe.cuda_architectures is not None
+    if recipe.cuda_architectures is not None:
+        settings["TORCH_CUDA_ARCH_LIST"] = recipe.cuda_architectures
+    link_flags = list(recipe.link_flags)
+    if not recipe.links_torch:
+        # torch always links its own libraries, which takes longer than compiling a small file.
+        (folder / "unlinked").mkdir(exist_ok=True)
+        for stem in _TORCH_LIBRARIES:
+            (folder / "unlinked" / f"lib{stem}.so").write_text("/* an empty linker script */\n")
+        link_flags.append("-Lunlinked")
+    # torch skips a name that it has seen, even if that build failed.
+    name = f"index64_{uuid.uuid4().hex}"
+    library = folder / f"{name}.so"
+    with _environment(settings):
+        from torch.utils import cpp_extension
+
+        guessed_home = cpp_extension.CUDA_HOME
+        if with_cuda:
+            cpp_extension.CUDA_HOME = str(cuda_home())
+        try:
+            cpp_extension.load(
+                name,
+                [str(source) for source in sources],
+                extra_cflags=[] if with_cuda else _for_ninja(recipe.flags),
+                extra_cuda_cflags=_for_ninja(recipe.flags) if with_cuda else [],
+                extra_ldflags=_for_ninja(link_flags),
+                extra_include_paths=[_plain(path, folder) for path in recipe.include_dirs],
+                build_directory=str(folder),
+                with_cuda=with_cuda,
+                is_python_module=False,
+            )
+        except (RuntimeError, OSError, ValueError) as error:
+            cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
+            raise CompilerOutput(str(cause), library if library.exists() else None) from None
+        finally:
+            cpp_extension.CUDA_HOME = guessed_home
+    return library

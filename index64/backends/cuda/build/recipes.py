@@ -1,0 +1,107 @@
+"""The compiler flags of each back end."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from index64.backends.cuda.build.cache import Recipe
+from index64.backends.cuda.build.toolchain import cuda_architectures, cuda_compiler, host_compiler
+from index64.backends.cuda.source.files import uses_torch
+
+_HERE = Path(__file__).resolve().parent.parent
+BINDING = _HERE / "binding" / "include"
+LEAN_TORCH = BINDING / "lean"
+CUDA_STAND_INS = _HERE / "host" / "include"
+TORCH_STAND_INS = _HERE / "host" / "torch_include"
+RUNTIME = _HERE / "host" / "runtime"
+
+_NEEDS_CPP20 = re.compile(
+    r"<(?:bit|concepts|numbers|ranges|span)>|\bconsteval\b|\bconcept \w+ =|^\s*requires\b", re.M
+)
+_HALF_SWITCHES = ("HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2_OPERATORS")
+_ALLOW_HALF = tuple(f"-U__CUDA_NO_{switch}__" for switch in _HALF_SWITCHES)
+# Only the entry points are exported, so that variants of one file can share a process.
+_LINK = (
+    "-Xlinker",
+    f"--version-script={BINDING / 'exports.txt'}",
+    "-Wl,--gc-sections",
+    "-Wl,--wrap=exit,--wrap=abort,--wrap=__assert_fail",
+)
+_SECTIONS = ("-fvisibility=hidden", "-ffunction-sections", "-fdata-sections")
+
+
+def _standard(texts: Collection[str]) -> list[str]:
+    if uses_torch(texts):
+        return []  # torch chooses
+    return ["-std=c++20" if any(map(_NEEDS_CPP20.search, texts)) else "-std=c++17"]
+
+
+def runtime_recipe() -> Recipe:
+    flags = ("-O2", "-std=c++17", "-pthread", "-U_FORTIFY_SOURCE")
+    return Recipe(host_compiler(), flags, ("-pthread", "-ldl"), (CUDA_STAND_INS,))
+
+
+def cuda_recipe(texts: Collection[str], folders: Sequence[Path]) -> Recipe:
+    toolkit = Path(cuda_compiler().path).parent.parent
+    flags = ["-O3", "-lineinfo", "-w", "--extended-lambda", *_standard(texts)]
+    flags += [f"-Xcompiler={flag}" for flag in (*_SECTIONS, "-U_FORTIFY_SOURCE")]
+    if not uses_torch(texts):
+        flags += _ALLOW_HALF
+    link = [*_LINK, "-Wl,--wrap=__cudaPushCallConfiguration"]
+    link += [f"-Wl,-rpath,{toolkit / name}" for name in ("lib64", "lib")]
+    # A small toolkit lacks the libraries' headers, which the wheels beside torch carry.
+    wheels = Path(torch.__file__).parent.parent / "nvidia"
+    flags += [f"-Xcompiler=-idirafter{folder}" for folder in sorted(wheels.glob("*/include"))]
+    if any("cublas" in text for text in texts) and any(toolkit.glob("lib*/libcublas.so")):
+        link += ["-lcublas", "-lcublasLt"]
+    includes = (BINDING, LEAN_TORCH, *folders)
+    return Recipe(host_compiler(), flags, link, includes, uses_torch(texts), cuda_architectures())
+
+
+def host_recipe(texts: Collection[str], folders: Sequence[Path], *, traced: bool) -> Recipe:
+    compiler = host_compiler(traced=traced)
+    flags = [*_standard(texts), *_SECTIONS, "-w", "-pthread", "-U_FORTIFY_SOURCE"]
+    flags += ["-fno-strict-aliasing", "-ffp-contract=off", "-fno-math-errno"]
+    # nvcc lets a braced initializer narrow.
+    if compiler.is_clang:
+        flags += ["-Wno-c++11-narrowing", "-ferror-limit=0"]
+    else:
+        # -fwhole-program compiles only what the entry points reach.
+        flags += ["-Wno-narrowing", "-fno-gnu-unique", "-fwhole-program"]
+    link = [*_LINK, "-pthread"]
+    if traced:
+        flags += _tracing_flags(compiler.is_clang)
+        link.append("-Wl,--wrap=memcpy,--wrap=memset,--wrap=memmove")
+    else:
+        # Without -fwrapv the optimiser may widen an overflowing int, and so erase the fault.
+        flags += ["-O3", "-fwrapv", "-march=native"]
+    if uses_torch(texts):
+        flags += [f"-D__CUDA_NO_{switch}__" for switch in _HALF_SWITCHES]  # as torch does for nvcc
+    stand_ins = (TORCH_STAND_INS, CUDA_STAND_INS) if uses_torch(texts) else (CUDA_STAND_INS,)
+    return Recipe(
+        compiler, flags, link, (BINDING, LEAN_TORCH, *stand_ins, *folders), uses_torch(texts)
+    )
+
+
+def with_half_operators(recipe: Recipe) -> Recipe:
+    """torch switches off the operators of `__half`. Many projects switch them on again."""
+    return replace(recipe, flags=[*recipe.flags, *_ALLOW_HALF])
+
+
+def _tracing_flags(is_clang: bool) -> list[str]:
+    """The compiler's hooks on every access and overflow. Our runtime answers them."""
+    flags = ["-O1", "-gdwarf-4", "-g1", "-fsanitize=thread,signed-integer-overflow"]
+    flags += ["-fno-builtin-memcpy", "-fno-builtin-memset", "-fno-builtin-memmove"]
+    if not is_clang:
+        return [*flags, "--param=tsan-instrument-func-entry-exit=0"]
+    return [
+        *flags,
+        "-fsanitize=unsigned-integer-overflow,implicit-integer-truncation",
+        "-fno-sanitize-thread-func-entry-exit",
+        "-fno-sanitize-thread-atomics",
+        "-mllvm",
+        "-tsan-instrument-read-before-write",
+    ]

@@ -1,0 +1,72 @@
+"""What nvcc makes of an operator's kernels: registers, spills and 64-bit divisions."""
+
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from index64.backends.cuda.build.library import BuildRequest
+from index64.backends.cuda.build.toolchain import cuda_home
+from index64.backends.cuda.source.files import read_source, uses_torch
+from index64.model.errors import BuildError
+from index64.model.results import KernelResources
+
+_ARCHITECTURE = "-arch=sm_90"
+_ENTRY = re.compile(r"\.entry (\w+)")
+_NESTED = r"<[^<>]*>"
+_DIVISION = re.compile(r"\b(?:div|rem)\.[su]64\b")
+_USAGE = re.compile(
+    r"entry function '(\w+)'.*?(\d+) bytes spill stores.*?Used (\d+) registers", re.DOTALL
+)
+
+
+def _run(*command: str | Path) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise BuildError(f"{Path(command[0]).name} failed:\n{done.stderr.strip()[-2000:]}")
+    return done.stdout + done.stderr
+
+
+def _short_name(mangled: str) -> tuple[str, int | None]:
+    """The kernel less its namespaces, and the width of its last `int` or `long` argument."""
+    name = re.sub(r"(\w+|\(anonymous namespace\))::", "", _run("c++filt", "--no-params", mangled))
+    name = name.strip().replace(" >", ">")
+    arguments = name.partition("<")[2].removesuffix(">")
+    while re.search(_NESTED, arguments):
+        arguments = re.sub(_NESTED, "", arguments)
+    parts = map(str.strip, arguments.split(","))
+    widths = [64 if part == "long" else 32 for part in parts if part in ("int", "long")]
+    return name, widths[-1] if widths else None
+
+
+def can_measure(request: BuildRequest) -> bool:
+    return cuda_home() is not None and not uses_torch([read_source(request.source)])
+
+
+def kernel_resources(op: str, request: BuildRequest, *flags: str) -> list[KernelResources]:
+    home = cuda_home()
+    assert home is not None
+    with tempfile.TemporaryDirectory() as name:
+        unit, ptx = Path(name) / "unit.cu", Path(name) / "unit.ptx"
+        unit.write_text(
+            "".join(f"auto* wanted{n} = &{f};\n" for n, f in enumerate(request.functions))
+        )
+        options = [*(f"-I{each}" for each in request.include_dirs), *flags]
+        options += [*(f"-D{each}" for each in request.defines), "-include", str(request.source)]
+        _run(
+            home / "bin/nvcc", "-std=c++17", "-O3", _ARCHITECTURE, *options, "-ptx", unit, "-o", ptx
+        )
+        usage = _run(home / "bin/ptxas", _ARCHITECTURE, "-v", ptx, "-o", Path(name) / "unit.cubin")
+        _, *pieces = _ENTRY.split(ptx.read_text())
+    bodies = dict(zip(pieces[::2], pieces[1::2], strict=True))
+    found = [
+        KernelResources(
+            op,
+            *_short_name(mangled),
+            int(registers),
+            int(spills),
+            len(_DIVISION.findall(bodies[mangled])),
+        )
+        for mangled, spills, registers in _USAGE.findall(usage)
+    ]
+    return sorted(found, key=lambda each: each.kernel)

@@ -1,0 +1,1 @@
+"""CUDA on the CPU: stand-in headers, the runtime, and its tracer."""

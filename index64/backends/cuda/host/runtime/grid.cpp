@@ -1,0 +1,111 @@
+// Checks a launch against CUDA's limits and spreads its blocks over the cores.
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+
+#include "internal.h"
+
+namespace index64::host {
+namespace {
+
+constexpr int kErrorInvalidConfiguration = 9;
+
+thread_local std::vector<LaunchRecord> launches;
+
+const char* broken_limit(const LaunchConfig& config) {
+  const dim3 grid = config.grid, block = config.block;
+  if (!grid.x || !grid.y || !grid.z) return "a grid needs at least one block on each axis";
+  if (!block.x || !block.y || !block.z) return "a block needs at least one thread on each axis";
+  if (grid.x > 0x7fffffffu) return "grid x is at most 2^31 - 1";
+  if (grid.y > 65535) return "grid y is at most 65,535";
+  if (grid.z > 65535) return "grid z is at most 65,535";
+  if (block.z > 64) return "block z is at most 64";
+  if (block.x > 1024 || block.y > 1024 || block.x * block.y * block.z > 1024)
+    return "a block has at most 1,024 threads";
+  if (config.shared_bytes > 227 * 1024) return "a block has at most 227 KiB of shared memory";
+  return nullptr;
+}
+
+unsigned usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+void run_all_blocks(const Grid& grid) {
+  const dim3 size = grid.config.grid;
+  const uint64_t blocks = uint64_t{size.x} * size.y * size.z;
+  const uint64_t cores = std::min<uint64_t>(usable_cores(), blocks);
+  const uint64_t batch = std::clamp<uint64_t>(blocks / (cores * 64), 1, 1024);
+  std::atomic<uint64_t> next{0};
+  const auto work = [&] {
+    enter_grid(grid);
+    for (uint64_t first; (first = next.fetch_add(batch)) < blocks;)
+      for (uint64_t block = first; block < std::min(first + batch, blocks); ++block)
+        run_block(grid, block);
+  };
+  std::vector<std::thread> others;
+  for (uint64_t core = 1; core < cores; ++core) others.emplace_back(work);
+  work();
+  for (std::thread& other : others) other.join();
+}
+
+}  // namespace
+
+void run_grid(const LaunchConfig& config, void (*run_threads)(const void*), const void* body) {
+  launches.push_back({config, broken_limit(config)});
+  if (launches.back().broken_limit) {
+    last_error() = kErrorInvalidConfiguration;
+    return;
+  }
+  Grid grid{config, run_threads, body, {}};
+  for (unsigned z = 0; z < config.block.z; ++z)
+    for (unsigned y = 0; y < config.block.y; ++y)
+      for (unsigned x = 0; x < config.block.x; ++x) grid.thread_ids.push_back({x, y, z});
+  if (probe::active) {
+    probe::sample(grid);
+  } else {
+    run_all_blocks(grid);
+  }
+}
+
+void probe::halt(EventKind kind, const char* message, const char* file, int line) {
+  if (probe::in_block()) {
+    probe::Event& event = probe::add_event(kind);
+    snprintf(event.text, sizeof event.text, "%s", message);
+    snprintf(event.file, sizeof event.file, "%s", file);
+    event.line = line;
+    probe::abandon_block();
+  }
+  // engine/isolation.py reads this line from the dead worker's output.
+  fprintf(stderr, "\nindex64 trap %d: %s:%d: %s\n", kind, file, line, message);
+  abort();
+}
+
+void trap(const char* message, const char* file, int line) {
+  probe::halt(probe::kTrap, message, file, line);
+}
+
+void unsupported(const char* message, const char* file, int line) {
+  probe::halt(probe::kUnsupported, message, file, line);
+}
+
+void needs_gpu(const char* what, const char* file, int line) {
+  char message[256];
+  snprintf(message, sizeof message, "needs a GPU: %s. Run it with --device cuda", what);
+  unsupported(message, file, line);
+}
+
+int& last_error() {
+  static thread_local int error = 0;
+  return error;
+}
+
+size_t launch_count() { return launches.size(); }
+const LaunchRecord& launch_record(size_t position) { return launches[position]; }
+void forget_launches() { launches.clear(); }
+
+}  // namespace index64::host

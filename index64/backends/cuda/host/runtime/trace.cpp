@@ -1,0 +1,259 @@
+// Runs the blocks that a probe asks for, and records every byte that each one touches.
+#include <setjmp.h>
+#include <sys/time.h>
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <unordered_map>
+#include <utility>
+
+#include "internal.h"
+
+namespace index64::host::probe {
+
+bool active = false;
+
+namespace {
+
+constexpr size_t kMaxPagesPerBlock = 40'000;
+constexpr size_t kMaxPages = 120'000;
+constexpr unsigned kEndlessLaps = 8;
+
+using Bits = std::array<uint64_t, kPageBytes / 64>;
+
+struct PageUse {
+  int region;
+  size_t page;
+  Bits bits[3];  // by AccessKind
+};
+
+// One load or store instruction, as one thread goes round a loop.
+struct Site {
+  const void* code_address;
+  unsigned rank, laps;
+  int64_t address, step;
+};
+
+void (*on_launch)(const LaunchConfig*);
+const Grid* grid;
+__thread bool running;
+int64_t block = -1;
+sigjmp_buf block_exit;
+// Set while the runtime's own containers are in use, when a signal must not jump out.
+volatile bool busy;
+int only_thread;
+unsigned last_rank;
+uint64_t accesses, long_block, access_budget, accesses_at_last_tick;
+bool loops_backwards;
+
+std::deque<PageUse> uses;
+std::unordered_map<uintptr_t, PageUse*> use_of_page;
+std::array<std::pair<uintptr_t, PageUse*>, 512> recent_pages;
+std::array<Site, 256> sites;
+std::vector<const void*> reported;
+std::vector<Interval> intervals;
+std::vector<Event> events;
+
+[[noreturn]] void stop(EventKind kind, const void* code_address, int region = -1,
+                       int64_t offset = 0, AccessKind access = kRead) {
+  Event& event = add_event(kind);
+  event.code_address = reinterpret_cast<uintptr_t>(code_address);
+  event.region = region;
+  event.offset = offset;
+  event.access = access;
+  abandon_block();
+}
+
+PageUse& use_of(int region, size_t page) {
+  const uintptr_t key =
+      reinterpret_cast<uintptr_t>(regions[region].memory.start) / kPageBytes + page;
+  auto& recent = recent_pages[key % recent_pages.size()];
+  if (recent.first == key) return *recent.second;
+  busy = true;
+  PageUse*& use = use_of_page[key];
+  if (!use) {
+    if (uses.size() >= kMaxPagesPerBlock || backed_pages() >= kMaxPages) stop(kOverBudget, nullptr);
+    back(region, page * kPageBytes, page * kPageBytes + 1);
+    use = &uses.emplace_back(PageUse{region, page, {}});
+  }
+  busy = false;
+  recent = {key, use};
+  return *use;
+}
+
+// A loop whose counter wraps steps back by its stride less a multiple of 2^32.
+void watch_for_laps(const void* code_address, int64_t address) {
+  if (current.cooperating && current.rank != 0) return;
+  Site& site = sites[reinterpret_cast<uintptr_t>(code_address) % sites.size()];
+  if (site.code_address != code_address || site.rank != current.rank) {
+    site = {code_address, current.rank, 0, address, 0};
+    return;
+  }
+  const int64_t step = address - site.address;
+  site.address = address;
+  if (step >= 0) {
+    site.step = step;
+    return;
+  }
+  loops_backwards = true;
+  const bool wrapped = site.step > 0 && (site.step - step) % (int64_t{1} << 32) == 0;
+  if (wrapped && ++site.laps == kEndlessLaps) stop(kEndlessLoop, code_address);
+}
+
+void emit(const PageUse& use, AccessKind access, size_t first_of_kind) {
+  for (size_t word = 0; word < use.bits[access].size(); ++word) {
+    for (uint64_t rest = use.bits[access][word]; rest;) {
+      const unsigned low = __builtin_ctzll(rest);
+      const uint64_t gaps = ~(rest >> low);
+      const unsigned length = gaps ? __builtin_ctzll(gaps) : 64;
+      const int64_t start = use.page * kPageBytes + word * 64 + low;
+      if (intervals.size() > first_of_kind && intervals.back().region == use.region &&
+          intervals.back().stop == start) {
+        intervals.back().stop += length;
+      } else {
+        intervals.push_back({block, use.region, access, start, start + length});
+      }
+      rest = low + length == 64 ? 0 : rest & (~uint64_t{0} << (low + length));
+    }
+  }
+}
+
+void close_block() {
+  std::vector<const PageUse*> ordered;
+  for (const PageUse& use : uses) ordered.push_back(&use);
+  std::sort(ordered.begin(), ordered.end(), [](const PageUse* a, const PageUse* b) {
+    return std::pair(a->region, a->page) < std::pair(b->region, b->page);
+  });
+  for (const AccessKind access : {kRead, kWrite, kAtomic}) {
+    const size_t first_of_kind = intervals.size();
+    for (const PageUse* use : ordered) emit(*use, access, first_of_kind);
+  }
+  uses.clear();
+  use_of_page = {};
+  recent_pages = {};
+  sites = {};
+}
+
+// False if the block was abandoned.
+bool trace_block() {
+  if (sigsetjmp(block_exit, 0) != 0) return false;
+  running = true;
+  run_block(*grid, block, only_thread);
+  return true;
+}
+
+void set_timer(int seconds) {
+  const itimerval timer{{seconds, 0}, {seconds, 0}};
+  setitimer(ITIMER_VIRTUAL, &timer, nullptr);
+}
+
+}  // namespace
+
+bool in_block() { return running; }
+
+Event& add_event(EventKind kind) {
+  busy = true;
+  Event& event = events.emplace_back();
+  busy = false;
+  event.kind = kind;
+  event.block = running ? block : -1;
+  event.region = -1;
+  return event;
+}
+
+void abandon_block() { siglongjmp(block_exit, 1); }
+
+// A loop that touches no tensor escapes the access budget, so a timer ends it.
+void on_timer() {
+  if (!running || busy) return;
+  if (accesses == accesses_at_last_tick) stop(kOverBudget, nullptr);
+  accesses_at_last_tick = accesses;
+}
+
+bool first_report(const void* site) {
+  if (std::find(reported.begin(), reported.end(), site) != reported.end()) return false;
+  reported.push_back(site);
+  return true;
+}
+
+void sample(const Grid& launched) {
+  grid = &launched;
+  reported.clear();
+  enter_grid(launched);
+  on_launch(&launched.config);
+}
+
+void note_launcher_access(int region, size_t start, size_t stop, AccessKind access) {
+  intervals.push_back(
+      {-1, region, access, static_cast<int64_t>(start), static_cast<int64_t>(stop)});
+}
+
+void record(const void* address, size_t bytes, AccessKind access, const void* code_address) {
+  const int index = find_region(address);
+  if (index < 0 || bytes == 0) return;
+  if (!running) return device_touch(address, bytes, access != kRead);
+  const Region& region = regions[index];
+  const int64_t offset = static_cast<const char*>(address) - region.memory.start;
+  if (offset < 0 || offset + bytes > region.memory.bytes)
+    stop(kOutOfBounds, code_address, index, offset, access);
+  if (access != kRead && !region.writable) stop(kWriteToInput, code_address, index, offset, access);
+  if (std::exchange(last_rank, current.rank) != current.rank && accesses > long_block &&
+      !current.cooperating && current.rank < current.thread_count / 16)
+    stop(kLongBlock, nullptr);
+  if (++accesses > access_budget) stop(kOverBudget, nullptr);
+  watch_for_laps(code_address, reinterpret_cast<int64_t>(address));
+  for (size_t at = offset, end = offset + bytes; at < end;) {
+    PageUse& use = use_of(index, at / kPageBytes);
+    const size_t word = at % kPageBytes / 64, length = std::min(end - at, 64 - at % 64);
+    uint64_t bits = ~uint64_t{0} >> (64 - length) << at % 64;
+    // Reading back its own write makes a block depend on no other.
+    if (access == kRead) bits &= ~use.bits[kWrite][word];
+    use.bits[access][word] |= bits;
+    at += length;
+  }
+}
+
+INDEX64_EXPORT void index64_probe_begin(void (*callback)(const LaunchConfig*)) {
+  install_signal_handlers();
+  on_launch = callback;
+  reported.clear();
+  intervals.clear();
+  events.clear();
+  active = true;
+}
+
+INDEX64_EXPORT void index64_probe_end() {
+  active = false;
+  release_regions();
+}
+
+// Runs blocks of the launch in progress, until one is abandoned or the budget is spent.
+INDEX64_EXPORT void index64_probe_run_blocks(int64_t first, int64_t count, int thread,
+                                             uint64_t long_after, uint64_t budget) {
+  only_thread = thread;
+  long_block = long_after;
+  access_budget = budget;
+  accesses_at_last_tick = ~uint64_t{0};
+  set_timer(1);
+  bool completed = true;
+  for (block = first; completed && block < first + count; ++block) {
+    completed = trace_block();
+    running = busy = false;
+    close_block();
+  }
+  set_timer(0);
+}
+
+// What was recorded since the last harvest. It holds until the next.
+INDEX64_EXPORT void index64_probe_harvest(Harvest* harvest) {
+  static std::vector<Interval> kept_intervals;
+  static std::vector<Event> kept_events;
+  kept_intervals = std::exchange(intervals, {});
+  kept_events = std::exchange(events, {});
+  *harvest = {kept_intervals.data(),      kept_intervals.size(),
+              kept_events.data(),         kept_events.size(),
+              std::exchange(accesses, 0), std::exchange(loops_backwards, false)};
+}
+
+}  // namespace index64::host::probe

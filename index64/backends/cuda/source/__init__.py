@@ -1,0 +1,1 @@
+"""Reads and rewrites C++ without compiling it."""

@@ -1,0 +1,97 @@
+"""A function in a CUDA file: built with nvcc for a GPU, or with stand-in headers for the host."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from index64.backends.cuda import narrowing
+from index64.backends.cuda.binding.function import Function, load
+from index64.backends.cuda.build import resources, toolchain
+from index64.backends.cuda.build.library import Backend, BuildRequest, is_built
+from index64.backends.cuda.host.tracer import HostTracer
+from index64.backends.cuda.source.files import cpp_type
+from index64.backends.target import Target
+from index64.model.errors import Index64Error, Unsupported
+from index64.model.mutants import Mutant
+from index64.model.operators import Kernel, Operator
+from index64.model.results import KernelResources
+from index64.model.verdict import Verdict
+
+
+def _function_name(kernel: Kernel, dtype: torch.dtype) -> str:
+    name = kernel.function
+    return name.replace("{T}", cpp_type(dtype)) if "{T}" in name else name
+
+
+def build_request(operator: Operator, backend: Backend) -> BuildRequest:
+    kernel = operator.kernel
+    assert isinstance(kernel, Kernel)
+    dtypes = [*operator.dtypes, *(d for size in operator.sizes for d in size.dtypes or ())]
+    names = tuple(dict.fromkeys(_function_name(kernel, dtype) for dtype in dtypes))
+    folders = tuple(map(Path, kernel.include_dirs))
+    return BuildRequest(Path(kernel.source), names, backend, folders, tuple(kernel.defines))
+
+
+@cache
+def _load(request: BuildRequest) -> dict[str, Function] | Index64Error:
+    """A failure is kept too, or every case of the operator would build it again."""
+    try:
+        return load(request)
+    except Index64Error as error:
+        return error
+
+
+class _Cuda(Target):
+    cpu_name = "host"
+    backend: Backend
+
+    def __init__(self, operator: Operator, device: torch.device) -> None:
+        assert isinstance(operator.kernel, Kernel)
+        self._operator, self._kernel, self._device = operator, operator.kernel, device
+
+    def is_built(self, traced: bool) -> bool:
+        return is_built(build_request(self._operator, "traced" if traced else self.backend))
+
+    def load(self, dtype: torch.dtype, backend: Backend | None = None) -> Function:
+        if self._device.type not in ("cpu", "cuda"):
+            raise Unsupported(f"a CUDA file cannot run on {self._device}")
+        functions = _load(build_request(self._operator, backend or self.backend))
+        if isinstance(functions, Index64Error):
+            raise functions
+        return functions[_function_name(self._kernel, dtype)]
+
+
+class CudaOnGpu(_Cuda):
+    backend = "cuda"
+    missing_tool = staticmethod(toolchain.cuda_problem)
+
+    def queueing(self, kernel: Function) -> AbstractContextManager[None]:
+        return kernel.without_waiting()
+
+
+class CudaOnHost(_Cuda):
+    backend, traceable = "host", True
+    missing_tool = staticmethod(toolchain.host_problem)
+
+    def __init__(self, operator: Operator, device: torch.device) -> None:
+        super().__init__(operator, device)
+        if self._kernel.gpu_only:
+            self.excluded = Verdict("skipped", "gpu_only", "GPU only: it needs CUDA")
+
+    def tracer(self, dtype: torch.dtype) -> HostTracer:
+        return HostTracer(self.load(dtype, "traced"))
+
+    def resources(self) -> Callable[[], Sequence[KernelResources]] | None:
+        request = build_request(self._operator, "cuda")
+        measure = partial(resources.kernel_resources, self._operator.name, request)
+        return measure if resources.can_measure(request) else None
+
+    def mutants(self) -> Iterable[Mutant]:
+        return () if self.excluded else narrowing.mutants_of(self._kernel)
+
+    def mutated(self, mutant: Mutant) -> Any:
+        return narrowing.mutated(self._kernel, mutant)

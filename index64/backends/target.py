@@ -1,0 +1,74 @@
+"""What a back end provides. docs/architecture.md says how to add one."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+
+from index64.model.calls import Call
+from index64.model.errors import Unsupported
+from index64.model.mutants import Mutant
+from index64.model.results import KernelResources
+from index64.model.verdict import Verdict
+from index64.probe.tracer import Tracer
+
+
+class Target(Protocol):
+    """One operator's code on one kind of device. A subclass inherits these defaults."""
+
+    # What reports call the CPU: "host" where it stands in for a GPU.
+    cpu_name: str = "cpu"
+    # Whether `tracer` works. Otherwise a probe is a whole launch.
+    traceable: bool = False
+    # Set if the code never runs on this device.
+    excluded: Verdict | None = None
+
+    @staticmethod
+    def missing_tool() -> str | None:
+        """What this machine lacks to build the code."""
+        return None
+
+    def is_built(self, traced: bool) -> bool:
+        return True
+
+    def load(self, dtype: torch.dtype) -> Callable[..., Any]:
+        """The kernel for whole launches. It may list those of its last call in `launches`."""
+
+    def tracer(self, dtype: torch.dtype) -> Tracer:
+        raise Unsupported("its blocks cannot be sampled")
+
+    def queueing(self, kernel: Any) -> AbstractContextManager[None]:
+        """Within this a call does not wait for its launches, so that they can be timed."""
+        return nullcontext()
+
+    def resources(self) -> Callable[[], Sequence[KernelResources]] | None:
+        """What measures the compiled kernels, if anything can."""
+        return None
+
+    def mutants(self) -> Iterable[Mutant]:
+        return ()
+
+    def mutated(self, mutant: Mutant) -> Any:
+        """An operator's `kernel`, with this change."""
+        raise Unsupported("it has no mutants")
+
+
+@dataclass(frozen=True)
+class EntryPoint:
+    """The function that a call names."""
+
+    kernel: Any
+    parameters: Sequence[str]
+    returns_tensors: bool
+    # invoke(kernel, arguments, keywords, room), where the call may allocate `room` bytes.
+    invoke: Callable[[Any, Sequence[Any], dict[str, Any], int], Any]
+
+
+class Program(Protocol):
+    """The files that `index64 check` was given."""
+
+    def signatures(self, function: str) -> list[str]: ...
+
+    def entry_point(self, call: Call) -> EntryPoint: ...

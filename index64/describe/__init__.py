@@ -1,0 +1,1 @@
+"""Makes operators out of what users write: test modules and calls."""

@@ -1,0 +1,55 @@
+"""What `index64 check` was asked: a source of one operator."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from index64.model.errors import CallError, Index64Error
+from index64.model.options import option, spelled
+from index64.model.units import parse_size
+
+if TYPE_CHECKING:
+    from index64.model.operators import Operator
+
+
+@dataclass(frozen=True)
+class Request:
+    file: str
+    call: str = option("", "--call", "CALL", "a call of a function in the file")
+    where: tuple[str, ...] = option((), "--where", "NAME=VALUE", "pin one of the call's sizes")
+    grid: str | None = option(None, "--grid", "X[,Y[,Z]]", "the grid of a __global__ function")
+    block: str | None = option(None, "--block", "X[,Y[,Z]]", "its block")
+    shared: str | None = option(None, "--shared", "BYTES", "its dynamic shared memory")
+    include: tuple[str, ...] = option((), "-I", "DIR", "a folder of headers")
+    define: tuple[str, ...] = option((), "-D", "NAME[=V]", "a macro to define")
+    up_to: int = option(
+        2**38, "--up-to", "SIZE", "the most bytes of tensors (default 256 GiB)", parse=parse_size
+    )
+    # Paths are kept as they were typed, for the command that reruns a case.
+    folder: str = field(default_factory=os.getcwd)
+    rehearsed = True
+
+    def operators(self) -> "list[Operator]":
+        # These import torch, which `--help` should not wait for.
+        from index64.backends import program_for
+        from index64.describe.call_syntax import function_named_in, parse_call
+        from index64.describe.operator import make_operator
+
+        file, *folders = (Path(self.folder, each).resolve() for each in (self.file, *self.include))
+        program = program_for(file, folders, self.define)
+        launch = {"grid": self.grid, "block": self.block, "shared_bytes": self.shared}
+        try:
+            call = parse_call(self.call, self.where, {k: v for k, v in launch.items() if v})
+        except Index64Error as error:
+            signatures = program.signatures(function_named_in(self.call))
+            raise CallError("\n  ".join([str(error), *signatures])) from None
+        return [make_operator(call, program.entry_point(call), self.up_to)]
+
+    def rerun(self, name: str, case_id: str, sizes: Mapping[str, Any]) -> list[str]:
+        derived = [rule for rule in self.where if rule.partition("=")[0].strip() not in sizes]
+        where = (*derived, *(f"{size}={value}" for size, value in sizes.items()))
+        file = f"./{self.file}" if self.file.startswith("-") else self.file
+        return ["check", file, *chain(*spelled(replace(self, where=where)))]

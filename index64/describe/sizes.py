@@ -1,0 +1,243 @@
+"""Chooses the values of a call's names: a small size, then one for each way to break."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping
+
+from index64.model.calls import Call, TensorArgument
+from index64.model.errors import Index64Error
+from index64.model.expressions import Number
+from index64.model.sizes import Layout, Size, axis_sizes, matrix_sizes, span_sizes
+from index64.model.tensors import TensorSpec
+
+SMALL = "small"
+Values = Mapping[str, Number]
+
+# For the last name, the one before it, and so on: unequal, and whole vectors and warps.
+_FRIENDLY = (128, 64, 32, 8)
+_FRIENDLY_ALONE = 1024  # a whole block of any size
+_SMALL_ELEMENTS = 2**21
+_PIN_STEP = 256
+_FILLING = (
+    "past_float32",
+    "words_past_int32_bytes",
+    "twice_passes_int32",
+    "int32_max",
+    "past_int32",
+    "uint32_max",
+    "past_uint32",
+    "vectors_past_int32",
+    "vectors_past_uint32",
+)
+_SQUARES = ("square_past_int32", "square_last_row_past_int32", "square_past_uint32")
+
+
+class Sizer:
+    def __init__(self, call: Call, up_to: int, returns_tensors: bool = False) -> None:
+        self.call = call
+        self.up_to = up_to
+        self.returns_tensors = returns_tensors
+        self.names = call.names_in(call.expressions())
+        self.pinned = {
+            name: call.where[name].value({}) for name in self.names if name in call.where
+        }
+        self.free = [name for name in self.names if name not in self.pinned]
+        self.dimensions = call.names_in([size for tensor in call.tensors for size in tensor.shape])
+
+    def sizes(self) -> list[Size]:
+        friendly, small = self._friendly(), self._small()
+        self._evaluate(friendly)
+        large = list(self._families({**small, **self.pinned}))
+        if not self.free or any(small[name] != value for name, value in self.pinned.items()):
+            # A probe learns from smaller sizes, so what shrinks must be what is large.
+            chosen = [("pinned", friendly), *((size.name, size.params) for size in large)]
+            large = [self._shrinkable(name, values) for name, values in chosen]
+        distinct = {tuple(small.values()): Size(SMALL, small)}
+        for size in large:
+            if self.nbytes(size.params) <= self.up_to:
+                distinct.setdefault(tuple(size.params.values()), size)
+        if len(distinct) == 1 and (self.free or friendly != small):
+            raise Index64Error(
+                f"nothing to check: every large size needs more than --up-to ({self.up_to:,} bytes)"
+            )
+        return list(distinct.values())
+
+    def nbytes(self, values: Values) -> int:
+        sizes = [spec.nbytes for spec in self._evaluate(values)]
+        # Until it runs, the best guess for what a function returns is its largest argument.
+        return sum(sizes) + self.returns_tensors * max(sizes, default=0)
+
+    def _span(self, tensor: TensorArgument, values: Values) -> int:
+        known = self.call.resolve(values)
+        shape = [size.whole(known) for size in tensor.shape]
+        if tensor.role == "strided":
+            return tensor.spec(known).span
+        return math.prod(shape)
+
+    def _evaluate(self, values: Values) -> list[TensorSpec]:
+        """The tensors. It raises if any part of the call has no value."""
+        known = self.call.resolve(values)
+        for expression in self.call.expressions():
+            expression.value(known)
+        return [tensor.spec(known) for tensor in self.call.tensors]
+
+    def _layout(self, values: Values) -> Layout:
+        """`values`, unless some tensor would be empty or some expression has no value."""
+        try:
+            return values if all(spec.numel for spec in self._evaluate(values)) else None
+        except Index64Error:
+            return None
+
+    def _friendly(self) -> dict[str, Number]:
+        shaping = [name for name in self.free if name in self.dimensions]
+        lengths = _FRIENDLY if len(shaping) > 1 else (_FRIENDLY_ALONE,)
+        chosen = dict(zip(reversed(shaping), lengths, strict=False))
+        for name in self.free:
+            chosen.setdefault(name, _FRIENDLY[-1] if name in shaping else 2 * _FRIENDLY[0])
+        return {name: {**chosen, **self.pinned}[name] for name in self.names}
+
+    def _small(self) -> dict[str, Number]:
+        """Shrinks the largest name until the tensors are small. Pins keep their remainder."""
+        values = self._friendly()
+
+        def smaller(name: str) -> Number:
+            value = values[name]
+            if name in self.pinned:
+                return min(value, value % _PIN_STEP + _PIN_STEP) if type(value) is int else value
+            return max(value // 2, 2)
+
+        def elements(of: Values) -> int:
+            own = [self._span(tensor, of) for tensor in self.call.tensors]
+            return max(own, default=0)
+
+        shaping = self.call.names_in(
+            [size for tensor in self.call.tensors for size in (*tensor.shape, *tensor.extra)]
+        )
+        if self.returns_tensors:
+            values |= {
+                name: smaller(name)
+                for name in self.pinned
+                if values[name] > 2**20 and name not in shaping
+            }
+        while elements(values) > _SMALL_ELEMENTS:
+            # A modest pin is likely to be what the kernel was written for, so it goes last.
+            order = sorted(
+                shaping,
+                key=lambda name: (name in self.pinned and values[name] <= 2**14, -values[name]),
+            )
+            trials = ({**values, name: smaller(name)} for name in order)
+            better = next(
+                (trial for trial in trials if trial != values and self._layout(trial)), None
+            )
+            if better is None:
+                break
+            values = better
+        if elements(values) > 16 * _SMALL_ELEMENTS:
+            raise Index64Error(
+                "the call has no small size to learn from: give its large dimensions names, "
+                "and pin them with --where"
+            )
+        self._evaluate(values)
+        return values
+
+    def _shrinkable(self, label: str, values: Values) -> Size:
+        whole = [name for name in self.names if type(values[name]) is int]
+        if not whole:
+            return Size(label, values, tier="nightly")
+        largest = max(
+            whole, key=lambda name: (name in self.dimensions or values[name] > 2**20, values[name])
+        )
+        return Size(
+            label,
+            values,
+            tier="nightly",
+            extent=int(values[largest]),
+            resize=lambda extent: self._layout({**values, largest: extent}),
+        )
+
+    def _families(self, usual: Values) -> Iterator[Size]:
+        least = dict(usual)
+        for name in self.free:
+            # The least value that leaves every tensor some elements.
+            trials = ({**least, name: value} for value in range(1, int(usual[name]) + 1))
+            least = next((trial for trial in trials if self._layout(trial)), least)
+        strides = self.call.names_in(
+            [size for item in self.call.tensors if item.role == "strided" for size in item.extra]
+        )
+        axes = [name for name in self.free if name in self.dimensions or name not in strides]
+        least |= {name: usual[name] for name in self.free if name not in axes}
+        for name in axes:
+            yield from axis_sizes(name, self._along(least, name))
+        for pair in itertools.combinations(axes, 2):
+            outer, inner = pair
+            holders = [item for item in self._holders(outer) if item in self._holders(inner)]
+            if holders:
+                outer, inner = sorted(pair, key=self._extents(holders[0]).index)
+            label = f"{outer}_by_{inner}"
+            matrix = self._matrix(least, outer, inner, holders[0] if holders else None)
+            yield from matrix_sizes(label, matrix, only=None if holders else _SQUARES)
+        for name in self.free:
+            for number, tensor in enumerate(self._holders(name)):
+                label = f"{name}_total{number or ''}"
+                layout = self._filling(usual, name, tensor)
+                if name not in axes:
+                    yield from span_sizes(label, layout)
+                elif name == next(each for each in self._extents(tensor) if each in axes):
+                    # As in real use: the outermost dimension grows and the others stay usual.
+                    yield from axis_sizes(label, layout, only=_FILLING)
+
+    def _extents(self, tensor: TensorArgument) -> list[str]:
+        strides = tensor.extra if tensor.role == "strided" else ()
+        return self.call.names_in([*tensor.shape, *strides])
+
+    def _holders(self, name: str) -> list[TensorArgument]:
+        return [tensor for tensor in self.call.tensors if name in self._extents(tensor)]
+
+    def _along(self, others: Values, name: str) -> Callable[[int], Layout]:
+        return lambda length: self._layout({**others, name: length})
+
+    def _matrix(
+        self, others: Values, outer: str, inner: str, tensor: TensorArgument | None
+    ) -> Callable[[int, int], Layout]:
+        def layout(rows: int, cols: int) -> Layout:
+            # With `8 * k` or a pinned dimension, a row is longer than its name's value.
+            width = cols if tensor is None else self._reaching(others, inner, tensor, cols)
+            return self._layout({**others, outer: rows, inner: width}) if width else None
+
+        return layout
+
+    def _filling(
+        self, others: Values, name: str, tensor: TensorArgument
+    ) -> Callable[[int], Layout]:
+        """Moves one name until the whole tensor meets the boundary."""
+
+        def layout(total: int) -> Layout:
+            just_below = (total + 1).bit_count() == 1
+            value = self._reaching(others, name, tensor, total + just_below)
+            if value is None:
+                return None
+            exact = self._span(tensor, {**others, name: value}) == value
+            # One step more, so that the last row starts past the boundary too.
+            value += -1 if just_below else not exact
+            return self._layout({**others, name: value})
+
+        return layout
+
+    def _reaching(self, others: Values, name: str, tensor: TensorArgument, span: int) -> int | None:
+        """The least value of `name` at which the tensor spans this many elements."""
+
+        def reaches(value: int) -> bool:
+            try:
+                return self._span(tensor, {**others, name: value}) >= span
+            except Index64Error:
+                return False
+
+        low, high = 0, 1
+        while not reaches(high):
+            low, high = high, 2 * high
+            if high > 2**62:
+                return None
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (low, middle) if reaches(middle) else (middle, high)
+        return high

@@ -1,0 +1,1 @@
+"""Plans and runs one case in a process of its own, and compares what it wrote."""

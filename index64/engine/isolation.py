@@ -1,0 +1,135 @@
+"""Keeps a worker while it is healthy, and turns its death or silence into a verdict."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import index64
+from index64.engine.phases import Phase
+from index64.engine.worker import kill_tree
+from index64.fixtures.budget import oom_kills
+from index64.model.verdict import Verdict
+from index64.probe.diagnosis import trap_verdict
+from index64.probe.tracer import Kind
+
+Result = TypeVar("Result")
+
+# For building, filling and comparing. --timeout is for the code under test.
+_HARNESS_SECONDS = 3600.0
+# poll() counts milliseconds in an int.
+_LONGEST_WAIT = 2e6
+# The last words of code that stops itself: a Kind, the line and a message.
+_TRAP = re.compile(r"^index64 trap (\d+): (.*?:\d+): (.*)$", re.MULTILINE)
+
+
+@dataclass
+class _Process:
+    child: "subprocess.Popen[bytes]"
+    channel: "Connection[Any, Any]"
+    lifeline: int
+    output: IO[bytes]
+
+
+def _spawn() -> _Process:
+    ours, theirs = Pipe()
+    their_lifeline, lifeline = os.pipe()
+    output = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - it lives as long as the worker
+    passed = (theirs.fileno(), their_lifeline)
+    start = "import sys; sys.path.insert(0, sys.argv[3]); from index64.engine import worker; "
+    home = str(Path(index64.__file__).parent.parent)
+    child = subprocess.Popen(
+        [sys.executable, "-c", start + "worker.main()", *map(str, passed), home],
+        pass_fds=passed,
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=output,
+        start_new_session=True,  # Ctrl-C is for the parent to handle
+    )
+    theirs.close()
+    os.close(their_lifeline)
+    return _Process(child, ours, lifeline, output)
+
+
+def _death(code: int, phase: Phase, output: str, oom_killed: bool | None) -> Verdict:
+    # Only the kernel's out-of-memory killer, or a person, sends SIGKILL. No fault does.
+    if code == -signal.SIGKILL:
+        if oom_killed is False:
+            return Verdict("error", "harness", "the worker was killed from outside (SIGKILL)")
+        return Verdict("error", "out_of_memory", "the worker was killed for lack of memory")
+    if trap := _TRAP.search(output):
+        return trap_verdict(Kind(int(trap[1])), trap[3], trap[2])
+    how = f"{signal.strsignal(-code)} (signal {-code})" if code < 0 else f"exit status {code}"
+    last_words = "".join(f"\n{line}" for line in output.strip().splitlines()[-4:])
+    if phase == "launch":
+        return Verdict("failed", "crash", f"the launch crashed: {how}{last_words}")
+    reason = f"the worker died outside the launch, in a golden or in index64: {how}{last_words}"
+    return Verdict("error", "harness", reason)
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._process: _Process | None = None
+
+    def start(self) -> _Process:
+        if self._process and self._process.child.poll() is not None:
+            self.close()
+        self._process = self._process or _spawn()
+        return self._process
+
+    def call(
+        self, function: Callable[..., Result], *arguments: Any, timeout: float = _HARNESS_SECONDS
+    ) -> Result | Verdict:
+        """The function's result, or a verdict on why there is none."""
+        process = self.start()
+        process.output.truncate(0)
+        kills, timeout = oom_kills(), min(timeout, _LONGEST_WAIT)
+        phase: Phase = "harness"
+        try:
+            process.channel.send(sys.path)
+            process.channel.send((function, arguments))
+            while process.channel.poll(timeout if phase == "launch" else _HARNESS_SECONDS):
+                kind, value = process.channel.recv()
+                if kind == "result":
+                    if isinstance(value, Verdict) and value.fatal:
+                        self.close()
+                    return value  # type: ignore[no-any-return]
+                phase = value
+        except (EOFError, OSError):
+            code = process.child.wait()
+            process.output.seek(max(0, os.fstat(process.output.fileno()).st_size - 4096))
+            output = process.output.read().decode(errors="replace")
+            self.close()
+            return _death(code, phase, output, None if kills is None else oom_kills() != kills)
+        except BaseException:
+            self.close()
+            raise
+        self.close()
+        if phase == "launch":
+            reason = f"the launch did not end in {timeout:g} s; --timeout allows it more"
+            return Verdict("failed", "timeout", reason)
+        return Verdict("error", "harness", f"the worker was silent for {_HARNESS_SECONDS:g} s")
+
+    def kill(self) -> None:
+        """Safe from another thread, whose call then returns."""
+        if (process := self._process) and process.child.poll() is None:
+            kill_tree(process.child.pid)
+
+    def close(self) -> None:
+        self.kill()
+        process, self._process = self._process, None
+        if process:
+            process.child.wait()
+            with contextlib.suppress(OSError):
+                process.channel.close()
+            os.close(process.lifeline)
+            process.output.close()

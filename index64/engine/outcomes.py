@@ -1,0 +1,94 @@
+"""Calls an operator's `launch`, and says what an exception from it means."""
+
+import re
+import traceback
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from index64.engine.phases import launching
+from index64.model.cases import Case
+from index64.model.errors import (
+    BuildError,
+    DeviceFault,
+    Index64Error,
+    InvalidLaunch,
+    Refused,
+    ToolchainError,
+    Unsupported,
+)
+from index64.model.operators import Tensors
+from index64.model.results import Cause
+from index64.model.verdict import Verdict, display_location
+
+_REPORTED_GRIDS = 8
+_NO_MEMORY = re.compile(r"can't allocate memory|out of memory|bad_alloc|not enough memory", re.I)
+_BAD_ADDRESS = re.compile(r"illegal (memory access|address)|misaligned address", re.I)
+_BAD_LAUNCH = re.compile(r"invalid configuration argument", re.I)
+
+
+def _one_line(error: BaseException) -> str:
+    text = str(error).strip()
+    return f"{type(error).__name__}: {text.splitlines()[0]}" if text else type(error).__name__
+
+
+def our_trouble(error: BaseException) -> Verdict:
+    """For an exception that is not the kernel's fault."""
+    if isinstance(error, Unsupported):
+        return Verdict("skipped", "unsupported", str(error), display_location(error.location))
+    if isinstance(error, BuildError | ToolchainError):
+        return Verdict("error", "build", str(error))
+    if isinstance(error, Index64Error):
+        return Verdict("error", "harness", str(error))
+    if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
+        return Verdict("error", "out_of_memory", f"out of memory: {_one_line(error)}", fatal=True)
+    on_gpu = torch.cuda.is_initialized() or torch.xpu.is_initialized()  # type: ignore[no-untyped-call]
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = display_location(f"{frame.filename}:{frame.lineno}")
+    return Verdict("error", "harness", f"{_one_line(error)} (at {place})", fatal=on_gpu)
+
+
+def _meaning(error: BaseException) -> Verdict:
+    if isinstance(error, Refused):
+        return Verdict("refused", "declined", str(error) or "the launch declined this size")
+    if isinstance(error, InvalidLaunch):
+        return Verdict("failed", "invalid_launch", str(error), display_location(error.location))
+    if isinstance(error, Index64Error | MemoryError) or _NO_MEMORY.search(str(error)):
+        return our_trouble(error)
+    cause: Cause = "assertion" if isinstance(error, AssertionError) else "exception"
+    if _BAD_ADDRESS.search(str(error)):
+        cause = "illegal_address"
+    elif _BAD_LAUNCH.search(str(error)):
+        cause = "invalid_launch"
+    elif isinstance(error, DeviceFault):
+        cause = "crash"
+    reason = str(error) if isinstance(error, DeviceFault) else _one_line(error)
+    return Verdict("failed", cause, reason, fatal=cause != "assertion")
+
+
+@dataclass(frozen=True)
+class Launched:
+    verdict: Verdict
+    returned: tuple[torch.Tensor, ...] = ()
+
+
+def awaited(result: object, device: torch.device) -> tuple[torch.Tensor, ...]:
+    """The tensors among what a launch returned, once the device has finished."""
+    if device.type != "cpu":
+        torch.get_device_module(device).synchronize(device)
+    results = result if isinstance(result, tuple | list) else [result]
+    return tuple(each for each in results if isinstance(each, torch.Tensor))
+
+
+def launch(case: Case, kernel: Any, tensors: Tensors, device: torch.device) -> Launched:
+    verdict = Verdict()
+    returned: tuple[torch.Tensor, ...] = ()
+    with launching():
+        try:
+            returned = awaited(case.operator.launch(kernel, tensors, case.params), device)
+        except BaseException as error:  # a launch may call sys.exit or pytest.fail
+            verdict = _meaning(error)
+    launches = getattr(kernel, "__dict__", {}).get("launches", [])
+    grids = tuple(each.grid for each in launches[:_REPORTED_GRIDS])
+    return Launched(replace(verdict, grids=grids), returned)

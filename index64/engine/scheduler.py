@@ -1,0 +1,171 @@
+"""Fits a case's whole launches to the free memory, and runs them on the devices."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from queue import Empty, SimpleQueue
+
+from index64.engine import whole_launch
+from index64.engine.comparison import combine
+from index64.engine.isolation import Worker
+from index64.engine.selection import VERIFY_LIMIT
+from index64.fixtures.devices import Device
+from index64.fixtures.reservation import NeverFits, capacity, reserve
+from index64.memory import layouts
+from index64.model.cases import Case
+from index64.model.results import Mode
+from index64.model.settings import Settings
+from index64.model.units import format_size
+from index64.model.verdict import Doubt, Verdict, wrong_values
+
+
+@dataclass(frozen=True)
+class Attempt:
+    verdict: Verdict
+    mode: Mode
+    devices: Sequence[Device]
+    shards: int = 1
+
+
+def first_mode(asked: str) -> Mode:
+    return "probe" if asked == "probe" else "sharded" if asked == "sharded" else "full"
+
+
+def _joined(case: Case, verdicts: Sequence[Verdict]) -> Verdict:
+    """One verdict for all the shards of a case."""
+    order = ("failed", "error", "refused", "skipped", "passed")
+    worst = min(verdicts, key=lambda verdict: order.index(verdict.outcome))
+    if worst.wrong and worst.wrong[0] in case.specs:
+        name = worst.wrong[0]
+        mismatch = combine(
+            each.wrong[1] for each in verdicts if each.wrong and each.wrong[0] == name
+        )
+        assert mismatch is not None
+        worst = replace(
+            wrong_values(name, mismatch, case.specs[name].dtype.itemsize), grids=worst.grids
+        )
+    return replace(worst, peak_bytes=max(verdict.peak_bytes for verdict in verdicts))
+
+
+def _shortage(needed: int, free: int, mode: Mode) -> Verdict:
+    reason = (
+        f"needs {format_size(needed)} ({needed:,} bytes)"
+        f"{' that cannot be windowed' if mode == 'sharded' else ''}, "
+        f"and {format_size(free)} ({free:,} bytes) is free"
+    )
+    return Verdict("skipped", "memory", reason)
+
+
+class Scheduler:
+    def __init__(
+        self,
+        settings: Settings,
+        devices: Sequence[Device],
+        workers: Mapping[Device, Worker],
+        run_id: str,
+        on_status: Callable[[str], None],
+    ) -> None:
+        self._settings = settings
+        self._devices = list(devices)
+        self._pools = {device: device.pool(run_id, settings.memory) for device in devices}
+        self._workers = workers
+        self._status = on_status
+        self._turn = 0
+
+    def next_lead(self) -> Device:
+        """The devices take turns to be the first choice."""
+        self._turn += 1
+        return self._devices[self._turn % len(self._devices)]
+
+    def launch(self, case: Case, lead: Device, asked: str, doubt: Doubt | None) -> Attempt:
+        """In the first mode that fits. The kernel is already built."""
+        mode = first_mode(asked)
+        extra = self._workers[lead].call(
+            whole_launch.temporaries, case, lead.torch, timeout=self._timeout(case)
+        )
+        if isinstance(extra, Verdict):
+            return Attempt(extra, mode, [lead])
+        extra += doubt.allocated if doubt else 0
+
+        if mode == "probe" and not lead.is_gpu and case.max_offset > VERIFY_LIMIT:
+            reason = "its blocks cannot be sampled, and a whole launch would take too long"
+            return Attempt(Verdict("skipped", "not_probed", reason), mode, [lead])
+        wanted: list[Mode] = ["full", "sharded"] if asked == "auto" else [mode]
+        only_full = lead.kind == "xpu" or (doubt and doubt.needs_whole_output)
+        modes = [m for m in wanted if m in case.operator.modes and (m == "full" or not only_full)]
+        reason = f"it cannot run in {mode} mode on {lead.name}"
+        attempt = Attempt(Verdict("skipped", "mode", reason), mode, [lead])
+        for mode in modes:
+            attempt = self._launch_in(mode, case, lead, extra, doubt)
+            if attempt.verdict.cause != "memory":
+                break
+        return attempt
+
+    def _launch_in(
+        self, mode: Mode, case: Case, lead: Device, extra: int, doubt: Doubt | None
+    ) -> Attempt:
+        specs, turn = case.specs, self._devices.index(lead)
+        devices = self._devices[turn:] + self._devices[:turn]
+        room = {device: capacity(self._pools[device]) for device in devices}
+        if mode == "sharded":
+            shards = layouts.fewest_shards(specs, max(room.values()) - extra, len(devices))
+        else:
+            shards = [layouts.probe(specs) if mode == "probe" else layouts.full(specs)]
+        needed = max(layouts.memory_needed(specs, each) for each in shards) + extra
+        fitting = [device for device in devices if needed <= room[device]][: len(shards)]
+        if not fitting:
+            return Attempt(_shortage(needed, max(room.values()), mode), mode, [lead])
+
+        unread, timeout = doubt.unread if doubt else None, self._timeout(case)
+
+        def run_one(device: Device, number: int) -> Verdict:
+            need = [(self._pools[device], needed)]
+            try:
+                with reserve(need, on_wait=lambda: self._status("waiting for memory")):
+                    self._status(f"shard {number + 1} of {len(shards)}" if shards[1:] else "")
+                    arguments = (case, shards[number], device.torch, extra, unread)
+                    return self._workers[device].call(
+                        whole_launch.run_shard, *arguments, timeout=timeout
+                    )
+            except NeverFits as shortage:
+                # Memory can go elsewhere between the plan and the reservation.
+                return _shortage(shortage.needed, shortage.free, mode)
+
+        verdict = _joined(case, self._share_out(run_one, fitting, len(shards)))
+        return Attempt(verdict, mode, sorted(fitting, key=self._devices.index), len(shards))
+
+    def _timeout(self, case: Case) -> float:
+        elements = sum(spec.numel for spec in case.specs.values())
+        seconds_per_element = 5 / 2**30 if self._devices[0].is_gpu else 60 / 2**30
+        return self._settings.timeout or round(60 + min(elements, 2**36) * seconds_per_element)
+
+    def _share_out(
+        self, run_one: Callable[[Device, int], Verdict], devices: Sequence[Device], count: int
+    ) -> list[Verdict]:
+        """Each device takes one shard, and then the next that waits."""
+        waiting: SimpleQueue[int] = SimpleQueue()
+        for number in range(len(devices), count):
+            waiting.put(number)
+        verdicts: list[Verdict] = []
+
+        def serve(device: Device, number: int) -> None:
+            # Wrong values are counted over all shards. Anything else would only happen again.
+            while all(each.outcome == "passed" or each.wrong for each in verdicts):
+                verdicts.append(run_one(device, number))
+                try:
+                    number = waiting.get_nowait()
+                except Empty:
+                    return
+
+        if len(devices) == 1:
+            serve(devices[0], 0)
+            return verdicts
+        with ThreadPoolExecutor(len(devices)) as threads:
+            try:
+                list(threads.map(serve, devices, range(len(devices))))
+            except BaseException:
+                verdicts.append(Verdict("error"))
+                for device in devices:
+                    self._workers[device].kill()
+                raise
+        return verdicts

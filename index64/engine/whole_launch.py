@@ -1,0 +1,170 @@
+"""Runs one whole launch in a worker, and compares what the shard says to compare."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, nullcontext
+from dataclasses import replace
+from functools import partial
+
+import torch
+
+from index64.backends import target_for
+from index64.engine.comparison import compare
+from index64.engine.golden_inputs import golden_inputs
+from index64.engine.outcomes import launch
+from index64.engine.phases import launching
+from index64.memory import layouts
+from index64.memory.buffers import Buffer, buffers_for
+from index64.memory.host_range import HostRange
+from index64.memory.layouts import Shard, is_returned
+from index64.memory.patterns import poison
+from index64.memory.usage import PeakMeter, growth_capped
+from index64.model.cases import Case
+from index64.model.errors import Index64Error
+from index64.model.operators import Tensors
+from index64.model.tensors import InOut
+from index64.model.units import format_size
+from index64.model.verdict import Verdict, wrong_values
+from index64.probe.calibration import small_versions
+
+# The byte with which the host back end fills what a launcher allocates.
+_FRESH_BYTE = b"\xa5"
+_HEADROOM = 2**29 + 2**26 * (os.cpu_count() or 1)
+
+
+def temporaries(case: Case, device: torch.device) -> int:
+    estimate = case.operator.temporaries
+    if estimate is None:
+        return 0
+    with launching():  # it may run the code under test at a small size
+        return estimate(case.params, device)
+
+
+def match_returned(case: Case, returned: tuple[torch.Tensor, ...]) -> dict[str, torch.Tensor]:
+    """By name. With no golden, what a launch returns is looked at even if it is not declared."""
+    names = [name for name, spec in case.specs.items() if is_returned(spec)]
+    if len(returned) < len(names):
+        raise Index64Error(f"the launch must return {', '.join(names)}, as declared")
+    if not case.goldens:
+        names += [f"result {number + 1}" for number in range(len(names), len(returned))]
+    return dict(zip(names, returned, strict=False))
+
+
+def wrong_form(case: Case, name: str, tensor: torch.Tensor) -> Verdict | None:
+    spec = case.specs.get(name)
+    if spec is None or (tuple(tensor.shape), tensor.dtype) == (spec.shape, spec.dtype):
+        return None
+    got = f"{tensor.dtype} {tuple(tensor.shape)}"
+    return Verdict("failed", "wrong_value", f"{name} is {got}, not {spec.dtype} {spec.shape}")
+
+
+class _Run:
+    """One launch on freshly filled memory."""
+
+    def __init__(self, case: Case, shard: Shard, device: torch.device, second: bool) -> None:
+        self.case, self.shard, self.device, self.second = case, shard, device, second
+        self.ambiguous = False
+
+    def verdict(self, meter: PeakMeter, allowance: int, unread: tuple[str, int] | None) -> Verdict:
+        case, device = self.case, self.device
+        kernel = target_for(case.operator, device).load(case.dtype)
+        with ExitStack() as stack:
+            buffers = stack.enter_context(buffers_for(case.specs, self.shard, device, self.second))
+            watched = buffers[unread[0]].memory if unread else None
+            if unread and isinstance(watched, HostRange):
+                watched.watch(unread[1])
+            tensors = Tensors(**{name: each.tensor for name, each in buffers.items()})
+            allowance += sum(spec.nbytes for spec in case.specs.values() if is_returned(spec))
+            capped = device.type == "cpu" and case.operator.temporaries is not None
+            with growth_capped(allowance * 5 // 4 + _HEADROOM) if capped else nullcontext():
+                launched = launch(case, kernel, tensors, device)
+            if launched.verdict.outcome != "passed":
+                return launched.verdict
+            if unread and isinstance(watched, HostRange) and not watched.was_touched(unread[1]):
+                reason = f"nothing of {unread[0]} past {format_size(unread[1])} is ever read"
+                return replace(launched.verdict, outcome="failed", cause="unread", reason=reason)
+            inputs = stack.enter_context(golden_inputs(case.specs if case.goldens else {}))
+            returned = match_returned(case, launched.returned)
+            fault = next(self._faults(buffers, returned, inputs), Verdict())
+            meter.sample()
+            return replace(fault, grids=launched.verdict.grids)
+
+    def _faults(
+        self, buffers: Mapping[str, Buffer], returned: Mapping[str, torch.Tensor], inputs: Tensors
+    ) -> Iterator[Verdict]:
+        case = self.case
+        for name, each in buffers.items():
+            beyond = each.overrun(poison(each.tensor.dtype, self.second))
+            if beyond is not None:
+                reason = f"wrote past the end of {name}, at element {beyond:,} beyond it"
+                yield Verdict("failed", "out_of_bounds", reason)
+        outputs = {name: buffers[name].tensor for name in case.outputs if name in buffers}
+        for name, tensor in {**outputs, **returned}.items():
+            if misshapen := wrong_form(case, name, tensor):
+                yield misshapen
+            golden = partial(case.goldens[name], inputs, case.params) if case.goldens else None
+            spans = self.shard[name].compared if name in self.shard else [(0, tensor.numel())]
+            marker = self._poison_of(name, tensor, name in returned)
+            if golden or marker is not None:
+                operator = case.operator
+                found = compare(tensor, spans, golden, marker, operator.rtol, operator.atol)
+                self.ambiguous |= found.ambiguous and name not in returned
+                if found.mismatch:
+                    yield wrong_values(name, found.mismatch, tensor.dtype.itemsize)
+
+    def _poison_of(self, name: str, tensor: torch.Tensor, returned: bool) -> int | None:
+        if not returned:
+            is_patterned = isinstance(self.case.specs[name], InOut)
+            return None if is_patterned else poison(tensor.dtype, self.second)
+        # There is no second fill to confirm it with, so it must be too wide to occur by chance.
+        if tensor.is_cpu and tensor.dtype.itemsize > 1 and not self.case.goldens:
+            return int.from_bytes(_FRESH_BYTE * tensor.dtype.itemsize, "little", signed=True)
+        return None
+
+
+def _settled(
+    case: Case,
+    shard: Shard,
+    device: torch.device,
+    meter: PeakMeter,
+    allowance: int = 0,
+    unread: tuple[str, int] | None = None,
+) -> Verdict:
+    run = _Run(case, shard, device, second=False)
+    verdict = run.verdict(meter, allowance, unread)
+    if run.ambiguous and (verdict.outcome == "passed" or not case.goldens):
+        verdict = _Run(case, shard, device, second=True).verdict(meter, allowance, unread)
+    return verdict
+
+
+def run_shard(
+    case: Case,
+    shard: Shard,
+    device: torch.device,
+    allowance: int = 0,
+    unread: tuple[str, int] | None = None,
+) -> Verdict:
+    """`allowance` is what the launch is expected to allocate for itself."""
+    if device.type != "cpu":
+        torch.get_device_module(device).set_device(device)
+        torch.get_device_module(device).reset_peak_memory_stats(device)
+    with PeakMeter() as meter:
+        verdict = _settled(case, shard, device, meter, allowance, unread)
+        if verdict.cause == "unwritten" and not case.goldens:
+            # With no golden, a gap is a fault only if small sizes leave none.
+            smalls = small_versions(case)
+            gaps = (_settled(small, layouts.full(small.specs), device, meter) for small in smalls)
+            if not smalls or any(gap.outcome != "passed" for gap in gaps):
+                verdict = Verdict(grids=verdict.grids)
+        meter.sample()
+    if device.type == "cpu":
+        peak = meter.peak + sum(layout.tile for layout in shard.values() if layout.folded)
+    else:
+        api = torch.get_device_module(device)
+        peak = api.max_memory_allocated(device)
+        if device.type == "cuda":
+            mapped = (name for name, spec in case.specs.items() if not is_returned(spec))
+            peak += sum(shard[name].nbytes for name in mapped)
+        if not verdict.fatal:
+            api.empty_cache()
+    return replace(verdict, peak_bytes=peak)

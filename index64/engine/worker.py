@@ -1,0 +1,76 @@
+"""The process in which cases run. It calls the functions that it is sent."""
+
+import contextlib
+import ctypes
+import fcntl
+import os
+import resource
+import signal
+import sys
+import threading
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import psutil
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_F_SETSIG = 10
+
+
+def kill_tree(pid: int) -> None:
+    """Compilers are in process groups of their own, so each is killed by name."""
+    with contextlib.suppress(psutil.Error):
+        root = psutil.Process(pid)
+        for process in [*root.children(recursive=True), root]:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+
+
+def _die_with_parent(lifeline: int) -> None:
+    os.read(lifeline, 1)
+    kill_tree(os.getpid())
+
+
+def _arm(lifeline: int, armed: bool) -> None:
+    """A hung launch may hold the GIL, so Linux itself kills us if the lifeline closes meanwhile."""
+    with contextlib.suppress(OSError):
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+        fcntl.fcntl(lifeline, _F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC if armed else 0)
+
+
+def _settle_in() -> None:
+    # If memory runs out, this is the process to lose.
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # Slabs come and go by the thousand. Kept by malloc, they cost no page faults.
+    with contextlib.suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
+
+
+def main() -> None:
+    channel, lifeline = int(sys.argv[1]), int(sys.argv[2])
+    os.set_inheritable(channel, False)
+    threading.Thread(target=_die_with_parent, args=[lifeline], daemon=True).start()
+    _settle_in()
+
+    import torch
+
+    from index64.engine import phases
+    from index64.engine.outcomes import our_trouble
+
+    torch.set_num_threads(1)
+    parent = Connection(channel)
+    phases.listeners.append(lambda phase: _arm(lifeline, phase == "launch"))
+    phases.listeners.append(lambda phase: parent.send(("phase", phase)))
+    with contextlib.suppress(EOFError, BrokenPipeError):
+        while True:
+            sys.path[:] = parent.recv()
+            try:
+                function, arguments = parent.recv()
+                result = function(*arguments)
+            except BaseException as error:  # pytest.fail and sys.exit raise no Exception
+                result = our_trouble(error)
+            parent.send(("result", result))

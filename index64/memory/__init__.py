@@ -1,0 +1,1 @@
+"""Guarded and folded memory, and what it holds before a launch."""

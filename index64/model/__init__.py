@@ -1,0 +1,1 @@
+"""Operators, tensors, sizes and results. It imports nothing else of ours."""

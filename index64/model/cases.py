@@ -1,0 +1,107 @@
+"""A case is one operator at one size in one dtype."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from index64.model.errors import Index64Error
+from index64.model.operators import Golden, Operator, Params
+from index64.model.origin import Origin
+from index64.model.sizes import Size
+from index64.model.tensors import InOut, Output, TensorSpec
+
+
+@dataclass(frozen=True)
+class Case:
+    """It holds no functions, so it can be sent to a worker."""
+
+    origin: Origin
+    size_index: int
+    dtype: torch.dtype
+    probed: bool = False
+    # Set when the size has been changed, to calibrate a probe or to shrink a failure.
+    extent: int | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def operator(self) -> Operator:
+        return self.origin.operator
+
+    @property
+    def size(self) -> Size:
+        return [*self.operator.sizes, *self.operator.benchmarks][self.size_index]
+
+    @property
+    def id(self) -> str:
+        return f"{self.origin.name}[{dtype_name(self.dtype)}-{self.size.name}]"
+
+    @cached_property
+    def params(self) -> Params:
+        size = self.size
+        values = size.params if self.extent is None or not size.resize else size.resize(self.extent)
+        return Params(**{**(values or {}), "dtype": self.dtype})
+
+    @cached_property
+    def specs(self) -> Mapping[str, TensorSpec]:
+        specs = self.operator.tensors(self.params)
+        if not isinstance(specs, Mapping) or not all(
+            isinstance(spec, TensorSpec) for spec in specs.values()
+        ):
+            raise Index64Error(f"{self.id}: tensors(p) must give a dict of Input, Output and so on")
+        return specs
+
+    @property
+    def outputs(self) -> dict[str, TensorSpec]:
+        return {name: spec for name, spec in self.specs.items() if isinstance(spec, Output | InOut)}
+
+    @cached_property
+    def goldens(self) -> Mapping[str, Golden]:
+        golden = self.operator.golden
+        if golden is None:
+            return {}
+        goldens = golden if isinstance(golden, Mapping) else dict.fromkeys(self.outputs, golden)
+        several = len(self.outputs) > 1 and not isinstance(golden, Mapping)
+        if several or not goldens or set(goldens) != set(self.outputs):
+            raise Index64Error(
+                f"{self.id}: there must be one golden for each output, and at least one; "
+                f"the outputs are {list(self.outputs)}"
+            )
+        return goldens
+
+    @property
+    def max_offset(self) -> int:
+        return max([0, *(spec.span - 1 for spec in self.specs.values())])
+
+    @property
+    def tensor_bytes(self) -> int:
+        return sum(spec.nbytes for spec in self.specs.values())
+
+    def resized(self, extent: int) -> "Case | None":
+        """The same case at another extent, where it has one."""
+        resize = self.size.resize
+        return replace(self, extent=extent) if resize and resize(extent) is not None else None
+
+    def describe(self) -> str:
+        values = vars(self.params).items()
+        return ", ".join(f"{name}={value}" for name, value in values if name != "dtype")
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def cheapest_dtype(operator: Operator) -> torch.dtype:
+    return min(operator.dtypes, key=lambda dtype: dtype.itemsize)
+
+
+def all_cases(origin: Origin) -> Iterator[Case]:
+    operator = origin.operator
+    for index, size in enumerate(operator.sizes):
+        usual = operator.dtypes if size.tier == "small" else [cheapest_dtype(operator)]
+        for dtype in size.dtypes or usual:
+            yield Case(origin, index, dtype)

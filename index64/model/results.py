@@ -1,0 +1,135 @@
+"""The results of a run, as they stand in report.json."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Mode = Literal["full", "sharded", "probe"]
+Outcome = Literal["passed", "failed", "refused", "skipped", "known", "error"]
+MutantStatus = Literal["caught", "survived", "harmless", "invalid"]
+Variant = Literal["int32", "int64", "auto", "baseline", "copy"]
+
+# Why a case did not pass, in a form that programs can match.
+Cause = Literal[
+    # failed, or known
+    "wrong_value",
+    "unwritten",
+    "unread",
+    "overlapping_writes",  # never given, but a stored known-failure list may name it
+    "signed_overflow",
+    "out_of_bounds",
+    "invalid_launch",
+    "endless_loop",
+    "assertion",
+    "exception",
+    "crash",
+    "illegal_address",
+    "timeout",
+    # refused
+    "declined",
+    # skipped
+    "memory",
+    "gpu_only",
+    "unsupported",
+    "not_probed",
+    "mode",
+    # error
+    "build",
+    "call",
+    "out_of_memory",
+    "harness",
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Record:
+    # Fields that this version does not know. They are written back as they were read.
+    extra: Mapping[str, Any] = field(default_factory=dict, hash=False, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaseResult(_Record):
+    id: str
+    op: str
+    device: str
+    mode: Mode
+    outcome: Outcome
+    # The first line stands alone; further lines hold the diagnosis.
+    reason: str | None = None
+    cause: Cause | None = None
+    location: str | None = None
+    max_offset: int = 0
+    tensor_bytes: int = 0
+    peak_bytes: int = 0
+    seconds: float = 0.0
+    # False where there is no golden.
+    values_compared: bool = True
+    shards: int = 1
+    # The grid of each launch, as far as the first few.
+    grids: tuple[tuple[int, int, int], ...] = ()
+    rerun: str | None = None
+    # A stand-alone program that shows the failure.
+    script: str | None = None
+
+
+@dataclass(frozen=True)
+class MutantResult(_Record):
+    op: str
+    location: str
+    change: str
+    status: MutantStatus
+    reason: str | None = None
+    # The id of a case.
+    caught_by: str | None = None
+    # Whether one test just past 2^31 catches it too. None where that was not tried.
+    caught_by_single_test: bool | None = None
+
+
+@dataclass(frozen=True)
+class BenchmarkResult(_Record):
+    op: str
+    case: str
+    dtype: str
+    device: str
+    variant: Variant
+    # What the variant is, such as "torch" or "CUB" for a baseline.
+    label: str
+    bytes_moved: int
+    # The median of all rounds, and of each repeat.
+    seconds: float
+    repeats: tuple[float, ...] = ()
+    unstable: bool = False
+
+
+@dataclass(frozen=True)
+class KernelResources(_Record):
+    op: str
+    kernel: str
+    index_bits: int | None
+    registers: int
+    spill_bytes: int
+    divisions_64: int
+
+
+@dataclass(frozen=True)
+class Report(_Record):
+    # docs/reports.md lists its keys.
+    run: dict[str, Any]
+    cases: Sequence[CaseResult]
+    mutants: Sequence[MutantResult] = ()
+    benchmarks: Sequence[BenchmarkResult] = ()
+    resources: Sequence[KernelResources] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("cases", "mutants", "benchmarks", "resources"):
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+
+    @property
+    def complete(self) -> bool:
+        return bool(self.run.get("complete", True))
+
+    @property
+    def unfinished(self) -> list[str]:
+        """The ids that were planned and have no result."""
+        finished = {case.id for case in self.cases}
+        return [planned for planned in self.run.get("planned", ()) if planned not in finished]

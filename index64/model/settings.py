@@ -1,0 +1,58 @@
+"""The options of one run."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from index64.model.errors import Index64Error
+from index64.model.options import option
+from index64.model.units import parse_size
+
+_TIERS = ("quick", "nightly")
+_MODES = ("auto", "full", "sharded", "probe")
+
+
+def spell_split(split: tuple[int, int]) -> str:
+    return "/".join(map(str, split))
+
+
+def parse_split(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text.strip())
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise Index64Error(f"--split takes I/N with I from 1 to N, such as 2/4, not {text!r}")
+    return int(match[1]), int(match[2])
+
+
+def parse_timeout(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = 0.0
+    if not 0 < seconds < float("inf"):
+        raise Index64Error(f"--timeout takes a number of seconds above 0, not {text!r}")
+    return seconds
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    tier: str = option("quick", "--tier", None, "nightly verifies what quick only probes", _TIERS)
+    mode: str = option("auto", "--mode", None, "auto is full if that fits, else sharded", _MODES)
+    devices: tuple[str, ...] = option(
+        ("auto",), "--device", "DEVICE", "auto, host[:N] or cuda[:N]; repeat it to spread shards"
+    )
+    memory: int | None = option(
+        None, "--memory", "SIZE", "the most to use on each device, such as 8GiB", parse=parse_size
+    )
+    timeout: float | None = option(
+        None, "--timeout", "SECONDS", "the longest that one launch may take", parse=parse_timeout
+    )
+    strict: bool = option(
+        False, "--strict", None, "also fail on a skip, a refusal, or a known failure that passes"
+    )
+    known: Path | None = option(None, "--known", "FILE", "a list of expected failures", parse=Path)
+    split: tuple[int, int] | None = option(
+        None, "--split", "I/N", "part I of N, by cost", parse=parse_split, spell=spell_split
+    )
+    report: Path = option(
+        Path("index64-report"), "--report", "DIR", "where the report's files go", parse=Path
+    )

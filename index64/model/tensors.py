@@ -1,0 +1,123 @@
+"""Descriptions of an operator's tensors. They hold no memory."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+
+import torch
+
+from index64.model.errors import Index64Error
+
+# Flat int64 positions in, the values at those positions out.
+Values = Callable[[torch.Tensor], torch.Tensor]
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    dtype: torch.dtype
+    shape: Sequence[int]
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.dtype, torch.dtype):
+            raise Index64Error(f"a tensor's dtype must be a torch.dtype, not {self.dtype!r}")
+        if not isinstance(self.shape, Iterable):
+            raise Index64Error(f"a shape must be a tuple, such as ({self.shape},)")
+        object.__setattr__(self, "shape", tuple(self.shape))
+        if not all(isinstance(size, int) and size >= 0 for size in self.shape):
+            raise Index64Error(f"a shape must be whole numbers from 0 up, not {self.shape}")
+
+    @property
+    def numel(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def span(self) -> int:
+        """Elements from the start of the storage to the end of the tensor."""
+        return self.numel
+
+    @property
+    def nbytes(self) -> int:
+        return self.span * self.dtype.itemsize
+
+
+@dataclass(frozen=True)
+class Input(TensorSpec):
+    """A tensor that is only read. Its storage holds a function of position.
+
+    `values` is a range of whole numbers to draw from (by default small ones), or a function of
+    position. A function that repeats every `period` elements can be folded to save memory.
+    `strides` and `offset`, in elements, make the tensor a view of its storage.
+    """
+
+    _: KW_ONLY
+    values: range | Values | None = None
+    period: int | None = None
+    strides: Sequence[int] | None = None
+    offset: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.offset < 0 or (self.period is not None and self.period < 1):
+            raise Index64Error("an input's offset must be 0 or more, and its period 1 or more")
+        if not (self.values is None or isinstance(self.values, range) or callable(self.values)):
+            raise Index64Error("an input's values must be a range, or a function of position")
+        if self.strides is not None:
+            object.__setattr__(self, "strides", tuple(self.strides))
+            if len(self.strides) != len(self.shape) or min(self.strides, default=0) < 0:
+                raise Index64Error(f"strides {self.strides} do not suit the shape {self.shape}")
+
+    @property
+    def span(self) -> int:
+        if self.strides is None or self.numel == 0:
+            return self.offset + self.numel
+        steps = zip(self.shape, self.strides, strict=True)
+        return self.offset + 1 + sum((size - 1) * stride for size, stride in steps)
+
+
+@dataclass(frozen=True)
+class InOut(Input):
+    """A contiguous tensor that is read and then written. The golden sees its first values."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.strides is not None or self.offset:
+            raise Index64Error("an InOut is contiguous: take a view of it in the launch")
+
+
+@dataclass(frozen=True)
+class Output(TensorSpec):
+    """A contiguous tensor that is written whole, or one that the launch makes and returns."""
+
+    _: KW_ONLY
+    returned: bool = False
+
+
+@dataclass(frozen=True)
+class Workspace(TensorSpec):
+    """Scratch memory. It is always real and never compared."""
+
+
+def noise(position: torch.Tensor, bound: int) -> torch.Tensor:
+    """Well-mixed int64 values from 0 to `bound - 1`, the same for the same positions."""
+    mixed = (position + 1) * 0x2545F4914F6CDD1D
+    mixed = (mixed ^ (mixed >> 29)) * 0x5851F42D4C957F2D
+    return ((mixed ^ (mixed >> 32)) & (2**63 - 1)) % bound
+
+
+_INDEX_PERIOD = 5 * 2**14
+
+
+def _indices(bound: int, last: int, position: torch.Tensor) -> torch.Tensor:
+    values = noise(position, bound)
+    values[position == 1] = 0
+    values[(position == 0) | (position == last)] = bound - 1
+    return values
+
+
+def indices(dtype: torch.dtype, shape: Sequence[int], bound: int) -> Input:
+    """An input of positions below `bound`. Its first and last elements are `bound - 1`."""
+    if dtype.is_floating_point or not 0 < bound <= torch.iinfo(dtype).max + 1:
+        raise Index64Error(f"{dtype} cannot hold indices below {bound:,}")
+    last = (math.prod(shape) - 1) % _INDEX_PERIOD
+    return Input(dtype, shape, values=partial(_indices, bound, last), period=_INDEX_PERIOD)

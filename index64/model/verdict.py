@@ -1,0 +1,70 @@
+"""What one launch showed, as a worker hands it back."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from index64.model.results import Cause, Outcome
+from index64.model.units import nearest_boundary
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """The wrong elements of one output, and the first of them."""
+
+    count: int
+    unwritten: int
+    position: int
+    index: tuple[int, ...]
+    actual: str
+    expected: str
+
+    def describe(self, name: str, itemsize: int) -> str:
+        kind = "never written" if self.unwritten == self.count else "wrong"
+        some = f" ({self.unwritten:,} never written)" if 0 < self.unwritten < self.count else ""
+        return (
+            f"{self.count:,} element{'s' * (self.count != 1)} of {name} {kind}{some}; the first, "
+            f"{name}{list(self.index)}, is {self.actual} and should be {self.expected}, "
+            f"at offset {self.position:,} ({nearest_boundary(self.position, itemsize)})"
+        )
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A sign of a fault that only a whole launch can confirm."""
+
+    # Blocks read each other's output, so no part of it can be folded onto a sink.
+    needs_whole_output: bool = False
+    # An input, and the byte from which nothing of it seems to be read.
+    unread: tuple[str, int] | None = None
+    # What the launch allocates for itself.
+    allocated: int = 0
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome = "passed"
+    cause: Cause | None = None
+    reason: str | None = None
+    location: str | None = None
+    wrong: tuple[str, Mismatch] | None = None
+    doubt: Doubt | None = None
+    # What a probe saw that would explain a failure, even where it is none by itself.
+    explanation: str | None = None
+    peak_bytes: int = 0
+    grids: tuple[tuple[int, int, int], ...] = ()
+    # The process cannot be trusted with another case.
+    fatal: bool = False
+
+
+def wrong_values(name: str, mismatch: Mismatch, itemsize: int) -> Verdict:
+    cause: Cause = "unwritten" if mismatch.unwritten == mismatch.count else "wrong_value"
+    return Verdict("failed", cause, mismatch.describe(name, itemsize), wrong=(name, mismatch))
+
+
+def display_location(location: str | None) -> str | None:
+    """Relative to the working directory where the file is under it."""
+    if not location:
+        return None
+    file, _, line = location.rpartition(":")
+    path = Path(file).resolve()
+    return f"{path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}:{line}"

@@ -1,0 +1,60 @@
+"""Sets of bytes, as arrays of (start, stop) in rising order."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from index64.probe.tracer import ACCESS, REGION, START, Access, Rows
+
+Intervals = NDArray[np.int64]
+
+
+def _of_kind(rows: Rows, accesses: Sequence[Access]) -> NDArray[np.bool_]:
+    return (1 << rows[:, ACCESS]) & sum(1 << access for access in accesses) != 0  # type: ignore[no-any-return]
+
+
+def regions(rows: Rows, *accesses: Access) -> list[int]:
+    found: list[int] = np.bincount(rows[_of_kind(rows, accesses), REGION]).nonzero()[0].tolist()
+    return found
+
+
+def of(rows: Rows, region: int, *accesses: Access) -> Intervals:
+    """As recorded: they may overlap, where the rows come from several blocks."""
+    chosen = rows[_of_kind(rows, accesses) & (rows[:, REGION] == region), START:]
+    return chosen[np.argsort(chosen[:, 0], kind="stable")]
+
+
+def merged(intervals: Intervals) -> Intervals:
+    if len(intervals) < 2:
+        return intervals
+    intervals = intervals[np.argsort(intervals[:, 0], kind="stable")]
+    reach = np.maximum.accumulate(intervals[:, 1])
+    gap = intervals[1:, 0] > reach[:-1]
+    return np.stack([intervals[np.r_[True, gap], 0], reach[np.r_[gap, True]]], axis=1)
+
+
+def holds(disjoint: Intervals, byte: int) -> bool:
+    after = int(disjoint[:, 0].searchsorted(byte, side="right"))
+    return after > 0 and byte < int(disjoint[after - 1, 1])
+
+
+def covers(disjoint: Intervals, others: Intervals) -> bool:
+    if not len(disjoint):
+        return not len(others)
+    before = disjoint[:, 0].searchsorted(others[:, 0], side="right") - 1
+    return bool(((before >= 0) & (others[:, 1] <= disjoint[before, 1])).all())
+
+
+def first_overlap(intervals: Intervals) -> int | None:
+    repeated = intervals[1:, 0] < np.maximum.accumulate(intervals[:, 1])[:-1]
+    return int(intervals[1:, 0][repeated][0]) if repeated.any() else None
+
+
+def first_gap(disjoint: Intervals, nbytes: int) -> int | None:
+    gap = 0 if not len(disjoint) or disjoint[0, 0] > 0 else int(disjoint[0, 1])
+    return gap if gap < nbytes else None
+
+
+def reach(intervals: Intervals) -> int:
+    return int(intervals[:, 1].max(initial=0))

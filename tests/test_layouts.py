@@ -1,0 +1,46 @@
+"""Python mirrors some C++ structures and enumerations. The compiler holds the two together."""
+
+import ctypes
+import subprocess
+
+from index64.backends.cuda.binding import function, values
+from index64.backends.cuda.build import recipes
+from index64.backends.cuda.build.toolchain import host_compiler
+from index64.backends.cuda.host import tracer
+from index64.probe.tracer import Access, Kind
+
+STRUCTURES = {
+    "binding::Type": values.CType,
+    "binding::Argument": values.CArgument,
+    "binding::Launch": function._CLaunch,
+    "host::probe::Event": tracer._Event,
+    "host::probe::Harvest": tracer._Harvest,
+    "host::LaunchConfig": tracer.LaunchConfig,
+}
+ENUMERATIONS = {
+    "binding::Event": function._Event,
+    "host::probe::EventKind": Kind,
+    "host::probe::AccessKind": Access,
+}
+
+
+def claims():
+    for name, structure in STRUCTURES.items():
+        relation = ">=" if structure is tracer.LaunchConfig else "=="
+        yield f"sizeof({name}) {relation} {ctypes.sizeof(structure)}"
+        for field, _ in structure._fields_:
+            yield f"offsetof({name}, {field}) == {getattr(structure, field).offset}"
+            yield f"sizeof({name}::{field}) == {getattr(structure, field).size}"
+    for name, members in ENUMERATIONS.items():
+        for member in members:
+            yield f"int({name}::k{member.name.title().replace('_', '')}) == {member.value}"
+
+
+def test_every_field_and_number_agrees():
+    source = '#include "index64_host_prelude.h"\n#include "index64_entry.h"\n'
+    source += '#include "internal.h"\nusing namespace index64;\n'
+    source += "".join(f'static_assert({claim}, "{claim}");\n' for claim in claims())
+    folders = [f"-I{each}" for each in (recipes.BINDING, recipes.CUDA_STAND_INS, recipes.RUNTIME)]
+    command = [host_compiler().path, "-std=c++17", "-w", "-fsyntax-only", *folders, "-xc++", "-"]
+    done = subprocess.run(command, input=source, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
