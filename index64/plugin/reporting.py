@@ -92,7 +92,7 @@ class Reporter:
         is_main = threading.current_thread() is threading.main_thread()
         if is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
             signal.signal(signal.SIGTERM, _interrupt)
-            self._config.add_cleanup(lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
+            self._config.add_cleanup(lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))  # type: ignore[arg-type]
         return self._journal
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
