@@ -13,6 +13,7 @@ from index64.reports.verdict import anything_checked, back_end, is_verified, was
 
 # Repeats within a run understate the noise between runs.
 _TOLERANCE = 1.05
+_STRENGTH = (None, "none", "self", "golden")
 _FAILING = ("failed", "known")
 
 
@@ -120,8 +121,10 @@ def _compare_case(old: CaseResult | None, new: CaseResult, changes: Comparison) 
 def _weaker(old: CaseResult, new: CaseResult) -> str | None:
     if new.mode == "probe" and old.mode != "probe":
         return f"was {old.outcome} in {old.mode} mode, now only in probe mode"
-    if old.values_compared and not new.values_compared:
-        return "values are no longer compared"
+    if _STRENGTH.index(new.values) < _STRENGTH.index(old.values):
+        return f"values are no longer compared{' with a golden' * (new.values == 'self')}"
+    if new.caveat and not old.caveat:
+        return new.caveat
     if new.max_offset < old.max_offset:
         before, after = format_count(old.max_offset + 1), format_count(new.max_offset + 1)
         return f"reached {before} elements, now only {after}"

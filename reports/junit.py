@@ -6,9 +6,9 @@ from index64.model.results import Report
 from index64.reports import tables
 from index64.reports.terminal import failure_text
 from index64.reports.text import first_line, printable
-from index64.reports.verdict import anything_checked
+from index64.reports.verdict import anything_checked, kernel_summaries
 
-# JUnit has no word for a refusal or a known failure. Neither may look like a pass.
+# JUnit has no word for a refusal, a known failure or a partial verdict. None may look like a pass.
 _TAGS = {
     "failed": "failure",
     "survived": "failure",
@@ -16,6 +16,7 @@ _TAGS = {
     "refused": "skipped",
     "known": "skipped",
     "skipped": "skipped",
+    "partial": "skipped",
     "harmless": "skipped",
     "invalid": "skipped",
 }
@@ -28,9 +29,13 @@ def junit_xml(report: Report) -> str:
     for case in report.cases:
         test = _add(suite, "testcase", classname=case.op, name=case.id, time=f"{case.seconds:.3f}")
         properties = SubElement(test, "properties")
-        for name in ("device", "mode", "max_offset", "values_compared"):
+        for name in ("device", "mode", "max_offset", "values_compared", "values"):
             _add(properties, "property", name=name, value=str(getattr(case, name)))
         _mark(test, case.outcome, case.reason, failure_text(case))
+    for kernel in (each for each in kernel_summaries(report) if each.verdict == "partial"):
+        test = _add(suite, "testcase", classname=kernel.op, name=f"{kernel.op} on {kernel.device}")
+        notes = "\n".join(tables.unsettled_notes(kernel))
+        _mark(test, "partial", f"partial: {notes}", notes)
     for mutant in report.mutants:
         name = f"{mutant.location}: {mutant.change}"
         test = _add(suite, "testcase", classname=f"{mutant.op}.mutants", name=name)

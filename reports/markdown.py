@@ -4,7 +4,8 @@ import re
 
 from index64.model.results import Report
 from index64.reports import tables
-from index64.reports.terminal import failure_text
+from index64.reports.faults import faults
+from index64.reports.terminal import fault_text
 from index64.reports.text import one_line
 
 # GitHub drops a summary of more than 1 MiB.
@@ -18,9 +19,9 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|&~#$@!]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=
 def summary_markdown(report: Report) -> str:
     blocks = [f"## index64: {tables.headline(report)}", _list(tables.notices(report))]
     blocks += _table(tables.kernels(report))
-    if failures := tables.failures(report):
+    if failures := faults(report.cases):
         blocks.append("### Failures")
-        blocks += [_fenced(failure_text(case)) for case in failures[:_MOST_FAILURES]]
+        blocks += [_fenced(fault_text(fault)) for fault in failures[:_MOST_FAILURES]]
         if len(failures) > _MOST_FAILURES:
             blocks.append(f"{len(failures) - _MOST_FAILURES:,} more are in index.html.")
     for title, table in (

@@ -12,6 +12,7 @@ import jinja2
 from index64.model.results import CaseResult, Report
 from index64.model.units import format_count, format_size
 from index64.reports import tables, terminal, timings
+from index64.reports.faults import faults
 from index64.reports.text import first_line, printable, some_of
 from index64.reports.verdict import KernelSummary, exit_code, is_verified, kernel_summaries
 
@@ -65,12 +66,24 @@ def index_html(report: Report) -> str:
         report=report,
         code=exit_code(report, strict=report.run.get("options", {}).get("strict") is True),
         kernels=[(kernel, grid_row(kernel)) for kernel in kernel_summaries(report)],
+        faults=faults(report.cases),
         powers=_POWERS,
         states=_STATES,
         tables=tables,
         terminal=terminal,
         timings=timings,
     )
+
+
+def _plain(value: object, name: str = "") -> str:
+    """A value of the run's record, as a person would say it."""
+    if isinstance(value, list):
+        return ", ".join(map(_plain, value))
+    if isinstance(value, int) and name == "memory":
+        return format_size(value)
+    if value is None or isinstance(value, bool):
+        return {None: "none", True: "yes", False: "no"}[value]
+    return value if isinstance(value, str) else json.dumps(value, default=str)
 
 
 @cache
@@ -90,6 +103,6 @@ def _template() -> jinja2.Template:
         seconds=timings.format_seconds,
         first_line=first_line,
         state=state,
-        plain=lambda value: value if isinstance(value, str) else json.dumps(value, default=str),
+        plain=_plain,
     )
     return environment.get_template("index.html")

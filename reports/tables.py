@@ -16,6 +16,8 @@ from index64.reports.timings import (
 )
 from index64.reports.verdict import KernelSummary, anything_checked, kernel_summaries
 
+_SMALL = 2**22
+
 
 @dataclass(frozen=True)
 class Table:
@@ -36,6 +38,8 @@ def headline(report: Report) -> str:
         for name in get_args(MutantStatus)
         if statuses[name]
     ]
+    if partial := sum(kernel.verdict == "partial" for kernel in kernel_summaries(report)):
+        parts.append(f"{counted(partial, 'kernel')} partial")
     if report.benchmarks:
         parts.append(counted(len(report.benchmarks), "timing"))
     if report.resources:
@@ -55,11 +59,6 @@ def notices(report: Report) -> list[str]:
     return [*lines, *report.run.get("notices", ())]
 
 
-def failures(report: Report) -> list[CaseResult]:
-    order = ("failed", "error", "known")
-    return [case for outcome in order for case in report.cases if case.outcome == outcome]
-
-
 def kernels(report: Report) -> Table:
     summaries = kernel_summaries(report)
     present = {case.outcome for case in report.cases}
@@ -77,9 +76,10 @@ def kernels(report: Report) -> Table:
         ]
         for kernel in summaries
     ]
+    times = Counter(kernel.op for kernel in summaries)
     subjects: dict[str, list[str]] = {}
     for kernel in summaries:
-        shared_name = sum(other.op == kernel.op for other in summaries) > 1
+        shared_name = times[kernel.op] > 1
         name = f"{kernel.op} on {kernel.device}" if shared_name else kernel.op
         for note in _kernel_notes(kernel):
             subjects.setdefault(note, []).append(name)
@@ -90,21 +90,43 @@ def kernels(report: Report) -> Table:
 
 def _kernel_notes(kernel: KernelSummary) -> Iterator[str]:
     passed = kernel.with_outcome("passed")
-    if blind := sum(not case.values_compared for case in passed):
-        some = "" if blind == len(passed) else f" in {counted(blind, 'case')}"
-        yield f"values were not compared{some} (no golden), which counts as probed"
+    if alike := sum(case.values == "self" for case in passed):
+        yield f"in {counted(alike, 'case')}, values were compared with its own at small sizes"
+    # Of a small size there is nothing smaller to learn from.
+    blind = [case for case in passed if case.values == "none"]
+    if blind and not (alike and all(case.max_offset < _SMALL for case in blind)):
+        some = "" if len(blind) == len(passed) else f" in {counted(len(blind), 'case')}"
+        why = max(blind, key=lambda case: case.max_offset).values_reason or "no golden"
+        yield f"values were not compared{some} ({why}), which counts as probed"
     if refused := kernel.with_outcome("refused"):
         first = min(refused, key=lambda case: case.max_offset)
-        below = [case.max_offset + 1 for case in passed if case.max_offset < first.max_offset]
-        limit = f"passes at {format_count(max(below))} and " if below else ""
-        size = format_count(first.max_offset + 1)
-        yield f"{limit}refuses {size} elements: {first_line(first.reason)}"
-    skipped = kernel.with_outcome("skipped")
-    if short := [case for case in skipped if case.cause == "memory"]:
-        least = min(short, key=lambda case: case.tensor_bytes)
-        yield f"{len(short):,} skipped for memory; {least.id}: {first_line(least.reason)}"
-    elif len(skipped) == len(kernel.cases):
+        largest, why = (
+            max((case.max_offset for case in passed), default=-1),
+            first_line(first.reason),
+        )
+        if largest > first.max_offset:
+            some = counted(len(refused), "size")
+            yield f"refuses {some}, such as {first.sizes or first.id}: {why}"
+        else:
+            limit = f"passes at {format_count(largest + 1)} and " if passed else ""
+            yield f"{limit}refuses {format_count(first.max_offset + 1)} elements: {why}"
+    if len(skipped := kernel.with_outcome("skipped")) == len(kernel.cases) and not kernel.unsettled:
         yield f"skipped: {first_line(skipped[0].reason)}"
+    yield from unsettled_notes(kernel)
+
+
+def unsettled_notes(kernel: KernelSummary) -> Iterator[str]:
+    """For each reason why sizes were not settled: the smallest, and what would settle it."""
+    groups: dict[object, list[CaseResult]] = {}
+    for case in kernel.unsettled:
+        groups.setdefault((case.cause, case.location, case.caveat), []).append(case)
+    for group in groups.values():
+        least = min(group, key=lambda case: case.tensor_bytes)
+        how = "skipped for memory" if least.cause == "memory" else "not settled"
+        sizes = f" ({least.sizes})" if least.sizes else ""
+        cure = f" To settle it: {least.settle}" if least.settle else ""
+        why = first_line(least.reason or least.caveat)
+        yield f"{len(group):,} {how}; {least.id}{sizes}: {why}{'.' * bool(cure)}{cure}"
 
 
 def benchmarks(report: Report) -> Table:

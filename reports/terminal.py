@@ -3,15 +3,30 @@
 from textwrap import indent
 
 from index64.model.results import CaseResult, Report
+from index64.model.units import format_size
 from index64.reports import tables
+from index64.reports.faults import Fault
 from index64.reports.text import one_line, printable
 
 
-def failure_text(result: CaseResult) -> str:
+def fault_text(fault: Fault) -> str:
+    return failure_text(fault.case, reach(fault))
+
+
+def reach(fault: Fault) -> str:
+    """How much it takes to meet a fault, and how many cases did."""
+    if fault.case.outcome == "error":
+        return f"So it is for {len(fault.cases):,} cases." if fault.cases[1:] else ""
+    others = f"; {len(fault.cases):,} cases show it" if fault.cases[1:] else ""
+    return f"Least memory: {format_size(fault.least_bytes)} of tensors{others}"
+
+
+def failure_text(result: CaseResult, reach: str = "") -> str:
     """A case that did not pass: why, how to rerun it, and its script if it has one."""
     lines = [
         one_line(f"{result.outcome.upper()} {result.id}  {conditions(result)}"),
         indent(diagnosis(result), "  "),
+        indent(reach, "  "),
     ]
     if result.rerun:
         lines.append(f"  Rerun: {printable(result.rerun)}")
@@ -22,12 +37,12 @@ def failure_text(result: CaseResult) -> str:
 
 
 def conditions(result: CaseResult) -> str:
-    return f"{result.device}, {result.mode}"
+    return f"{result.device}, {result.mode}{f'; {result.sizes}' if result.sizes else ''}"
 
 
 def diagnosis(result: CaseResult) -> str:
     """The reason, with the location if the reason does not give it."""
-    reason = (result.reason or "").rstrip()
+    reason = (result.reason or result.caveat or "").rstrip()
     if result.location and result.location.rpartition("/")[2] not in reason:
         reason += f"\nAt {result.location}"
     return printable(reason)

@@ -30,7 +30,14 @@ def exit_code(report: Report, strict: bool = False) -> int:
 
 
 def fails_strictly(case: CaseResult) -> bool:
-    return case.outcome == "refused" or (case.outcome == "skipped" and case.cause != "gpu_only")
+    return case.outcome == "refused" or is_unsettled(case)
+
+
+def is_unsettled(case: CaseResult) -> bool:
+    """Whether a fault at this size could have gone unseen, though it was meant to be checked."""
+    return bool(case.caveat) or (
+        case.outcome == "skipped" and case.cause not in ("gpu_only", "up_to")
+    )
 
 
 def anything_checked(report: Report) -> bool:
@@ -73,7 +80,13 @@ class KernelSummary:
     def verdict(self) -> str:
         counts = self.counts
         verdict = next(verdict for outcome, verdict in _VERDICTS.items() if counts[outcome])
-        return "incomplete" if self.unfinished and verdict not in ("FAIL", "error") else verdict
+        if self.unfinished and verdict not in ("FAIL", "error"):
+            return "incomplete"
+        return "partial" if verdict in ("pass", "refused") and self.unsettled else verdict
+
+    @property
+    def unsettled(self) -> list[CaseResult]:
+        return [case for case in self.cases if is_unsettled(case)]
 
     @property
     def device(self) -> str:
@@ -96,11 +109,8 @@ def kernel_summaries(report: Report) -> list[KernelSummary]:
     groups: dict[tuple[str, str], list[CaseResult]] = {}
     for case in report.cases:
         groups.setdefault((case.op, back_end(case.device)), []).append(case)
-    unfinished = report.unfinished
-    return [
-        KernelSummary(op, cases, any(each.startswith(f"{op}[") for each in unfinished))
-        for (op, _), cases in sorted(groups.items())
-    ]
+    unfinished = {each.rpartition("[")[0] for each in report.unfinished}
+    return [KernelSummary(op, cases, op in unfinished) for (op, _), cases in sorted(groups.items())]
 
 
 def _largest(cases: Iterable[CaseResult]) -> int | None:

@@ -7,7 +7,8 @@ from index64.backends.cuda.binding import function, values
 from index64.backends.cuda.build import recipes
 from index64.backends.cuda.build.toolchain import host_compiler
 from index64.backends.cuda.host import tracer
-from index64.probe.tracer import Access, Kind
+from index64.backends.cuda.ir import hooks
+from index64.probe.tracer import Access, Kind, Sink
 
 STRUCTURES = {
     "binding::Type": values.CType,
@@ -15,12 +16,18 @@ STRUCTURES = {
     "binding::Launch": function._CLaunch,
     "host::probe::Event": tracer._Event,
     "host::probe::Harvest": tracer._Harvest,
+    "host::probe::Manner": tracer._Manner,
+    "host::probe::Limits": tracer._Limits,
     "host::LaunchConfig": tracer.LaunchConfig,
 }
 ENUMERATIONS = {
     "binding::Event": function._Event,
     "host::probe::EventKind": Kind,
     "host::probe::AccessKind": Access,
+    "host::probe::Sink": Sink,
+    "host::probe::Trait": hooks.Trait,
+    "host::probe::Predicate": hooks.Predicate,
+    "host::probe::FloatOp": hooks.FloatOp,
 }
 
 
@@ -38,7 +45,7 @@ def claims():
 
 def test_every_field_and_number_agrees():
     source = '#include "index64_host_prelude.h"\n#include "index64_entry.h"\n'
-    source += '#include "internal.h"\nusing namespace index64;\n'
+    source += '#include "shadow.h"\nusing namespace index64;\n'
     source += "".join(f'static_assert({claim}, "{claim}");\n' for claim in claims())
     folders = [f"-I{each}" for each in (recipes.BINDING, recipes.CUDA_STAND_INS, recipes.RUNTIME)]
     command = [host_compiler().path, "-std=c++17", "-w", "-fsyntax-only", *folders, "-xc++", "-"]

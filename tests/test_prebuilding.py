@@ -42,7 +42,8 @@ def test_missing_libraries_are_built(tmp_path):
 
 
 def test_closing_stops_the_builders(tmp_path):
-    cases, before = cases_in(tmp_path), set(psutil.Process().children())
+    cases = cases_in(tmp_path)
     Prebuilder(cases, Device("host"), builders=2).close()
-    assert set(psutil.Process().children()) <= before
+    # Only the process that workers are forked from is left.
+    assert not any(child.children() for child in psutil.Process().children())
     assert built(cases) == [False, False]

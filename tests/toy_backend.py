@@ -9,7 +9,7 @@ import torch
 
 from index64 import Input, Operator, Output, Size, matrix_sizes
 from index64.backends.target import Target
-from index64.probe.tracer import Access, Event, Harvest, Kind
+from index64.probe.tracer import Access, Event, Harvest, Kind, Sink, Tracer
 
 
 class Toy:
@@ -38,12 +38,12 @@ class ToyTarget(Target):
         return ToyTracer(self.toy)
 
 
-class ToyTracer:
+class ToyTracer(Tracer):
     def __init__(self, toy):
         self.toy, self.regions, self.rows, self.events = toy, [], [], []
 
     @contextmanager
-    def watching(self, on_launch):
+    def watching(self, on_launch, manner):
         self.on_launch = on_launch
         yield
 
@@ -60,10 +60,10 @@ class ToyTracer:
         if block * other >= 2**31:
             caller = inspect.stack(0)[1]
             line, text = f"{caller.filename}:{caller.lineno}", f"{block} * {other} does not fit"
-            self.events.append(Event(Kind.SIGNED_OVERFLOW, block, line, text))
+            self.events.append(Event(Kind.SIGNED_OVERFLOW, block, line, text, sink=Sink.ADDRESS))
         return block * other
 
-    def run(self, first, count, thread, long_after, budget):
+    def run(self, first, count, thread, limits):
         (_, period), (out, _) = self.regions
         for block in range(first, first + count):
             start = self.toy.row_start(self.multiply, block, self.cols)
@@ -79,11 +79,8 @@ class ToyTracer:
         self.rows, self.events = [], []
         return Harvest(rows, events, accesses=int((rows[:, 4] - rows[:, 3]).sum()))
 
-    def back(self, region, start, stop):
-        """What a block wrote is there already."""
-
-    def backed_bytes(self):
-        return 0
+    def contents(self, region, start, stop):
+        return self.regions[region][0][start:stop]
 
 
 def rows(name, row_start):

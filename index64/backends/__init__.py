@@ -1,19 +1,29 @@
-"""The languages that kernels are written in. No other package asks which one a kernel is in."""
+"""The languages that kernels are written in. No other package asks which one a kernel is in.
+
+Each is imported when it is needed: the compiler driver below must start without torch.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import torch
+if TYPE_CHECKING:
+    import torch
 
-from index64.backends.cuda.program import CudaProgram
-from index64.backends.cuda.targets import CudaOnGpu, CudaOnHost
-from index64.backends.python import PythonCallable
-from index64.backends.target import Program, Target
-from index64.model.operators import Kernel, Operator
+    from index64.backends.target import Program, Target
+    from index64.model.operators import Operator
 
 
 def target_for(operator: Operator, device: torch.device | str) -> Target:
     """A kernel from any other back end brings its own, through `index64_target`."""
+    import torch
+
+    from index64.backends.cuda.targets import CudaOnGpu, CudaOnHost
+    from index64.backends.python import PythonCallable
+    from index64.model.operators import Kernel
+
     device = torch.device(device)
     if isinstance(operator.kernel, Kernel):
         return (CudaOnHost if device.type == "cpu" else CudaOnGpu)(operator, device)
@@ -22,4 +32,6 @@ def target_for(operator: Operator, device: torch.device | str) -> Target:
 
 
 def program_for(file: Path, include_dirs: Sequence[Path], defines: Sequence[str]) -> Program:
+    from index64.backends.cuda.program import CudaProgram
+
     return CudaProgram(file, include_dirs, defines)

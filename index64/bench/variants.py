@@ -10,8 +10,7 @@ import torch
 from index64.backends import target_for
 from index64.engine.comparison import compare
 from index64.engine.golden_inputs import golden_inputs
-from index64.engine.outcomes import awaited
-from index64.engine.whole_launch import match_returned
+from index64.engine.outcomes import awaited, match_returned
 from index64.memory import layouts, patterns
 from index64.memory.buffers import buffers_for
 from index64.model.cases import Case

@@ -23,6 +23,7 @@ from index64.model.results import CaseResult, Report
 from index64.plugin.collection import SourceCollection
 from index64.plugin.reporting import Reporter
 from index64.reports import terminal
+from index64.reports.faults import fault_key, faults
 from index64.reports.text import first_line
 from index64.reports.verdict import exit_code, fails_strictly
 
@@ -34,13 +35,13 @@ class Finished:
 
 
 class _Display:
-    """A pytest plugin that shows progress, and each distinct failure as it happens."""
+    """A pytest plugin that shows progress, and each fault as it is found."""
 
     def __init__(self, progress: ProgressDisplay, strict: bool) -> None:
         self._progress = progress
         self._strict = strict
         self._current = ""
-        self._told: set[tuple[object, ...]] = set()
+        self._told: set[object] = set()
         self.reporter: Reporter | None = None
         self.problems: list[str] = []
 
@@ -78,24 +79,13 @@ class _Display:
             self._progress.advance()
 
     def _show(self, result: CaseResult) -> None:
-        if result.outcome not in ("failed", "error") and not (
-            self._strict and fails_strictly(result)
-        ):
-            return
-        # One fault fails many sizes. The first is told in full, and the report has them all.
-        kind = (
-            result.op,
-            result.cause,
-            result.location or result.outcome == "failed" or result.reason,
-        )
-        if kind in self._told and not result.script:
-            if result.outcome != "error":
-                self._progress.say(
-                    f"{result.outcome.upper()} {result.id}  {first_line(result.reason)}"
-                )
-        else:
-            self._progress.say(f"\n{terminal.failure_text(result)}\n")
-        self._told.add(kind)
+        """Each fault gets one line when it is found, and its whole entry when the run ends."""
+        if result.outcome == "failed" and fault_key(result) not in self._told:
+            self._told.add(fault_key(result))
+            self._progress.say(f"found in {result.id}: {result.location or result.cause}")
+        elif self._strict and fails_strictly(result):
+            why = first_line(result.reason or result.caveat)
+            self._progress.say(f"{result.outcome.upper()} {result.id}  {why}")
 
 
 def _pytest_options(options: RunOptions) -> Iterator[str]:
@@ -163,7 +153,8 @@ def run_pytest(
     if reporter is None or reporter.report is None:
         interrupted = status == pytest.ExitCode.INTERRUPTED
         raise Index64Error("interrupted" if interrupted else "nothing was checked: no case matches")
-    progress.say(f"\n{reporter.summary()}")
+    found = (each for each in faults(reporter.report.cases) if each.case.outcome != "known")
+    progress.say("\n" + "\n\n".join([*map(terminal.fault_text, found), reporter.summary()]))
     code = exit_code(reporter.report, options.settings.strict)
     if reporter.wrong_benchmark:
         code = 1

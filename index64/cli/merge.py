@@ -7,6 +7,7 @@ import click
 
 from index64.cli.options import RunOptions, run_options
 from index64.reports import terminal
+from index64.reports.faults import faults
 from index64.reports.merge import merge_reports
 from index64.reports.store import read_report, write_report
 from index64.reports.verdict import exit_code, fails_strictly
@@ -25,9 +26,10 @@ def merge(parts: tuple[Path, ...], options: RunOptions) -> None:
     report.run["options"]["strict"] = strict
     write_report(report, folder)
     blocks = [
-        terminal.failure_text(case)
-        for case in report.cases
-        if case.outcome in ("failed", "error") or (strict and fails_strictly(case))
+        terminal.fault_text(each) for each in faults(report.cases) if each.case.outcome != "known"
+    ]
+    blocks += [
+        terminal.failure_text(case) for case in report.cases if strict and fails_strictly(case)
     ]
     where = f"Report: {click.format_filename(folder / 'index.html')}"
     click.echo("\n\n".join([*blocks, terminal.summary(report, where)]))

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from index64.engine.nursery import open_by_forking
 from index64.model.errors import Index64Error
 from index64.model.options import option, options_of, parsed
 from index64.model.settings import Settings
@@ -58,6 +59,8 @@ def run_options(*only: str) -> Callable[[Command], Command]:
             names = (*options_of(Settings), *options_of(RunOptions))
             typed = {name: values.pop(name, None) for name in names}
             options = RunOptions(Settings(**parsed(Settings, typed)), **parsed(RunOptions, typed))
+            if "workers" in (only or ["workers"]) and not (options.workers or options.gateways):
+                open_by_forking()
             return command(*arguments, options=options, **values)
 
         return flags_of(Settings, only)(flags_of(RunOptions, only)(gathered))

@@ -1,8 +1,9 @@
 """Chooses the values of a call's names: a small size, then one for each way to break."""
 
-import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from itertools import combinations, repeat
 
 from index64.model.calls import Call, TensorArgument
 from index64.model.errors import Index64Error
@@ -17,6 +18,7 @@ Values = Mapping[str, Number]
 _FRIENDLY = (128, 64, 32, 8)
 _FRIENDLY_ALONE = 1024  # a whole block of any size
 _SMALL_ELEMENTS = 2**21
+_LITTLE_WORK = 2**14
 _PIN_STEP = 256
 _FILLING = (
     "past_float32",
@@ -47,15 +49,17 @@ class Sizer:
     def sizes(self) -> list[Size]:
         friendly, small = self._friendly(), self._small()
         self._evaluate(friendly)
-        large = list(self._families({**small, **self.pinned}))
-        if not self.free or any(small[name] != value for name, value in self.pinned.items()):
-            # A probe learns from smaller sizes, so what shrinks must be what is large.
-            chosen = [("pinned", friendly), *((size.name, size.params) for size in large)]
-            large = [self._shrinkable(name, values) for name, values in chosen]
+        self._shrunk_pins = {name: small[name] for name in self.pinned}
+        large = [
+            self._along_name(size.name, size.params, name)
+            for size, name in self._families({**small, **self.pinned})
+        ]
+        if not self.free or self._shrunk_pins != self.pinned:
+            large.insert(0, self._pinned(friendly))
         distinct = {tuple(small.values()): Size(SMALL, small)}
         for size in large:
-            if self.nbytes(size.params) <= self.up_to:
-                distinct.setdefault(tuple(size.params.values()), size)
+            if fitting := self._within_limit(size):
+                distinct.setdefault(tuple(fitting.params.values()), fitting)
         if len(distinct) == 1 and (self.free or friendly != small):
             raise Index64Error(
                 f"nothing to check: every large size needs more than --up-to ({self.up_to:,} bytes)"
@@ -119,6 +123,10 @@ class Sizer:
                 for name in self.pinned
                 if values[name] > 2**20 and name not in shaping
             }
+        if len(lone := [name for name in self.free if name in self.dimensions]) == 1:
+            # Its work may grow with its square, and each element may get a block.
+            while elements(values) > _LITTLE_WORK and values[lone[0]] > _FRIENDLY[0]:
+                values[lone[0]] = smaller(lone[0])
         while elements(values) > _SMALL_ELEMENTS:
             # A modest pin is likely to be what the kernel was written for, so it goes last.
             order = sorted(
@@ -140,22 +148,46 @@ class Sizer:
         self._evaluate(values)
         return values
 
-    def _shrinkable(self, label: str, values: Values) -> Size:
-        whole = [name for name in self.names if type(values[name]) is int]
-        if not whole:
-            return Size(label, values, tier="nightly")
-        largest = max(
-            whole, key=lambda name: (name in self.dimensions or values[name] > 2**20, values[name])
-        )
+    def _along_name(self, label: str, values: Values, name: str) -> Size:
+        """A size that grows and shrinks by this one name."""
         return Size(
             label,
             values,
             tier="nightly",
-            extent=int(values[largest]),
-            resize=lambda extent: self._layout({**values, largest: extent}),
+            extent=int(values[name]),
+            resize=self._along(values, name),
+            pinned=name in self.pinned,
+            miniature=self._along({**values, **self._shrunk_pins}, name),
         )
 
-    def _families(self, usual: Values) -> Iterator[Size]:
+    def _pinned(self, values: Values) -> Size:
+        whole = [name for name in self.pinned if type(values[name]) is int]
+        if not whole:
+            return Size("pinned", values, tier="nightly")
+        largest = max(
+            whole, key=lambda name: (name in self.dimensions or values[name] > 2**20, values[name])
+        )
+        return self._along_name("pinned", values, largest)
+
+    def _within_limit(self, size: Size) -> Size | None:
+        """Where a size is over --up-to, the largest of its family that is not takes its turn."""
+        if self.nbytes(size.params) <= self.up_to:
+            return size
+        low, high = 0, size.extent
+        while size.resize and not size.pinned and high - low > 1:
+            values = size.resize(middle := (low + high) // 2)
+            low, high = (
+                (low, middle) if values and self.nbytes(values) > self.up_to else (middle, high)
+            )
+        # Whole vectors and warps, if it is long enough to spare the rest.
+        low -= low % 128 if low > 2**16 else 0
+        values = size.resize(low) if size.resize and low else None
+        if values is None or max(spec.nbytes for spec in self._evaluate(values)) <= 2**31:
+            return None
+        return replace(size, name=f"{size.name}_up_to", params=values, extent=low)
+
+    def _families(self, usual: Values) -> Iterator[tuple[Size, str]]:
+        """Each size, with the name that makes it large."""
         least = dict(usual)
         for name in self.free:
             # The least value that leaves every tensor some elements.
@@ -167,24 +199,26 @@ class Sizer:
         axes = [name for name in self.free if name in self.dimensions or name not in strides]
         least |= {name: usual[name] for name in self.free if name not in axes}
         for name in axes:
-            yield from axis_sizes(name, self._along(least, name))
-        for pair in itertools.combinations(axes, 2):
+            yield from zip(axis_sizes(name, self._along(least, name)), repeat(name))
+        for pair in combinations(axes, 2):
             outer, inner = pair
             holders = [item for item in self._holders(outer) if item in self._holders(inner)]
             if holders:
                 outer, inner = sorted(pair, key=self._extents(holders[0]).index)
             label = f"{outer}_by_{inner}"
             matrix = self._matrix(least, outer, inner, holders[0] if holders else None)
-            yield from matrix_sizes(label, matrix, only=None if holders else _SQUARES)
+            yield from zip(
+                matrix_sizes(label, matrix, only=None if holders else _SQUARES), repeat(outer)
+            )
         for name in self.free:
             for number, tensor in enumerate(self._holders(name)):
                 label = f"{name}_total{number or ''}"
                 layout = self._filling(usual, name, tensor)
                 if name not in axes:
-                    yield from span_sizes(label, layout)
+                    yield from zip(span_sizes(label, layout), repeat(name))
                 elif name == next(each for each in self._extents(tensor) if each in axes):
                     # As in real use: the outermost dimension grows and the others stay usual.
-                    yield from axis_sizes(label, layout, only=_FILLING)
+                    yield from zip(axis_sizes(label, layout, only=_FILLING), repeat(name))
 
     def _extents(self, tensor: TensorArgument) -> list[str]:
         strides = tensor.extra if tensor.role == "strided" else ()

@@ -40,7 +40,7 @@ def shrink(
     deadline = time.monotonic() + seconds
     failing, passing, exact = case, None, True
     verdicts = {case.describe(): verdict}
-    low, high = 0, case.size.extent
+    low, high = 0, case.present_extent
     while high - low > 1 and time.monotonic() < deadline:
         extent = _next_extent(low, high)
         smaller = case.resized(extent)

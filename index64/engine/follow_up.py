@@ -2,48 +2,73 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from index64.backends import target_for
 from index64.engine.bisection import Shrunk, shrink
+from index64.engine.other_sizes import largest_that_fits
 from index64.engine.scheduler import Attempt
 from index64.model.cases import Case
 from index64.model.verdict import Verdict
 
-# For all the failures of one operator together.
-_SHRINK_BY_PROBE_SECONDS = 4.0
+# For each fault.
+_SHRINK_BY_PROBE_SECONDS = 15.0
 _SHRINK_BY_LAUNCH_SECONDS = 45.0
+
+
+class Diagnosed(NamedTuple):
+    # With a longer reason.
+    verdict: Verdict
+    script: str | None = None
+    least_bytes: int | None = None
+
+
+@dataclass
+class _Fault:
+    """One faulty line, which many cases show."""
+
+    smallest: Shrunk | None = None
+    seconds: float = 0.0
+
+
+def _bytes(case: Case, verdict: Verdict) -> int:
+    return case.tensor_bytes + verdict.allocated
+
+
+def _just_under(case: Case, nbytes: float) -> Case | None:
+    """The largest size of the case's family whose tensors are smaller."""
+    return largest_that_fits(case, lambda each: each.tensor_bytes < nbytes)
 
 
 class FollowUp:
     def __init__(
-        self, sample: Callable[[Case], Verdict], attempt: Callable[[Case], Attempt]
+        self, sample: Callable[[Case, bool], Verdict], attempt: Callable[[Case], Attempt]
     ) -> None:
         self._sample = sample
         self._attempt = attempt
-        self._seconds_used: dict[str, float] = {}
+        self._faults: dict[object, _Fault] = {}
 
-    def diagnose(self, case: Case, attempt: Attempt) -> tuple[Verdict, str | None]:
-        """The verdict with a longer reason, and the operator's script."""
+    def diagnose(self, case: Case, attempt: Attempt) -> Diagnosed:
         try:
             return self._diagnose(case, attempt)
         except Exception as error:
             # The operator's own resize and script run here. A slip in them must not hide a fault.
             reason = f"{attempt.verdict.reason}\nThe diagnosis stopped at {error!r}"
-            return replace(attempt.verdict, reason=reason), None
+            return Diagnosed(replace(attempt.verdict, reason=reason))
 
-    def _diagnose(self, case: Case, attempt: Attempt) -> tuple[Verdict, str | None]:
+    def _diagnose(self, case: Case, attempt: Attempt) -> Diagnosed:
         verdict, host = attempt.verdict, target_for(case.operator, "cpu")
         by_probe = host.traceable and not host.excluded
         lines = [verdict.reason or ""]
         if by_probe and (attempt.mode != "probe" or attempt.devices[0].is_gpu):
-            probed = self._sample(case)
+            probed = self._sample(case, True)
             if probed.explanation:
                 lines += ["A probe on the host shows why:", probed.explanation]
                 verdict = replace(verdict, location=probed.location or verdict.location)
             by_probe = probed.outcome == "failed"
         shrunk = None
-        if case.size.resize and verdict.cause != "timeout":
+        if case.size.resize and not case.size.pinned and verdict.cause != "timeout":
             shrunk = self._shrink(case, verdict, by_probe)
             lines += [shrunk.describe()] if shrunk else []
         script = None
@@ -55,17 +80,40 @@ class FollowUp:
             script = case.operator.script(
                 failing.params, attempt.devices[0].torch.type, name, index
             )
-        return replace(verdict, reason="\n".join(lines)), script
+        least = _bytes(shrunk.failing, shrunk.verdict) if shrunk else _bytes(case, verdict)
+        return Diagnosed(replace(verdict, reason="\n".join(lines)), script, least)
 
     def _shrink(self, case: Case, verdict: Verdict, by_probe: bool) -> Shrunk | None:
-        def launch(smaller: Case) -> Verdict:
-            return self._attempt(replace(smaller, probed=False)).verdict
+        line, by_values = (
+            verdict.location,
+            verdict.location is None or verdict.cause == "wrong_value",
+        )
 
-        used = self._seconds_used.get(case.origin.name, 0.0)
-        left = (_SHRINK_BY_PROBE_SECONDS if by_probe else _SHRINK_BY_LAUNCH_SECONDS) - used
-        if left <= 0:
-            return None
-        started = time.monotonic()
-        shrunk = shrink(case, verdict, self._sample if by_probe else launch, left)
-        self._seconds_used[case.origin.name] = used + time.monotonic() - started
-        return shrunk
+        def judge(smaller: Case) -> Verdict:
+            found = (
+                self._sample(smaller, by_values)
+                if by_probe
+                else self._attempt(replace(smaller, probed=False)).verdict
+            )
+            is_another = by_probe and (
+                line not in found.lines if line else found.location is not None
+            )
+            # Where only another fault shows, this one neither fails nor is seen to pass.
+            return Verdict("refused") if found.outcome == "failed" and is_another else found
+
+        # Only a line tells that two failures are one fault.
+        key = case.origin, case.dtype, line
+        fault, started = self._faults.setdefault(key, _Fault()), time.monotonic()
+        left = (_SHRINK_BY_PROBE_SECONDS if by_probe else _SHRINK_BY_LAUNCH_SECONDS) - fault.seconds
+        known = fault.smallest if line else None
+        if known and left > 0:
+            # Another family of sizes matters only if it shows the fault in clearly less memory.
+            nbytes = 0.98 * known.failing.tensor_bytes
+            rival = case if case.tensor_bytes < nbytes else _just_under(case, nbytes)
+            if rival and rival is not case:
+                verdict = judge(rival)
+            case, left = rival or case, left if rival and verdict.outcome == "failed" else 0
+        if left > 0:
+            fault.smallest = known = shrink(case, verdict, judge, left)
+        fault.seconds += time.monotonic() - started
+        return known

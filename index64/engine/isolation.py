@@ -4,17 +4,15 @@ import contextlib
 import os
 import re
 import signal
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import IO, Any, TypeVar
 
-import index64
+from index64.engine.nursery import Child
 from index64.engine.phases import Phase
 from index64.engine.worker import kill_tree
 from index64.fixtures.budget import oom_kills
@@ -34,7 +32,7 @@ _TRAP = re.compile(r"^index64 trap (\d+): (.*?:\d+): (.*)$", re.MULTILINE)
 
 @dataclass
 class _Process:
-    child: "subprocess.Popen[bytes]"
+    child: Child
     channel: "Connection[Any, Any]"
     lifeline: int
     output: IO[bytes]
@@ -44,17 +42,7 @@ def _spawn() -> _Process:
     ours, theirs = Pipe()
     their_lifeline, lifeline = os.pipe()
     output = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - it lives as long as the worker
-    passed = (theirs.fileno(), their_lifeline)
-    start = "import sys; sys.path.insert(0, sys.argv[3]); from index64.engine import worker; "
-    home = str(Path(index64.__file__).parent.parent)
-    child = subprocess.Popen(
-        [sys.executable, "-c", start + "worker.main()", *map(str, passed), home],
-        pass_fds=passed,
-        stdin=subprocess.DEVNULL,
-        stdout=output,
-        stderr=output,
-        start_new_session=True,  # Ctrl-C is for the parent to handle
-    )
+    child = Child([theirs.fileno(), their_lifeline, output.fileno()])
     theirs.close()
     os.close(their_lifeline)
     return _Process(child, ours, lifeline, output)
@@ -81,7 +69,7 @@ class Worker:
         self._process: _Process | None = None
 
     def start(self) -> _Process:
-        if self._process and self._process.child.poll() is not None:
+        if self._process and self._process.child.has_ended():
             self.close()
         self._process = self._process or _spawn()
         return self._process
@@ -121,7 +109,7 @@ class Worker:
 
     def kill(self) -> None:
         """Safe from another thread, whose call then returns."""
-        if (process := self._process) and process.child.poll() is None:
+        if (process := self._process) and not process.child.has_ended():
             kill_tree(process.child.pid)
 
     def close(self) -> None:

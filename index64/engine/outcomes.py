@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from index64.engine.phases import launching
+from index64.memory.layouts import is_returned
 from index64.model.cases import Case
 from index64.model.errors import (
     BuildError,
@@ -15,6 +16,7 @@ from index64.model.errors import (
     Index64Error,
     InvalidLaunch,
     Refused,
+    TooLarge,
     ToolchainError,
     Unsupported,
 )
@@ -35,6 +37,8 @@ def _one_line(error: BaseException) -> str:
 
 def our_trouble(error: BaseException) -> Verdict:
     """For an exception that is not the kernel's fault."""
+    if isinstance(error, TooLarge):
+        return Verdict("skipped", "up_to", str(error))
     if isinstance(error, Unsupported):
         return Verdict("skipped", "unsupported", str(error), display_location(error.location))
     if isinstance(error, BuildError | ToolchainError):
@@ -92,3 +96,21 @@ def launch(case: Case, kernel: Any, tensors: Tensors, device: torch.device) -> L
     launches = getattr(kernel, "__dict__", {}).get("launches", [])
     grids = tuple(each.grid for each in launches[:_REPORTED_GRIDS])
     return Launched(replace(verdict, grids=grids), returned)
+
+
+def match_returned(case: Case, returned: tuple[torch.Tensor, ...]) -> dict[str, torch.Tensor]:
+    """By name. With no golden, what a launch returns is looked at even if it is not declared."""
+    names = [name for name, spec in case.specs.items() if is_returned(spec)]
+    if len(returned) < len(names):
+        raise Index64Error(f"the launch must return {', '.join(names)}, as declared")
+    if not case.goldens:
+        names += [f"result {number + 1}" for number in range(len(names), len(returned))]
+    return dict(zip(names, returned, strict=False))
+
+
+def wrong_form(case: Case, name: str, tensor: torch.Tensor) -> Verdict | None:
+    spec = case.specs.get(name)
+    if spec is None or (tuple(tensor.shape), tensor.dtype) == (spec.shape, spec.dtype):
+        return None
+    got = f"{tensor.dtype} {tuple(tensor.shape)}"
+    return Verdict("failed", "wrong_value", f"{name} is {got}, not {spec.dtype} {spec.shape}")

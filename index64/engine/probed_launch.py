@@ -1,32 +1,36 @@
-"""Runs a case's launcher under a tracer, and compares what the sampled blocks wrote."""
+"""Runs a case's launcher under a tracer, as often as it takes to know how to sample it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
-import numpy as np
 import torch
 
 from index64.backends import target_for
-from index64.engine.comparison import compare
-from index64.engine.golden_inputs import golden_inputs
-from index64.engine.outcomes import launch
-from index64.engine.whole_launch import match_returned, wrong_form
+from index64.engine.outcomes import launch, match_returned, wrong_form
+from index64.engine.probed_values import Kept, compare_with_golden, compare_with_itself
+from index64.laws import demand
+from index64.laws.common import Bench, NoLaw, TensorsByName
 from index64.memory import patterns
-from index64.memory.layouts import Span, is_returned
+from index64.memory.layouts import is_returned
 from index64.model.cases import Case
 from index64.model.operators import Tensors
 from index64.model.tensors import InOut, Input, Output, TensorSpec
-from index64.model.verdict import Verdict, wrong_values
-from index64.probe import intervals
-from index64.probe.intervals import Intervals
+from index64.model.verdict import Verdict
 from index64.probe.judge import judge
-from index64.probe.sampling import Sampler, Style
+from index64.probe.knowledge import Plan
+from index64.probe.sampling import Sampler
+from index64.probe.steady import SteadySampler
 from index64.probe.trace import Region, Trace
-from index64.probe.tracer import WRITES, Access, Tracer
+from index64.probe.tracer import LOSSES, Manner, Tracer
 
-_MOST_SPANS = 32
-_LONGEST_SPAN = 2**20
 _LARGEST_UNFOLDED = 2**26
+_LARGEST_LEARNT_FROM = 2**18
+# How often blocks are run for the data that later launches read, and among how many launches that
+# is done where only values depend on it.
+_MOST_DEMANDS, _FEW_LAUNCHES = 3, 3
+
+# Gets the outputs, by region, of a run that ended well, while their memory is still there.
+Look = Callable[[Tracer, Trace, Mapping[int, torch.Tensor]], None]
 
 
 def _region(name: str, spec: TensorSpec) -> Region:
@@ -36,9 +40,13 @@ def _region(name: str, spec: TensorSpec) -> Region:
     return Region(name, spec.nbytes, size, "output" if isinstance(spec, Output) else "scratch")
 
 
-def _allocate(tracer: Tracer, spec: TensorSpec, seed: int) -> torch.Tensor:
+def _allocate(
+    tracer: Tracer, spec: TensorSpec, seed: int, given: torch.Tensor | None
+) -> torch.Tensor:
     if isinstance(spec, Input):
-        period = patterns.one_period(spec, seed)
+        period = (
+            patterns.one_period(spec, seed) if given is None else patterns.storage_for(spec, given)
+        )
     else:
         period = torch.empty(4096, dtype=spec.dtype)
         patterns.as_bits(period).fill_(patterns.poison(spec.dtype))
@@ -52,76 +60,39 @@ def _allocate(tracer: Tracer, spec: TensorSpec, seed: int) -> torch.Tensor:
     )
 
 
-def _spans_to_compare(written: Intervals, region: Region) -> list[Span]:
-    """In elements: around each landmark, and an even spread of the rest."""
-    size, marks = region.itemsize or 1, region.landmarks()
-    at_marks = written[:, 0].searchsorted(marks, side="right") - 1
-    spread = np.linspace(0, len(written) - 1, min(len(written), _MOST_SPANS)).astype(np.int64)
-    pieces = []
-    for start, stop in written[np.unique(np.r_[at_marks[at_marks >= 0], spread])].tolist():
-        for anchor in [start, *(mark for mark in marks if start < mark < stop), stop]:
-            pieces.append((max(start, anchor - _LONGEST_SPAN), min(stop, anchor + _LONGEST_SPAN)))
-    joined = intervals.merged(np.array(pieces, dtype=np.int64).reshape(-1, 2)).tolist()
-    return [(-(-start // size), stop // size) for start, stop in joined]
-
-
-def _compare_outputs(
-    tracer: Tracer, case: Case, trace: Trace, outputs: Mapping[int, torch.Tensor]
-) -> None:
-    """A value is final only from the last sampled launch on: any block may write anywhere."""
-    sampled = [number for number, each in enumerate(trace.launches) if not each.whole]
-    last = max(sampled, default=0)
-
-    def mismatch(inputs: Tensors, index: int, written: Intervals) -> Verdict | None:
-        region, tensor = trace.regions[index], outputs[index]
-        spans, size = _spans_to_compare(written, region), tensor.dtype.itemsize
-        for start, stop in spans:
-            tracer.back(index, start * size, stop * size)
-        golden = partial(case.goldens[region.name], inputs, case.params)
-        found = compare(tensor, spans, golden, None, case.operator.rtol, case.operator.atol)
-        return wrong_values(region.name, found.mismatch, size) if found.mismatch else None
-
-    with golden_inputs(case.specs, lazily=True) as inputs:
-        for index in outputs:
-            partly = any(len(intervals.of(trace.launches[n].rows, index, *WRITES)) for n in sampled)
-            if partly and len(trace.touched(index, Access.ATOMIC, Access.UNWATCHED_WRITE)):
-                name = trace.regions[index].name
-                trace.unsettled = f"{name} is a counter or a sum, to which every block adds"
-                continue
-            final = trace.touched(index, *WRITES, since=last)
-            by_kernels = trace.kernels_only().touched(index, *WRITES)
-            by_all = trace.touched(index, *WRITES)
-            trace.wrong = trace.wrong or mismatch(inputs, index, final)
-            if not (trace.wrong or intervals.covers(final, by_kernels)):
-                trace.maybe_wrong = trace.maybe_wrong or mismatch(inputs, index, by_kernels)
-            compared = intervals.merged(np.r_[final, by_kernels])
-            if not intervals.covers(compared, by_all) and (fill := mismatch(inputs, index, by_all)):
-                trace.wrong_fill[index] = fill
-
-
-def _run(case: Case, styles: dict[int, Style], thorough: bool) -> Trace | None:
-    """None if the launcher must be run again, with a launch sampled in another style."""
+def _run(
+    case: Case,
+    manner: Manner,
+    plan: Plan,
+    thorough: bool,
+    look: Look | None,
+    given: TensorsByName,
+    may_demand: bool,
+) -> tuple[Trace, bool]:
+    """The trace, and whether the plan has changed so that the launcher must run again."""
     tracer = target_for(case.operator, "cpu").tracer(case.dtype)
     passed = {name: spec for name, spec in case.specs.items() if not is_returned(spec)}
     regions = dict(enumerate(_region(name, spec) for name, spec in passed.items()))
-    sampler = Sampler(tracer, regions, styles, thorough)
-    with tracer.watching(sampler.on_launch):
+    sampler = (SteadySampler if manner.steady else Sampler)(tracer, regions, plan, thorough)
+    trace = sampler.trace
+    with tracer.watching(sampler.on_launch, manner):
         seeds = {name: seed for seed, name in enumerate(case.specs)}
-        tensors = {name: _allocate(tracer, spec, seeds[name]) for name, spec in passed.items()}
+        tensors = {n: _allocate(tracer, spec, seeds[n], given.get(n)) for n, spec in passed.items()}
         launched = launch(case, tracer.kernel, Tensors(**tensors), torch.device("cpu"))
         sampler.note_launcher()
-        if sampler.restart:
-            return None
-        trace = sampler.trace
         trace.launched = launched.verdict
+        kernels = len(trace.kernels_only().launches)
+        needed = trace.starved or trace.unsettled or kernels <= _FEW_LAUNCHES
+        if sampler.restart or (may_demand and needed and plan.want(sampler.knowledge.demands)):
+            return trace, True
         trace.allocated = sum(each.nbytes for i, each in regions.items() if i >= len(passed))
         if launched.verdict.outcome == "passed" and not sampler.stopped:
             outputs = {i: tensors[name] for i, name in enumerate(passed) if name in case.outputs}
             outputs |= _adopt_returned(tracer, case, trace, launched.returned)
-            if case.goldens and not trace.wrong:
-                _compare_outputs(tracer, case, trace, outputs)
+            if look and not trace.wrong:
+                look(tracer, trace, outputs)
         trace.backed_bytes = tracer.backed_bytes()
-        return trace
+        return trace, False
 
 
 def _adopt_returned(
@@ -142,17 +113,78 @@ def _adopt_returned(
     return outputs
 
 
-def trace_case(case: Case, thorough: bool = False) -> Trace:
-    """`thorough` runs every block of each launch that can be afforded at all."""
+def _traced(
+    case: Case,
+    manner: Manner,
+    thorough: bool = False,
+    look: Look | None = None,
+    given: TensorsByName | None = None,
+) -> Trace:
     for name, spec in case.specs.items():
         unfoldable = isinstance(spec, Input) and patterns.period_of(spec) is None
         if unfoldable and spec.nbytes > _LARGEST_UNFOLDED:
             return Trace(Verdict(), unsettled=f"{name} is large and has no period")
-    styles: dict[int, Style] = dict.fromkeys(range(1, 1024), "blocks") if thorough else {}
-    while (trace := _run(case, styles, thorough)) is None:
-        pass
+    plan, demands, again = Plan(), 0, True
+    while again:
+        styles, may_demand = dict(plan.styles), demands < _MOST_DEMANDS and not manner.steady
+        trace, again = _run(case, manner, plan, thorough, look, given or {}, may_demand)
+        demands += plan.styles == styles
     return trace
 
 
-def probe(case: Case) -> Verdict:
-    return judge(case, trace_case)
+def _evaluate(case: Case, inputs: TensorsByName) -> TensorsByName:
+    results: dict[str, torch.Tensor] = {}
+
+    def keep(tracer: Tracer, trace: Trace, outputs: Mapping[int, torch.Tensor]) -> None:
+        for index, tensor in outputs.items():
+            if trace.regions[index].nbytes > 64 * _LARGEST_LEARNT_FROM:
+                raise NoLaw("even a small case has a large result")
+            tracer.contents(index, 0, trace.regions[index].nbytes)
+            results[trace.regions[index].name] = tensor.clone()
+
+    trace = _traced(case, Manner(), True, keep, inputs)
+    if not (results and trace.whole):
+        raise NoLaw(
+            "a small version of it does not run to its end"
+            if not results
+            else "even a small case is much work"
+        )
+    return results
+
+
+_BENCH = Bench(_evaluate, _LARGEST_LEARNT_FROM, is_safe=True)
+
+
+def _against_itself(case: Case, manner: Manner) -> tuple[Trace, demand.Breach | None]:
+    kept: dict[str, Kept] = {}
+
+    def keep(tracer: Tracer, trace: Trace, outputs: Mapping[int, torch.Tensor]) -> None:
+        kept.update({trace.regions[i].name: Kept(tracer, trace, i, t) for i, t in outputs.items()})
+
+    trace = _traced(case, manner, look=keep)
+    if any(event.kind in LOSSES and event.sink for event in trace.events):
+        return trace, None  # the cause says more than its values could
+    return trace, compare_with_itself(case, trace, kept, _BENCH)
+
+
+def trace_case(case: Case, manner: Manner, thorough: bool = False, values: bool = True) -> Trace:
+    if thorough or manner.steady or manner.widened or not values:
+        return _traced(case, manner, thorough)
+    if case.goldens:
+        return _traced(
+            case, manner, look=lambda tracer, *rest: compare_with_golden(tracer, case, *rest)
+        )
+    trace, breach = _against_itself(case, manner)
+    if breach:
+        safe = demand.safe_version(case)
+        control, broken = _against_itself(safe, manner) if safe else (trace, breach)
+        if broken or not control.compared:
+            trace.compared.clear()
+            trace.values_reason = "its result depends on position, though not at the smallest sizes"
+        else:
+            trace.wrong = breach.verdict(demand.place_read(case, _BENCH, breach))
+    return trace
+
+
+def probe(case: Case, values: bool = True) -> Verdict:
+    return judge(case, partial(trace_case, values=values))

@@ -7,12 +7,15 @@ from dataclasses import replace
 from index64.backends import target_for
 from index64.engine.follow_up import FollowUp
 from index64.engine.isolation import Worker
+from index64.engine.other_sizes import largest_that_fits, past_a_whole_block
 from index64.engine.prebuilding import prepare
 from index64.engine.probed_launch import probe
 from index64.engine.rehearsal import objection
 from index64.engine.scheduler import Attempt, Scheduler, first_mode
 from index64.engine.selection import HOST_VERIFY_LIMIT
+from index64.engine.whole_values import Learnt, learn
 from index64.fixtures.devices import Device
+from index64.laws.demand import safe_version
 from index64.model.cases import Case, all_cases
 from index64.model.origin import Origin
 from index64.model.results import CaseResult, Mode
@@ -20,11 +23,13 @@ from index64.model.settings import Settings
 from index64.model.verdict import Doubt, Verdict
 
 _HOST = Device("host")
+_MOST_UNFOLDED = 2**29
 # Just past 2^33, so that the wrap of an index of pairs can be confirmed too.
 _CONFIRM_LIMIT = HOST_VERIFY_LIMIT + 2**20
 
 
 def _result(case: Case, attempt: Attempt) -> CaseResult:
+    case = attempt.case or case
     verdict, names = attempt.verdict, ",".join(device.name for device in attempt.devices)
     return CaseResult(
         id=case.id,
@@ -38,7 +43,12 @@ def _result(case: Case, attempt: Attempt) -> CaseResult:
         max_offset=case.max_offset,
         tensor_bytes=case.tensor_bytes,
         peak_bytes=verdict.peak_bytes,
-        values_compared=bool(case.goldens),
+        values_compared=bool(case.goldens)
+        and not (verdict.outcome == "passed" and verdict.values == "none"),
+        values=verdict.values or ("golden" if case.goldens else "none"),
+        values_reason=verdict.values_reason,
+        caveat=verdict.caveat,
+        sizes=case.describe(),
         shards=attempt.shards,
         grids=verdict.grids,
     )
@@ -66,15 +76,41 @@ class Runner:
             worker.close()
 
     def run(self, case: Case) -> CaseResult:
+        return self.run_as(case)[0]
+
+    def run_as(self, case: Case) -> tuple[CaseResult, Case]:
+        """With the case at the size that its result is of."""
         started = time.monotonic()
         self._build_seconds = 0.0
-        attempt, script = self._rehearsed(case) or self.attempt(case), None
+        attempt = self._rehearsed(case) or self._at_its_sizes(case)
         seconds = time.monotonic() - started - self._build_seconds
+        case, script, least = attempt.case or case, None, None
         if attempt.verdict.outcome == "failed":
             self._status("diagnosing")
-            verdict, script = self._follow_up.diagnose(case, attempt)
+            verdict, script, least = self._follow_up.diagnose(case, attempt)
             attempt = replace(attempt, verdict=verdict)
-        return replace(_result(case, attempt), seconds=round(seconds, 4), script=script)
+        result = _result(case, attempt)
+        return replace(result, seconds=round(seconds, 4), script=script, least_bytes=least), case
+
+    def _at_its_sizes(self, case: Case) -> Attempt:
+        attempt = self.attempt(case)
+        traceable = target_for(case.operator, self._first.torch).traceable
+        if attempt.verdict.cause == "up_to" and traceable:
+            fitting = largest_that_fits(
+                case, lambda each: self.sample(each, False).cause != "up_to"
+            )
+            if fitting:
+                attempt = replace(self.attempt(fitting), case=fitting)
+        elif attempt.verdict.outcome == "passed" and (
+            larger := past_a_whole_block(case, attempt.verdict.grids)
+        ):
+            by_probe = traceable and case.size.probe and "probe" in case.operator.modes
+            if by_probe or case.probed or self._settings.tier == "nightly":
+                verdict = self.sample(larger, False) if by_probe else self.attempt(larger).verdict
+                if verdict.outcome == "failed":
+                    mode = "probe" if by_probe else attempt.mode
+                    return replace(attempt, verdict=verdict, mode=mode, case=larger)
+        return attempt
 
     def unfinished(self, case: Case) -> CaseResult:
         """What to record if `run` never returns."""
@@ -96,20 +132,28 @@ class Runner:
         verdict = self.sample(case)
         if verdict.doubt and case.max_offset <= _CONFIRM_LIMIT:
             self._status("confirming a suspicion")
-            confirmed = self._launch_whole(case, "auto", verdict.doubt)
-            if confirmed.verdict.outcome not in ("skipped", "error"):
+            # With no golden only its windows are looked at, and the rest can be folded.
+            folds = not (case.goldens or verdict.doubt.needs_whole_output or verdict.doubt.unread)
+            asked = "probe" if folds and case.tensor_bytes > _MOST_UNFOLDED else "auto"
+            confirmed = self._launch_whole(case, asked, verdict.doubt)
+            whole = confirmed.verdict
+            is_blind = verdict.doubt.needs_values and not (case.goldens or whole.values == "self")
+            if whole.outcome in ("failed", "refused") or (
+                whole.outcome == "passed" and not is_blind
+            ):
                 return confirmed
-            verdict = replace(verdict, reason=f"{verdict.reason}; {confirmed.verdict.reason}")
+            why = whole.reason or "a whole launch shows nothing wrong, but compares no values"
+            verdict = replace(verdict, reason=f"{verdict.reason}; {why}")
         return Attempt(verdict, mode, first)
 
-    def sample(self, case: Case) -> Verdict:
+    def sample(self, case: Case, values: bool = True) -> Verdict:
         """A probe on the host, whatever the run's devices are."""
         host = _HOST if self._first.is_gpu else self._first
         ready = self._prepare(case, host, traced=True)
         if ready.outcome != "passed":
             return ready
         timeout = self._settings.timeout or 120.0
-        verdict = self._workers[host].call(probe, case, timeout=timeout)
+        verdict = self._workers[host].call(probe, case, values, timeout=timeout)
         if verdict.cause in ("crash", "timeout"):
             # Blocks' faults are caught in the worker. This was the launcher, which may have been
             # misled by a count that the sampled blocks left incomplete.
@@ -149,4 +193,41 @@ class Runner:
         ready = self._prepare(case, lead, traced=False)
         if ready.outcome != "passed":
             return Attempt(ready, first_mode(asked), [lead])
-        return self._scheduler.launch(case, lead, asked, doubt)
+        if case.goldens:
+            return self._scheduler.launch(case, lead, asked, doubt, None)
+        return self._launch_against_itself(case, lead, asked, doubt)
+
+    def _learn(self, case: Case, lead: Device) -> Learnt:
+        timeout = self._scheduler.timeout(case)
+        learnt = self._workers[lead].call(learn, case, lead.torch, timeout=timeout)
+        return (
+            Learnt(why_not="a small version of it crashes")
+            if isinstance(learnt, Verdict)
+            else learnt
+        )
+
+    def _launch_against_itself(
+        self, case: Case, lead: Device, asked: str, doubt: Doubt | None
+    ) -> Attempt:
+        learnt = self._learn(case, lead)
+        attempt = self._scheduler.launch(case, lead, asked, doubt, learnt)
+        verdict, why = attempt.verdict, learnt.why_not
+        if verdict.outcome == "failed" and verdict.values == "self" and not verdict.wrong:
+            safe = safe_version(case)
+            control = safe and self._scheduler.launch(
+                safe, lead, "auto", None, self._learn(safe, lead)
+            )
+            if control and control.verdict.outcome == "failed":
+                why = "its result depends on position, though not at the smallest sizes"
+                attempt = self._scheduler.launch(case, lead, asked, doubt, None)
+        if attempt.verdict.outcome == "passed" and learnt.constant is not None:
+            counting = replace(case, constant=learnt.constant)
+            counted = self._launch_against_itself(counting, lead, asked, doubt)
+            if counted.verdict.outcome == "failed":
+                reason = f"{counted.verdict.reason}\n{counting.describe_data()}"
+                return replace(counted, verdict=replace(counted.verdict, reason=reason))
+            attempt = attempt if attempt.verdict.values else counted
+        why = (
+            None if attempt.verdict.values else why or "no law that it obeys reaches these outputs"
+        )
+        return replace(attempt, verdict=replace(attempt.verdict, values_reason=why))

@@ -9,6 +9,7 @@ from index64.engine import whole_launch
 from index64.engine.comparison import combine
 from index64.engine.isolation import Worker
 from index64.engine.selection import VERIFY_LIMIT
+from index64.engine.whole_values import Learnt
 from index64.fixtures.devices import Device
 from index64.fixtures.reservation import NeverFits, capacity, reserve
 from index64.memory import layouts
@@ -25,6 +26,8 @@ class Attempt:
     mode: Mode
     devices: Sequence[Device]
     shards: int = 1
+    # Set if another size than the case's own was run.
+    case: Case | None = None
 
 
 def first_mode(asked: str) -> Mode:
@@ -44,7 +47,8 @@ def _joined(case: Case, verdicts: Sequence[Verdict]) -> Verdict:
         worst = replace(
             wrong_values(name, mismatch, case.specs[name].dtype.itemsize), grids=worst.grids
         )
-    return replace(worst, peak_bytes=max(verdict.peak_bytes for verdict in verdicts))
+    values = next(filter(None, (each.values for each in verdicts)), None)
+    return replace(worst, values=values, peak_bytes=max(verdict.peak_bytes for verdict in verdicts))
 
 
 def _shortage(needed: int, free: int, mode: Mode) -> Verdict:
@@ -77,11 +81,13 @@ class Scheduler:
         self._turn += 1
         return self._devices[self._turn % len(self._devices)]
 
-    def launch(self, case: Case, lead: Device, asked: str, doubt: Doubt | None) -> Attempt:
+    def launch(
+        self, case: Case, lead: Device, asked: str, doubt: Doubt | None, learnt: Learnt | None
+    ) -> Attempt:
         """In the first mode that fits. The kernel is already built."""
         mode = first_mode(asked)
         extra = self._workers[lead].call(
-            whole_launch.temporaries, case, lead.torch, timeout=self._timeout(case)
+            whole_launch.temporaries, case, lead.torch, timeout=self.timeout(case)
         )
         if isinstance(extra, Verdict):
             return Attempt(extra, mode, [lead])
@@ -96,13 +102,19 @@ class Scheduler:
         reason = f"it cannot run in {mode} mode on {lead.name}"
         attempt = Attempt(Verdict("skipped", "mode", reason), mode, [lead])
         for mode in modes:
-            attempt = self._launch_in(mode, case, lead, extra, doubt)
+            attempt = self._launch_in(mode, case, lead, extra, doubt, learnt)
             if attempt.verdict.cause != "memory":
                 break
         return attempt
 
     def _launch_in(
-        self, mode: Mode, case: Case, lead: Device, extra: int, doubt: Doubt | None
+        self,
+        mode: Mode,
+        case: Case,
+        lead: Device,
+        extra: int,
+        doubt: Doubt | None,
+        learnt: Learnt | None,
     ) -> Attempt:
         specs, turn = case.specs, self._devices.index(lead)
         devices = self._devices[turn:] + self._devices[:turn]
@@ -116,14 +128,14 @@ class Scheduler:
         if not fitting:
             return Attempt(_shortage(needed, max(room.values()), mode), mode, [lead])
 
-        unread, timeout = doubt.unread if doubt else None, self._timeout(case)
+        unread, timeout = doubt.unread if doubt else None, self.timeout(case)
 
         def run_one(device: Device, number: int) -> Verdict:
             need = [(self._pools[device], needed)]
             try:
                 with reserve(need, on_wait=lambda: self._status("waiting for memory")):
                     self._status(f"shard {number + 1} of {len(shards)}" if shards[1:] else "")
-                    arguments = (case, shards[number], device.torch, extra, unread)
+                    arguments = (case, shards[number], device.torch, extra, unread, learnt)
                     return self._workers[device].call(
                         whole_launch.run_shard, *arguments, timeout=timeout
                     )
@@ -134,7 +146,7 @@ class Scheduler:
         verdict = _joined(case, self._share_out(run_one, fitting, len(shards)))
         return Attempt(verdict, mode, sorted(fitting, key=self._devices.index), len(shards))
 
-    def _timeout(self, case: Case) -> float:
+    def timeout(self, case: Case) -> float:
         elements = sum(spec.numel for spec in case.specs.values())
         seconds_per_element = 5 / 2**30 if self._devices[0].is_gpu else 60 / 2**30
         return self._settings.timeout or round(60 + min(elements, 2**36) * seconds_per_element)

@@ -11,8 +11,9 @@ import torch
 from index64.backends import target_for
 from index64.engine.comparison import compare
 from index64.engine.golden_inputs import golden_inputs
-from index64.engine.outcomes import launch
+from index64.engine.outcomes import launch, match_returned, wrong_form
 from index64.engine.phases import launching
+from index64.engine.whole_values import Learnt, breaches
 from index64.memory import layouts
 from index64.memory.buffers import Buffer, buffers_for
 from index64.memory.host_range import HostRange
@@ -20,7 +21,6 @@ from index64.memory.layouts import Shard, is_returned
 from index64.memory.patterns import poison
 from index64.memory.usage import PeakMeter, growth_capped
 from index64.model.cases import Case
-from index64.model.errors import Index64Error
 from index64.model.operators import Tensors
 from index64.model.tensors import InOut
 from index64.model.units import format_size
@@ -40,30 +40,14 @@ def temporaries(case: Case, device: torch.device) -> int:
         return estimate(case.params, device)
 
 
-def match_returned(case: Case, returned: tuple[torch.Tensor, ...]) -> dict[str, torch.Tensor]:
-    """By name. With no golden, what a launch returns is looked at even if it is not declared."""
-    names = [name for name, spec in case.specs.items() if is_returned(spec)]
-    if len(returned) < len(names):
-        raise Index64Error(f"the launch must return {', '.join(names)}, as declared")
-    if not case.goldens:
-        names += [f"result {number + 1}" for number in range(len(names), len(returned))]
-    return dict(zip(names, returned, strict=False))
-
-
-def wrong_form(case: Case, name: str, tensor: torch.Tensor) -> Verdict | None:
-    spec = case.specs.get(name)
-    if spec is None or (tuple(tensor.shape), tensor.dtype) == (spec.shape, spec.dtype):
-        return None
-    got = f"{tensor.dtype} {tuple(tensor.shape)}"
-    return Verdict("failed", "wrong_value", f"{name} is {got}, not {spec.dtype} {spec.shape}")
-
-
 class _Run:
     """One launch on freshly filled memory."""
 
-    def __init__(self, case: Case, shard: Shard, device: torch.device, second: bool) -> None:
+    def __init__(
+        self, case: Case, shard: Shard, device: torch.device, second: bool, learnt: Learnt | None
+    ) -> None:
         self.case, self.shard, self.device, self.second = case, shard, device, second
-        self.ambiguous = False
+        self.learnt, self.ambiguous = learnt, False
 
     def verdict(self, meter: PeakMeter, allowance: int, unread: tuple[str, int] | None) -> Verdict:
         case, device = self.case, self.device
@@ -86,6 +70,11 @@ class _Run:
             inputs = stack.enter_context(golden_inputs(case.specs if case.goldens else {}))
             returned = match_returned(case, launched.returned)
             fault = next(self._faults(buffers, returned, inputs), Verdict())
+            if self.learnt and (fault.outcome == "passed" or fault.cause == "unwritten"):
+                outputs = {name: each.tensor for name, each in buffers.items()} | returned
+                held = list(breaches(case, self.learnt, outputs, self.shard))
+                broken = next((each for each in held if each.outcome != "passed"), None)
+                fault = broken or replace(fault, values="self" if held else None)
             meter.sample()
             return replace(fault, grids=launched.verdict.grids)
 
@@ -129,11 +118,12 @@ def _settled(
     meter: PeakMeter,
     allowance: int = 0,
     unread: tuple[str, int] | None = None,
+    learnt: Learnt | None = None,
 ) -> Verdict:
-    run = _Run(case, shard, device, second=False)
+    run = _Run(case, shard, device, False, learnt)
     verdict = run.verdict(meter, allowance, unread)
     if run.ambiguous and (verdict.outcome == "passed" or not case.goldens):
-        verdict = _Run(case, shard, device, second=True).verdict(meter, allowance, unread)
+        verdict = _Run(case, shard, device, True, learnt).verdict(meter, allowance, unread)
     return verdict
 
 
@@ -143,19 +133,20 @@ def run_shard(
     device: torch.device,
     allowance: int = 0,
     unread: tuple[str, int] | None = None,
+    learnt: Learnt | None = None,
 ) -> Verdict:
     """`allowance` is what the launch is expected to allocate for itself."""
     if device.type != "cpu":
         torch.get_device_module(device).set_device(device)
         torch.get_device_module(device).reset_peak_memory_stats(device)
     with PeakMeter() as meter:
-        verdict = _settled(case, shard, device, meter, allowance, unread)
-        if verdict.cause == "unwritten" and not case.goldens:
+        verdict = _settled(case, shard, device, meter, allowance, unread, learnt)
+        if verdict.cause == "unwritten" and verdict.wrong and not case.goldens:
             # With no golden, a gap is a fault only if small sizes leave none.
             smalls = small_versions(case)
             gaps = (_settled(small, layouts.full(small.specs), device, meter) for small in smalls)
             if not smalls or any(gap.outcome != "passed" for gap in gaps):
-                verdict = Verdict(grids=verdict.grids)
+                verdict = Verdict(grids=verdict.grids, values=verdict.values)
         meter.sample()
     if device.type == "cpu":
         peak = meter.peak + sum(layout.tile for layout in shard.values() if layout.folded)

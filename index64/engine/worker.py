@@ -50,8 +50,7 @@ def _settle_in() -> None:
         ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
 
 
-def main() -> None:
-    channel, lifeline = int(sys.argv[1]), int(sys.argv[2])
+def main(channel: int, lifeline: int) -> None:
     os.set_inheritable(channel, False)
     threading.Thread(target=_die_with_parent, args=[lifeline], daemon=True).start()
     _settle_in()

@@ -64,7 +64,12 @@ def _fill(storage: torch.Tensor, spec: TensorSpec, layout: Layout, seed: int, po
 
 @contextmanager
 def buffer(
-    spec: TensorSpec, layout: Layout, device: torch.device, seed: int, poison: int
+    spec: TensorSpec,
+    layout: Layout,
+    device: torch.device,
+    seed: int,
+    poison: int,
+    given: torch.Tensor | None = None,
 ) -> Iterator[Buffer]:
     memory = _address_range(spec.nbytes, device)
     try:
@@ -75,7 +80,10 @@ def buffer(
         storage = memory.bytes().view(spec.dtype) if spec.nbytes else None
         if storage is None:
             storage = torch.empty(0, dtype=spec.dtype, device=device)
-        _fill(storage, spec, layout, seed, poison)
+        if given is not None and isinstance(spec, Input):
+            storage[: spec.span] = patterns.storage_for(spec, given)[: spec.span]
+        else:
+            _fill(storage, spec, layout, seed, poison)
         slack = storage[spec.span :]
         patterns.as_bits(slack).fill_(poison)
         if isinstance(spec, Input) and not is_output(spec):
@@ -90,13 +98,24 @@ def buffer(
 
 @contextmanager
 def buffers_for(
-    specs: Mapping[str, TensorSpec], shard: Shard, device: torch.device, second_poison: bool = False
+    specs: Mapping[str, TensorSpec],
+    shard: Shard,
+    device: torch.device,
+    second_poison: bool = False,
+    given: Mapping[str, torch.Tensor] | None = None,
 ) -> Iterator[dict[str, Buffer]]:
-    """One for each tensor that a launch is given."""
+    """One for each tensor that a launch is given. `given` has values for some of the inputs."""
     with ExitStack() as stack:
         yield {
             name: stack.enter_context(
-                buffer(spec, shard[name], device, seed, patterns.poison(spec.dtype, second_poison))
+                buffer(
+                    spec,
+                    shard[name],
+                    device,
+                    seed,
+                    patterns.poison(spec.dtype, second_poison),
+                    (given or {}).get(name),
+                )
             )
             for seed, (name, spec) in enumerate(specs.items())
             if not is_returned(spec)

@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from index64.memory.patterns import GRANULE, PERIOD_BYTES, fold_unit
+from index64.memory.patterns import GRANULE, fold_unit
 from index64.model.tensors import InOut, Input, Output, TensorSpec
 
 # From start to stop, in bytes unless said otherwise.
 Span = tuple[int, int]
 
 MAX_SHARDS = 256
+_USUAL_PERIOD = 5 * GRANULE
 _MAX_MAPPINGS = 1024
 _SINK_UNIT = 4 * GRANULE
 _COMPARISON_BYTES = 128 * 2**20
@@ -125,10 +126,10 @@ def _golden_copy(spec: TensorSpec) -> int:
     if not isinstance(spec, Input):
         return 0
     unit = fold_unit(spec)
-    if unit is None or PERIOD_BYTES < spec.nbytes <= unit:
+    if unit is None or _USUAL_PERIOD < spec.nbytes <= unit:
         return spec.nbytes
     # A long period is laid out once, and then written to the file that is mapped.
-    return 2 * unit if PERIOD_BYTES < unit < spec.nbytes else 0
+    return 2 * unit if _USUAL_PERIOD < unit < spec.nbytes else 0
 
 
 def memory_needed(specs: Mapping[str, TensorSpec], layouts: Shard) -> int:

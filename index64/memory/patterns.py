@@ -1,18 +1,18 @@
 """What tensors hold before a launch: inputs a function of position, outputs a poison."""
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 import torch
 
 from index64.model.errors import Index64Error
-from index64.model.tensors import Input
+from index64.model.tensors import Input, drawn_values
 
 # The unit in which a GPU maps memory.
 GRANULE = 2 * 2**20
-# An odd prime times the granule: a read that is off by a power of two sees other values.
-PERIOD_BYTES = 5 * GRANULE
+# A period is an odd prime times the granule: a read off by a power of two sees other values.
+_PRIMES = (5, 7, 11, 13, 17, 19)
 _CHUNK = 2**20
 
 _BITS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
@@ -31,19 +31,22 @@ def poison(dtype: torch.dtype, second: bool = False) -> int:
     return _POISON.get(dtype.itemsize, 0) - second
 
 
-def _default_values(dtype: torch.dtype) -> range:
-    if dtype == torch.bool:
-        return range(2)
-    if dtype == torch.uint8:
-        return range(251)
-    if dtype.is_floating_point:
-        return range(-8, 9) if dtype.itemsize == 1 else range(-100, 101)
-    return range(101)
+def _odd_factor(spec: Input) -> int:
+    """An offset that wraps is wrong by a multiple of 2^31. The period must not divide that."""
+    units = (spec.span, spec.nbytes, spec.nbytes // 16)
+    wraps = {n >> bits for n in units for bits in (31, 32)} | {(n + 2**31) >> 32 for n in units}
+    above_all = (prime for prime in _PRIMES[:4] if prime > spec.span >> 31)
+    # In a tensor too long for that, it is the wraps at the end that must show.
+    at_the_end = (prime for prime in _PRIMES if all(count % prime for count in wraps if count))
+    least = next(above_all, 0)
+    return next((prime for prime in at_the_end if prime >= least), _PRIMES[-1])
 
 
 def period_of(spec: Input) -> int | None:
     """In elements, or None where the values never repeat."""
-    return spec.period if callable(spec.values) else PERIOD_BYTES // spec.dtype.itemsize
+    return (
+        spec.period if callable(spec.values) else _odd_factor(spec) * GRANULE // spec.dtype.itemsize
+    )
 
 
 def fold_unit(spec: Input) -> int | None:
@@ -53,23 +56,35 @@ def fold_unit(spec: Input) -> int | None:
 
 
 @lru_cache(maxsize=12)
-def _drawn(dtype: torch.dtype, values: range, seed: int) -> torch.Tensor:
-    if not values:
-        raise Index64Error(f"an input cannot draw its values from the empty {values}")
-    generator = np.random.default_rng(seed)
-    period = torch.empty(PERIOD_BYTES // dtype.itemsize, dtype=dtype)
-    narrow = max(abs(values.start), abs(values.stop)) < 2**14
-    for chunk in torch.split(period, _CHUNK):
-        draws = generator.integers(len(values), size=len(chunk), dtype="i2" if narrow else "i8")
-        chunk.copy_(torch.from_numpy(draws * values.step + values.start))
-    return period
+class _Draws:
+    """Values that are drawn as far as they are needed. Each period is a start of them."""
+
+    def __init__(self, dtype: torch.dtype, values: range, seed: int) -> None:
+        if not values:
+            raise Index64Error(f"an input cannot draw its values from the empty {values}")
+        self._values, self._generator = values, np.random.default_rng(seed)
+        self._all = torch.empty(_PRIMES[-1] * GRANULE // dtype.itemsize, dtype=dtype)
+        self._drawn = 0
+        self.first = cache(self._first)
+
+    def _first(self, count: int) -> torch.Tensor:
+        values = self._values
+        kind = "i2" if max(abs(values.start), abs(values.stop)) < 2**14 else "i8"
+        while self._drawn < count:
+            chunk = self._all[self._drawn : self._drawn + _CHUNK // 4]
+            draws = self._generator.integers(len(values), size=len(chunk), dtype=kind)
+            chunk.copy_(torch.from_numpy(draws * values.step + values.start))
+            self._drawn += len(chunk)
+        return self._all[:count]
 
 
 def one_period(spec: Input, seed: int) -> torch.Tensor:
     """The input's storage as far as it first repeats. It may be shared: do not write to it."""
     if not callable(spec.values):
-        values = _default_values(spec.dtype) if spec.values is None else spec.values
-        return _drawn(spec.dtype, values, seed)
+        values, length = drawn_values(spec), period_of(spec)
+        if values and len(values) == 1:
+            return torch.full((GRANULE // 256,), values[0]).to(spec.dtype)
+        return _Draws(spec.dtype, values, seed).first(length)  # type: ignore[arg-type]
     period = torch.empty(max(1, min(spec.span, spec.period or spec.span)), dtype=spec.dtype)
     for start in range(0, min(len(period), spec.span), _CHUNK):
         chunk = period[start : start + _CHUNK]
@@ -95,3 +110,13 @@ def shaped(storage: torch.Tensor, spec: Input) -> torch.Tensor:
     if spec.strides is None:
         return storage[spec.offset : spec.span].view(tuple(spec.shape))
     return storage.as_strided(tuple(spec.shape), tuple(spec.strides), spec.offset)
+
+
+def storage_for(spec: Input, values: torch.Tensor) -> torch.Tensor:
+    """A flat storage whose view holds these values."""
+    storage = torch.zeros(max(spec.span, 1), dtype=spec.dtype)
+    view = shaped(storage, spec)
+    # A broadcast view has one element for all of an axis.
+    single = tuple(slice(None if step else 1) for step in view.stride())
+    as_bits(view)[single] = as_bits(values)[single]
+    return storage

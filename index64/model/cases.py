@@ -10,8 +10,8 @@ import torch
 from index64.model.errors import Index64Error
 from index64.model.operators import Golden, Operator, Params
 from index64.model.origin import Origin
-from index64.model.sizes import Size
-from index64.model.tensors import InOut, Output, TensorSpec
+from index64.model.sizes import Layout, Size
+from index64.model.tensors import InOut, Output, TensorSpec, drawn_values, with_constant
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,9 @@ class Case:
     probed: bool = False
     # Set when the size has been changed, to calibrate a probe or to shrink a failure.
     extent: int | None = None
+    miniature: bool = False
+    # Set to give every input that draws its values this one, or the nearest that it can hold.
+    constant: int | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -43,7 +46,7 @@ class Case:
     @cached_property
     def params(self) -> Params:
         size = self.size
-        values = size.params if self.extent is None or not size.resize else size.resize(self.extent)
+        values = size.params if self.extent is None else self._layout(self.extent)
         return Params(**{**(values or {}), "dtype": self.dtype})
 
     @cached_property
@@ -53,7 +56,9 @@ class Case:
             isinstance(spec, TensorSpec) for spec in specs.values()
         ):
             raise Index64Error(f"{self.id}: tensors(p) must give a dict of Input, Output and so on")
-        return specs
+        if self.constant is None:
+            return specs
+        return {name: with_constant(spec, self.constant) for name, spec in specs.items()}
 
     @property
     def outputs(self) -> dict[str, TensorSpec]:
@@ -83,12 +88,26 @@ class Case:
 
     def resized(self, extent: int) -> "Case | None":
         """The same case at another extent, where it has one."""
-        resize = self.size.resize
-        return replace(self, extent=extent) if resize and resize(extent) is not None else None
+        return None if self._layout(extent) is None else replace(self, extent=extent)
+
+    @property
+    def present_extent(self) -> int:
+        return self.size.extent if self.extent is None else self.extent
+
+    def _layout(self, extent: int) -> Layout:
+        resize = (self.miniature and self.size.miniature) or self.size.resize
+        return resize(extent) if resize else None
 
     def describe(self) -> str:
         values = vars(self.params).items()
         return ", ".join(f"{name}={value}" for name, value in values if name != "dtype")
+
+    def describe_data(self) -> str:
+        """For a case with a constant."""
+        inputs = ((name, drawn_values(spec)) for name, spec in self.specs.items())
+        return (
+            f"Data: {', '.join(f'{name} is all {values[0]}' for name, values in inputs if values)}"
+        )
 
 
 def dtype_name(dtype: torch.dtype) -> str:

@@ -31,6 +31,10 @@ class Unsupported(_AtLine, Index64Error):
     """The code cannot run here, as when only a GPU has what it needs. The case is skipped."""
 
 
+class TooLarge(Unsupported):
+    """With what the call allocates, its tensors exceed --up-to."""
+
+
 class InvalidLaunch(_AtLine):
     """A launch passed one of CUDA's limits."""
 

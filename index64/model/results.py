@@ -7,6 +7,7 @@ from typing import Any, Literal
 Mode = Literal["full", "sharded", "probe"]
 Outcome = Literal["passed", "failed", "refused", "skipped", "known", "error"]
 MutantStatus = Literal["caught", "survived", "harmless", "invalid"]
+Values = Literal["golden", "self", "none"]
 Variant = Literal["int32", "int64", "auto", "baseline", "copy"]
 
 # Why a case did not pass, in a form that programs can match.
@@ -17,6 +18,7 @@ Cause = Literal[
     "unread",
     "overlapping_writes",  # never given, but a stored known-failure list may name it
     "signed_overflow",
+    "lost_bits",
     "out_of_bounds",
     "invalid_launch",
     "endless_loop",
@@ -33,6 +35,7 @@ Cause = Literal[
     "unsupported",
     "not_probed",
     "mode",
+    "up_to",
     # error
     "build",
     "call",
@@ -70,6 +73,22 @@ class CaseResult(_Record):
     rerun: str | None = None
     # A stand-alone program that shows the failure.
     script: str | None = None
+    # What values were compared with. A report that lacks it has it from `values_compared`.
+    values: Values | None = None
+    # Why none were.
+    values_reason: str | None = None
+    # The parameters that ran, such as "rows=524289, cols=4096".
+    sizes: str | None = None
+    # Of a failure: the tensors' bytes at the smallest size that was found to show it.
+    least_bytes: int | None = None
+    # Of a pass: why it does not settle the size.
+    caveat: str | None = None
+    # A command that would settle it, or a skip.
+    settle: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.values is None:
+            object.__setattr__(self, "values", "golden" if self.values_compared else "none")
 
 
 @dataclass(frozen=True)

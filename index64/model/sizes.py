@@ -37,6 +37,10 @@ class Size:
     probe: bool = True
     extent: int = 0
     resize: Callable[[int], Layout] | None = field(default=None, compare=False, repr=False)
+    # The user pinned this extent, so another may be tried only to learn from.
+    pinned: bool = False
+    # As `resize`, with whatever else is large made small too.
+    miniature: Callable[[int], Layout] | None = field(default=None, compare=False, repr=False)
 
 
 _AXIS = {

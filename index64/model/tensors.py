@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass
-from functools import partial
+from dataclasses import KW_ONLY, dataclass, replace
 
 import torch
 
@@ -98,6 +97,31 @@ class Workspace(TensorSpec):
     """Scratch memory. It is always real and never compared."""
 
 
+def _default_values(dtype: torch.dtype) -> range:
+    if dtype == torch.bool:
+        return range(2)
+    if dtype == torch.uint8:
+        return range(251)
+    if dtype.is_floating_point:
+        return range(-8, 9) if dtype.itemsize == 1 else range(-100, 101)
+    return range(101)
+
+
+def drawn_values(spec: TensorSpec) -> range | None:
+    """What an input draws its values from, unless a function gives them."""
+    if not isinstance(spec, Input) or callable(spec.values):
+        return None
+    return _default_values(spec.dtype) if spec.values is None else spec.values
+
+
+def with_constant(spec: TensorSpec, constant: int) -> TensorSpec:
+    if not (values := drawn_values(spec)):
+        return spec
+    assert isinstance(spec, Input)
+    step = min(max((constant - values.start) // values.step, 0), len(values) - 1)
+    return replace(spec, values=values[step : step + 1])
+
+
 def noise(position: torch.Tensor, bound: int) -> torch.Tensor:
     """Well-mixed int64 values from 0 to `bound - 1`, the same for the same positions."""
     mixed = (position + 1) * 0x2545F4914F6CDD1D
@@ -108,11 +132,18 @@ def noise(position: torch.Tensor, bound: int) -> torch.Tensor:
 _INDEX_PERIOD = 5 * 2**14
 
 
-def _indices(bound: int, last: int, position: torch.Tensor) -> torch.Tensor:
-    values = noise(position, bound)
-    values[position == 1] = 0
-    values[(position == 0) | (position == last)] = bound - 1
-    return values
+@dataclass(frozen=True)
+class Positions:
+    """The values of an input that `indices` made."""
+
+    bound: int
+    last: int
+
+    def __call__(self, position: torch.Tensor) -> torch.Tensor:
+        values = noise(position, self.bound)
+        values[position == 1] = 0
+        values[(position == 0) | (position == self.last)] = self.bound - 1
+        return values
 
 
 def indices(dtype: torch.dtype, shape: Sequence[int], bound: int) -> Input:
@@ -120,4 +151,4 @@ def indices(dtype: torch.dtype, shape: Sequence[int], bound: int) -> Input:
     if dtype.is_floating_point or not 0 < bound <= torch.iinfo(dtype).max + 1:
         raise Index64Error(f"{dtype} cannot hold indices below {bound:,}")
     last = (math.prod(shape) - 1) % _INDEX_PERIOD
-    return Input(dtype, shape, values=partial(_indices, bound, last), period=_INDEX_PERIOD)
+    return Input(dtype, shape, values=Positions(bound, last), period=_INDEX_PERIOD)

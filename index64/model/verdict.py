@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from index64.model.results import Cause, Outcome
+from index64.model.results import Cause, Outcome, Values
 from index64.model.units import nearest_boundary
 
 
@@ -38,6 +38,8 @@ class Doubt:
     unread: tuple[str, int] | None = None
     # What the launch allocates for itself.
     allocated: int = 0
+    # A whole launch settles it only by comparing values, since it traces nothing.
+    needs_values: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,13 @@ class Verdict:
     doubt: Doubt | None = None
     # What a probe saw that would explain a failure, even where it is none by itself.
     explanation: str | None = None
+    # The line of each fault that showed, `location` among them.
+    lines: frozenset[str] = frozenset()
+    # What values were compared with, where that is not the golden, and why nothing if so.
+    values: Values | None = None
+    values_reason: str | None = None
+    caveat: str | None = None
+    allocated: int = 0
     peak_bytes: int = 0
     grids: tuple[tuple[int, int, int], ...] = ()
     # The process cannot be trusted with another case.

@@ -9,16 +9,34 @@ from typing import Any
 import pytest
 
 from index64.backends import target_for
-from index64.engine.selection import cost, select_cases
+from index64.engine.selection import VERIFY_LIMIT, cost, select_cases
 from index64.fixtures.session import PREFIX, settings_of
 from index64.model.cases import Case
 from index64.model.options import joined
 from index64.model.origin import Origin
+from index64.model.results import CaseResult
 from index64.model.settings import Settings
 from index64.plugin.reporting import CASE_PROPERTY, STARTED_PROPERTY
 from index64.plugin.shared import OurItem, first_device, require_tools, shared
 from index64.reports import terminal
 from index64.reports.verdict import fails_strictly
+
+
+def _settling(result: CaseResult) -> dict[str, Any]:
+    """The settings under which a case that was not settled would be."""
+    if result.cause == "memory":
+        return {"memory": None, "mode": "auto"}
+    if result.cause == "mode":
+        return {"tier": "nightly", "mode": "auto" if result.mode != "probe" else "full"}
+    if (
+        result.cause == "not_probed"
+        and result.values_compared
+        and result.max_offset <= VERIFY_LIMIT
+    ):
+        return {"tier": "nightly", "mode": "sharded"}
+    if result.cause in ("not_probed", "unsupported") and not result.device.startswith("cuda"):
+        return {"tier": "nightly", "mode": "auto", "devices": ("cuda",)}
+    return {}
 
 
 class CaseItem(OurItem):
@@ -32,13 +50,15 @@ class CaseItem(OurItem):
         """Leaves a result with the controller, for the case that this process sends no other."""
         ours = shared(self.config)
         result = ours.runner(self.case.operator).unfinished(self.case)
-        ours.send(self, STARTED_PROPERTY, replace(result, rerun=self._rerun()))
+        ours.send(self, STARTED_PROPERTY, replace(result, rerun=self._rerun(self.case)))
 
     def runtest(self) -> None:
         ours = shared(self.config)
-        result = ours.runner(self.case.operator).run(self.case)
+        result, ran = ours.runner(self.case.operator).run_as(self.case)
         if result.outcome != "passed":
-            result = replace(result, rerun=self._rerun())
+            result = replace(result, rerun=self._rerun(ran))
+        if changes := _settling(result):
+            result = replace(result, settle=self._rerun(ran, **changes))
         if ours.known:
             result = ours.known.apply(result)
         ours.send(self, CASE_PROPERTY, result)
@@ -51,10 +71,11 @@ class CaseItem(OurItem):
         if result.outcome != "passed":
             pytest.skip(f"{'refused: ' * (result.outcome == 'refused')}{result.reason}")
 
-    def _rerun(self) -> str:
-        case, settings = self.case, settings_of(self.config)
-        settings = replace(settings, known=None, split=None, report=Settings.report)
-        if words := case.origin.source.rerun(case.origin.name, case.id, case.size.params):
+    def _rerun(self, case: Case, **changes: Any) -> str:
+        changes |= {"known": None, "split": None, "report": Settings.report}
+        settings = replace(settings_of(self.config), **changes)
+        sizes = {name: value for name, value in vars(case.params).items() if name != "dtype"}
+        if words := case.origin.source.rerun(case.origin.name, case.id, sizes):
             return shlex.join(["index64", *words, *joined(settings, "--")])
         node = f"{os.path.relpath(self.path, self.config.invocation_params.dir)}::{self.name}"
         return shlex.join(["pytest", node, *joined(settings, PREFIX)])

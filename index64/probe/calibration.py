@@ -1,5 +1,7 @@
 """Small versions of a case, which show how its kernel behaves where nothing can overflow."""
 
+from dataclasses import replace
+
 from index64.model.cases import Case
 
 _MOST_ELEMENTS = 2**18
@@ -10,7 +12,7 @@ def small_versions(case: Case) -> list[Case]:
 
     A kernel that drops a ragged tail then drops it at both sizes, and is not blamed for it.
     """
-    extent = case.size.extent if case.extent is None else case.extent
+    case, extent = replace(case, miniature=True), case.present_extent
     found: list[Case] = []
     for modulus in (4096, 1024, 256, 64, 16, 4, 2, 1):
         extents = [extent % modulus + step * modulus for step in (1, 2)]

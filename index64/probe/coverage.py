@@ -97,7 +97,9 @@ def _first_missing(
     if trace.whole:
         missing = intervals.first_gap(touched, region.nbytes)
     else:
-        missing = next((m for m in region.landmarks() if not intervals.holds(touched, m)), None)
+        marks = region.landmarks()
+        marks = [*marks[:1], *marks[-1:]] if trace.skipped_rounds else marks
+        missing = next((m for m in marks if not intervals.holds(touched, m)), None)
     if missing is None or must_fill:
         return missing
     reach = intervals.reach(touched)
@@ -154,6 +156,7 @@ def _gap(
         reason += f": the block that owns the end at small sizes stops {format_size(short)} short"
     # A scatter rightly leaves the fill in places, and may repeat itself. A wrap shows both signs.
     certain = (short and twice) if prefilled else (trace.whole or short or twice)
+    certain = certain and not trace.guessed
     unread = (region.name, -(-missing // 4096) * 4096) if is_input else None
     return Gap("unread" if is_input else "unwritten", reason, bool(certain), unread)
 

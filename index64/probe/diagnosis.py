@@ -1,6 +1,5 @@
 """Puts what a probe saw into words: the line, the operands, the block and the likely cure."""
 
-import linecache
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -8,27 +7,42 @@ from index64.model.results import Cause
 from index64.model.units import format_size
 from index64.model.verdict import Verdict, display_location
 from index64.probe.trace import Trace
-from index64.probe.tracer import Access, Event, Kind
+from index64.probe.tracer import Access, Event, Kind, Sink
 
+# Where no arithmetic was seen to lose bits.
 _CURES: dict[Cause, str] = {
-    "invalid_launch": "a size goes straight into the grid, or is narrowed on the way. Cap the "
-    "grid in 64 bits and stride over the rest.",
-    "endless_loop": "a 32-bit loop counter wraps before it reaches its bound. Make it 64-bit.",
-    "unwritten": "an unsigned 32-bit index wraps, or a size is narrowed. The built-ins are "
-    "unsigned: widen blockIdx before multiplying.",
+    "invalid_launch": "a size goes straight into the grid. Cap the grid in 64 bits, and stride "
+    "over the rest.",
+    "endless_loop": "a loop counter wraps before it reaches its bound. Make it 64-bit.",
+}
+_CURES_IF_UNSEEN: dict[Cause, str] = {
+    "unwritten": "an unsigned 32-bit index wraps, or a size is narrowed.",
     "unread": "an unsigned 32-bit offset wraps. Keep it in 64 bits up to the load.",
-    "wrong_value": "an offset is held in too few bits (a float32 holds 24). Keep it in 64.",
     "out_of_bounds": "an offset or a size is narrowed to 32 bits. Keep it in 64.",
 }
+_DECIDES = {
+    Sink.BRANCH: "it decides a bound or a branch",
+    Sink.LAUNCH: "it decides the shape of a launch",
+    Sink.BYTES: "it decides a count of bytes",
+    Sink.VALUE: "it ends up in a result",
+}
+
+
+def source_line(location: str | None) -> str:
+    file, _, line = (location or "").rpartition(":")
+    try:
+        lines = Path(file).read_text("utf-8-sig", errors="replace").split("\n")
+        return lines[int(line) - 1].strip()
+    except (OSError, ValueError, IndexError):
+        return ""
 
 
 def quoted(location: str | None, text: str) -> list[str]:
     """The text under its file and line, then that line of the source."""
     if not location:
         return [text]
-    file, _, line = location.rpartition(":")
-    source = linecache.getline(file, int(line)).strip()
-    return [f"{Path(file).name}:{line}: {text}", *([f"    {source}"] if source else [])]
+    source = source_line(location)
+    return [f"{Path(location).name}: {text}", *([f"    {source}"] if source else [])]
 
 
 def place(event: Event) -> str:
@@ -38,12 +52,15 @@ def place(event: Event) -> str:
 def consequence(event: Event, trace: Trace) -> str:
     """What ended a block."""
     if event.kind == Kind.ENDLESS_LOOP:
-        return f"a loop never ends: its counter keeps wrapping at 2^32, {place(event)}"
+        return f"a loop never ends: its counter does not reach its bound, {place(event)}"
     if event.kind == Kind.WILD_ACCESS:
         return f"touched memory far from every tensor, {place(event)}"
     if event.kind == Kind.TRAP:
         return f"{event.text}, {place(event)}"
     region = trace.regions[event.region]
+    if event.kind == Kind.MISALIGNED:
+        access = f"{event.offset} bytes of {region.name} at once"
+        return f"misaligned address: it moved {access} from no multiple of that, {place(event)}"
     verb = "read" if event.access == Access.READ else "wrote"
     if event.kind == Kind.WRITE_TO_INPUT:
         return f"wrote to {region.name}, which is declared as an input, {place(event)}"
@@ -56,22 +73,40 @@ def consequence(event: Event, trace: Trace) -> str:
     return f"{verb} {where} of {region.name}, {place(event)}"
 
 
-def likely_cause(cause: Cause, arithmetic: Sequence[Event]) -> Iterable[str]:
-    first = arithmetic[0] if arithmetic else None
-    if first is None or cause == "endless_loop":
-        cure = _CURES.get(cause)
-    elif first.kind == Kind.NARROWING:
-        cure = "a 64-bit value is narrowed to 32 bits. Widen what receives it."
-    elif first.block < 0:
-        cure = "a size is worked out in 32 bits. Widen before the arithmetic."
-    elif " * " not in first.text:
-        cure = "a 32-bit sum or loop counter passes its limit. Make it 64-bit."
-    elif first.kind == Kind.UNSIGNED_WRAP:
-        cure = (
-            "a product of unsigned 32-bit values, such as the built-ins. Widen before multiplying."
-        )
-    else:
-        cure = "a 32-bit row index times a stride. Widen before multiplying."
+def decision(loss: Event, trace: Trace) -> str:
+    """What came of a loss that left no symptom."""
+    what = _DECIDES.get(loss.sink, "it decides an address")
+    if loss.sink == Sink.ADDRESS and loss.region >= 0:
+        side = "before" if loss.offset < 0 else "past"
+        name = trace.regions[loss.region].name
+        what = f"{name} is touched {format_size(abs(loss.offset))} {side} the right place"
+    elsewhere = loss.sink_location and loss.sink_location != loss.location
+    return (
+        f"{what}{f' at {Path(str(loss.sink_location)).name}' if elsewhere else ''}, {place(loss)}"
+    )
+
+
+def _cure(loss: Event) -> str:
+    if loss.kind == Kind.ROUNDING:
+        return "a float32 holds an index. Use integers, or a double."
+    if loss.kind == Kind.NARROWING:
+        if loss.sink == Sink.LAUNCH:
+            return "a count is narrowed on its way to the launch. Cap it in 64 bits first."
+        return "a value is narrowed. Widen what receives it."
+    if loss.block < 0:
+        return "a size is worked out in 32 bits. Widen before the arithmetic."
+    if " << " in loss.text:
+        return "a 32-bit value is shifted. Widen it before the shift."
+    if " * " not in loss.text:
+        return "a 32-bit sum or loop counter passes its limit. Make it 64-bit."
+    if loss.kind == Kind.UNSIGNED_WRAP:
+        return "a product of unsigned 32-bit values wraps. Widen before multiplying."
+    return "a 32-bit row index times a stride. Widen before multiplying."
+
+
+def likely_cause(cause: Cause, losses: Sequence[Event], trace: Trace) -> Iterable[str]:
+    guesses = _CURES | _CURES_IF_UNSEEN if trace.weakness else _CURES
+    cure = _cure(losses[0]) if losses else guesses.get(cause)
     return [f"Likely cause: {cure}"] if cure else []
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from index64.probe.tracer import ACCESS, REGION, START, Access, Rows
 
 Intervals = NDArray[np.int64]
+NONE: Intervals = np.empty((0, 2), dtype=np.int64)
 
 
 def _of_kind(rows: Rows, accesses: Sequence[Access]) -> NDArray[np.bool_]:
@@ -58,3 +59,14 @@ def first_gap(disjoint: Intervals, nbytes: int) -> int | None:
 
 def reach(intervals: Intervals) -> int:
     return int(intervals[:, 1].max(initial=0))
+
+
+def without(disjoint: Intervals, others: Intervals) -> Intervals:
+    """The bytes that are in the first set and not in the second, which is disjoint too."""
+    edges = np.unique(np.r_[disjoint.ravel(), others.ravel()])
+    kept = members(disjoint, edges[:-1]) & ~members(others, edges[:-1])
+    return merged(np.stack([edges[:-1][kept], edges[1:][kept]], axis=1))
+
+
+def members(disjoint: Intervals, positions: NDArray[np.int64]) -> NDArray[np.bool_]:
+    return (disjoint.ravel().searchsorted(positions, side="right") % 2).astype(bool)

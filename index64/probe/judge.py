@@ -1,54 +1,57 @@
 """Judges a probe. It fails a kernel only on proof, and otherwise says what it could not settle."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from pathlib import Path
 
 from index64.model.cases import Case
 from index64.model.results import Cause
+from index64.model.tensors import Input, drawn_values, with_constant
 from index64.model.verdict import Doubt, Verdict, display_location
-from index64.probe import diagnosis
-from index64.probe.calibration import small_versions
+from index64.probe import diagnosis, intervals
 from index64.probe.coverage import fill_is_overwritten, gaps
+from index64.probe.losses import Examination, Tracing
+from index64.probe.steady import CONSTANTS
 from index64.probe.trace import Trace
-from index64.probe.tracer import NOTES, Access, Event, Kind
+from index64.probe.tracer import Access, Event, Kind
 
-_MOST_NOTES = 2
+_MOST_LINES = 2
 # Below this no offset outgrows even 16 bits, so a fault is not one of width.
 _HARMLESS_OFFSET = 2**15
 _CAUSES: dict[Kind, Cause] = {
     Kind.OUT_OF_BOUNDS: "out_of_bounds",
     Kind.WRITE_TO_INPUT: "out_of_bounds",
     Kind.WILD_ACCESS: "out_of_bounds",
+    Kind.MISALIGNED: "illegal_address",
     Kind.TRAP: "assertion",
     Kind.ENDLESS_LOOP: "endless_loop",
 }
 
-_NO_FAULTS = (Kind.UNSUPPORTED, Kind.UNFOLLOWED)
-SmallTraces = Callable[[], Sequence[Trace]]
+
+def _not_probed(why: str, doubt: Doubt | None = None, location: str | None = None) -> Verdict:
+    return Verdict("skipped", "not_probed", f"not probed: {why}", location, doubt=doubt)
 
 
-def _not_probed(why: str, doubt: Doubt | None = None) -> Verdict:
-    return Verdict("skipped", "not_probed", f"not probed: {why}", doubt=doubt)
-
-
-def _doubt(trace: Trace, unread: tuple[str, int] | None = None) -> Doubt:
+def _doubt(
+    trace: Trace, unread: tuple[str, int] | None = None, needs_values: bool = False
+) -> Doubt:
     outputs = [index for index, region in trace.regions.items() if region.role == "output"]
-    return Doubt(
-        needs_whole_output=any(len(trace.touched(index, Access.READ)) for index in outputs),
-        unread=unread,
-        allocated=trace.allocated,
-    )
+    reads_output = any(len(trace.touched(index, Access.READ)) for index in outputs)
+    return Doubt(reads_output, unread, trace.allocated, needs_values)
 
 
-def _finding(case: Case, trace: Trace, smalls: SmallTraces) -> Verdict:
-    """Everything but signed overflow, which is told together with what came of it."""
-    if trap := next((e for e in trace.events if e.kind in _NO_FAULTS), None):
+def _symptom(seen: Examination) -> Verdict:
+    """What the run shows, whatever its cause."""
+    case, trace = seen.case, seen.trace
+    if trap := next(
+        (e for e in trace.events if e.kind in (Kind.UNSUPPORTED, Kind.UNFOLLOWED)), None
+    ):
         return diagnosis.trap_verdict(trap.kind, trap.text, trap.location)
     if ending := next((event for event in trace.events if event.kind in _CAUSES), None):
         # A correct loop that makes many passes over exactly 2^32 elements looks the same.
-        if ending.kind == Kind.ENDLESS_LOOP and any(small.loops_backwards for small in smalls()):
-            return _not_probed("a loop goes round many times, and may or may not end")
+        may_end = ending.kind == Kind.ENDLESS_LOOP and not seen.faults
+        if may_end and (not trace.weakness or any(s.loops_backwards for s in seen.smalls())):
+            return _not_probed("a loop goes round many times", location=ending.location)
         reason = diagnosis.consequence(ending, trace)
         return Verdict("failed", _CAUSES[ending.kind], reason, ending.location)
     if trace.launched.cause in ("invalid_launch", "assertion") and not trace.launcher_misled:
@@ -56,13 +59,16 @@ def _finding(case: Case, trace: Trace, smalls: SmallTraces) -> Verdict:
     if trace.wrong:
         return trace.wrong
     if trace.unsettled:
-        return _not_probed(trace.unsettled)
-    if trace.launched.outcome != "passed" or any(
-        e.kind not in NOTES and e.block >= 0 for e in trace.events
-    ):
+        return _not_probed(trace.unsettled, _doubt(trace, needs_values=True))
+    if trace.launched.outcome != "passed":
         return trace.launched
-    found = sorted(gaps(trace, bool(case.goldens), smalls), key=lambda gap: not gap.certain)
-    if found and found[0].certain:
+    if trace.starved:
+        first = trace.starved[0]
+        where = f" at {Path(first.location).name}" if first.location else ""
+        why = f"an address or a loop{where} depends on {first.text}, which takes the whole launch"
+        return _not_probed(why, _doubt(trace, needs_values=True), first.location)
+    found = sorted(gaps(trace, bool(case.goldens), seen.smalls), key=lambda gap: not gap.certain)
+    if found and (found[0].certain or seen.faults):
         return Verdict("failed", found[0].cause, found[0].reason)
     if found:
         why = f"as far as sampled blocks show, {found[0].reason}"
@@ -70,54 +76,112 @@ def _finding(case: Case, trace: Trace, smalls: SmallTraces) -> Verdict:
     fills = (
         wrong
         for index, wrong in trace.wrong_fill.items()
-        if not fill_is_overwritten(trace, index, smalls())
+        if not fill_is_overwritten(trace, index, seen.smalls())
     )
     if early := trace.maybe_wrong or next(fills, None):
         return _not_probed(f"before the last launch, {early.reason}", _doubt(trace))
     return Verdict()
 
 
-def _telling_notes(trace: Trace, smalls: SmallTraces) -> list[Event]:
-    """Wraps and narrowings in the user's code that do not also happen at small sizes."""
-    notes = [e for e in trace.events if e.kind in NOTES]
-    usual = {event.location for small in smalls() for event in small.events} if notes else set()
-    by_place = {note.location: note for note in reversed(notes) if note.location not in usual}
-    return list(by_place.values())[::-1][:_MOST_NOTES]
-
-
-def _explained(case: Case, verdict: Verdict, arithmetic: Sequence[Event]) -> Verdict:
-    lines = [line for e in arithmetic for line in diagnosis.quoted(e.location, e.text)]
-    location = arithmetic[0].location if arithmetic else verdict.location
+def _explained(seen: Examination, verdict: Verdict, losses: Sequence[Event]) -> Verdict:
+    case = seen.case
+    lines = [line for e in losses[:_MOST_LINES] for line in diagnosis.quoted(e.location, e.text)]
+    location = display_location(losses[0].location if losses else verdict.location)
     if verdict.outcome != "failed":
-        explanation = "\n".join(lines) or None
-        return replace(verdict, explanation=explanation, location=display_location(location))
+        return replace(verdict, explanation="\n".join(lines) or None, location=location)
     assert verdict.cause is not None
-    if not arithmetic:
-        lines = diagnosis.quoted(location, verdict.reason or "")
-    else:
-        lines.append(f"then {verdict.reason}" if verdict.reason else diagnosis.place(arithmetic[0]))
-    if case.size.tier != "small" and (arithmetic or case.max_offset >= _HARMLESS_OFFSET):
-        lines += diagnosis.likely_cause(verdict.cause, arithmetic)
+    lines += (
+        [f"then {verdict.reason}"] if losses else diagnosis.quoted(location, verdict.reason or "")
+    )
+    if case.size.tier != "small" and (losses or case.max_offset >= _HARMLESS_OFFSET):
+        lines += diagnosis.likely_cause(verdict.cause, losses, seen.trace)
+    if case.constant is not None:
+        lines.append(case.describe_data())
     reason = "\n".join(lines)
-    return replace(verdict, reason=reason, explanation=reason, location=display_location(location))
+    places = frozenset(filter(None, [location, *(display_location(e.location) for e in losses)]))
+    return replace(verdict, reason=reason, explanation=reason, location=location, lines=places)
 
 
-def judge(case: Case, trace_case: Callable[..., Trace]) -> Verdict:
-    @cache
-    def smalls() -> list[Trace]:
-        traces = [trace_case(small, thorough=True) for small in small_versions(case)]
-        return [t for t in traces if t.whole and t.launched.outcome == "passed" and not t.unsettled]
+def _by_cause(seen: Examination, symptom: Verdict) -> Verdict | None:
+    """A loss that decided something is a fault, whether or not that shows."""
+    if not seen.faults:
+        return None
+    first = seen.faults[0]
+    is_signed = first.kind == Kind.SIGNED_OVERFLOW
+    # A launcher may narrow a size to see that it does not fit, and then decline it.
+    if symptom.outcome == "refused" and not is_signed and first.block < 0:
+        return None
+    shows = symptom.outcome in ("failed", "refused")
+    cause = symptom.cause if symptom.outcome == "failed" else "lost_bits"
+    if is_signed and cause != "invalid_launch":
+        cause = "signed_overflow"
+    reason = symptom.reason if shows else diagnosis.decision(first, seen.trace)
+    return _explained(seen, Verdict("failed", cause, reason, wrong=symptom.wrong), seen.faults)
 
-    trace = trace_case(case)
-    verdict = _finding(case, trace, smalls)
-    overflows = [event for event in trace.events if event.kind == Kind.SIGNED_OVERFLOW]
-    if overflows:
-        reason = verdict.reason if verdict.outcome in ("failed", "refused") else None
-        cause: Cause = "invalid_launch" if verdict.cause == "invalid_launch" else "signed_overflow"
-        verdict = _explained(case, Verdict("failed", cause, reason), overflows[:1])
-    elif verdict.outcome == "failed" or verdict.cause == "not_probed":
-        verdict = _explained(case, verdict, _telling_notes(trace, smalls))
-    if trace.stale and verdict.outcome in ("failed", "refused"):
+
+def _steady_cases(case: Case) -> list[Case]:
+    """The case with each different constant, unless a function gives all its inputs' values."""
+    inputs = [spec for spec in case.specs.values() if isinstance(spec, Input)]
+    if inputs and not any(map(drawn_values, inputs)):
+        return []
+    distinct = {
+        tuple(drawn_values(with_constant(s, c)) for s in inputs): c for c in CONSTANTS[::-1]
+    }
+    return [replace(case, constant=constant) for constant in distinct.values()][::-1]
+
+
+def _went_far(trace: Trace) -> bool:
+    """Whether every large tensor was touched past its last boundary, with nothing guessed."""
+    kernels = trace.kernels_only()
+    return (
+        not (trace.starved or trace.unsettled)
+        and trace.launched.outcome == "passed"
+        and all(
+            intervals.reach(kernels.touched(index, *Access)) >= (marks[-2] or region.nbytes // 2)
+            for index, region in trace.regions.items()
+            if region.role != "scratch" and len(marks := region.landmarks()) > 1
+        )
+    )
+
+
+def _with_totals(seen: Examination, verdict: Verdict, tracing: Tracing) -> Verdict:
+    """Sampled blocks leave counts and scans short. On constant data they reach their true size."""
+    case, trace = seen.case, seen.trace
+    cases = [] if trace.weakness else _steady_cases(case)
+    for each in cases:
+        steady = Examination(each, tracing, steady=True)
+        if not steady.trace.launcher_misled and (fault := _by_cause(steady, Verdict())):
+            return fault
+        if verdict.doubt and verdict.doubt.needs_values and _went_far(steady.trace):
+            verdict = Verdict()
+    if verdict.outcome == "passed" and not cases and (set(case.goldens) - trace.compared):
+        name = min(set(case.goldens) - trace.compared)
+        return _not_probed(f"{name} is a counter or a sum of the whole launch", _doubt(trace))
+    return verdict
+
+
+def judge(case: Case, tracing: Tracing) -> Verdict:
+    seen = Examination(case, tracing)
+    trace, verdict = seen.trace, _symptom(seen)
+    if not trace.launcher_misled and (fault := _by_cause(seen, verdict)):
+        verdict = fault
+    elif trace.stale and verdict.outcome in ("failed", "refused"):
         why = f"what went wrong may follow from {trace.stale}, which unsampled blocks can change"
-        verdict = replace(_not_probed(why, _doubt(trace)), explanation=verdict.explanation)
-    return replace(verdict, grids=trace.launched.grids, peak_bytes=trace.backed_bytes)
+        verdict = _not_probed(why, _doubt(trace))
+    elif verdict.outcome == "failed":
+        verdict = _explained(seen, verdict, seen.suspects())
+    elif (trace.has_totals or trace.starved) and verdict.cause in (None, "not_probed"):
+        verdict = _with_totals(seen, verdict, tracing)
+    if verdict.cause == "not_probed":
+        verdict = _explained(seen, verdict, seen.suspects())
+    is_blind = not trace.compared or not case.goldens
+    is_weak = verdict.outcome == "passed" and is_blind and case.tensor_bytes >= 2**31
+    return replace(
+        verdict,
+        grids=trace.launched.grids,
+        allocated=trace.allocated,
+        peak_bytes=trace.backed_bytes,
+        values="none" if not trace.compared else "golden" if case.goldens else "self",
+        values_reason=None if trace.compared else trace.values_reason,
+        caveat=trace.weakness if is_weak else None,
+    )

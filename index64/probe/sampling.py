@@ -3,35 +3,45 @@
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
+from index64.model.units import format_size
 from index64.model.verdict import Verdict
 from index64.probe import intervals
-from index64.probe.intervals import Intervals
+from index64.probe.intervals import NONE, Intervals
+from index64.probe.knowledge import Knowledge, Plan, Style
 from index64.probe.search import Point, Search
 from index64.probe.trace import LaunchTrace, Region, Trace
 from index64.probe.tracer import (
     ACCESS,
+    LOSSES,
     NO_ROWS,
-    NOTES,
     WRITES,
     Access,
     Harvest,
     Kind,
+    Limits,
     Rows,
     Tracer,
 )
 
 # All in watched loads and stores.
-_CHEAP_LAUNCH = 300_000
+_CHEAP_LAUNCH = 100_000
 _WHOLE_LAUNCH = 8_000_000
 _LONG_BLOCK = 200_000
 _BUDGET = 24_000_000
-
-# How the blocks of a launch are run: whole while they are short, by single threads, or whole.
-Style = Literal["auto", "threads", "blocks"]
+# The most rounds of one loop that a thread runs, and that a block's threads run between them.
+_ROUNDS, _BLOCK_ROUNDS, _FEWEST_ROUNDS = 1024, 2**18, 16
+_MOST_OWNERS = 512
+_NEXT_STYLE: dict[Kind, Style] = {
+    Kind.LONG_BLOCK: "threads",
+    Kind.NEEDS_BLOCK: "blocks",
+    Kind.OVER_BUDGET: "hasty",
+}
+ORIGIN: Point = (0, 0, 0, 0)
 
 
 class Stop(Exception):
@@ -40,42 +50,62 @@ class Stop(Exception):
 
 class Sampler:
     def __init__(
-        self, tracer: Tracer, regions: dict[int, Region], styles: dict[int, Style], thorough: bool
+        self, tracer: Tracer, regions: dict[int, Region], plan: Plan, thorough: bool
     ) -> None:
-        self._tracer, self._regions, self._given = tracer, regions, len(regions)
-        self.trace = Trace(Verdict(), regions)
+        self.trace = Trace(Verdict(), regions, weakness=tracer.weakness)
+        self.knowledge = Knowledge(self.trace)
         self.restart = False
         self.stopped = False
-        self._styles = styles
-        self._thorough = thorough
+        self._tracer, self._plan, self._thorough = tracer, plan, thorough
         self._budget = _BUDGET
-        # For regions that a sampled launch left incomplete: the bytes that it did write.
-        self._valid: dict[int, Intervals] = {}
-        self._written: set[int] = set()
-        self._written_since_sampling: set[int] = set()
-        self._sampled_any = False
 
     def region(self, index: int) -> Region:
-        if index not in self._regions:
-            name, nbytes = f"allocation {index - self._given + 1}", self._tracer.region_bytes(index)
-            self._regions[index] = Region(name, nbytes, None, "scratch")
-        return self._regions[index]
+        if index not in self.trace.regions:
+            nbytes, line = self._tracer.region_bytes(index), self._tracer.region_line(index)
+            by = f"at {Path(line).name}" if line else "by the launcher"
+            name = f"the {format_size(nbytes)} allocated {by}"
+            self.trace.regions[index] = Region(name, nbytes, None, "scratch")
+        return self.trace.regions[index]
 
     def on_launch(self, grid: Sequence[int], threads: int) -> None:
         self.note_launcher()
         if self.stopped:
             return
-        launch = LaunchTrace(tuple(grid), whole=False)
+        self._launch = launch = LaunchTrace(tuple(grid), whole=False)
         self.trace.launches.append(launch)
-        self._style = self._styles.get(len(self.trace.launches), "auto")
+        self._number, self._threads = len(self.trace.launches), threads
+        self._style = self._plan.styles.get(self._number, "blocks" if self._thorough else "auto")
         self._shape = (*grid, threads if self._style == "threads" else 1)
-        self._points: dict[Point, Rows] = {}
+        self._points: dict[Point, Harvest] = {}
+        self._unsure: set[Point] = set()
+        self._starved = False
+        for region, known in self.knowledge.incomplete().items():
+            self._tracer.know_only(region, known)
         try:
-            self._sample(launch, threads)
+            self._sample()
         except Stop:
             self.stopped = True
-        launch.rows = np.concatenate([NO_ROWS, *self._points.values()])
-        self._note_writes(launch)
+        launch.whole &= not (self._starved or self._skipped_rounds())
+        launch.rows = self._rows_of(self._points)
+        self._end_launch()
+
+    def _end_launch(self) -> None:
+        sure = self._rows_of(point for point in self._points if point not in self._unsure)
+        self.knowledge.note_launch(self._number, self._launch, sure)
+        unsure = self._rows_of(self._unsure)
+        for region in intervals.regions(unsure, *WRITES):
+            spans = np.r_[
+                self.trace.unsure.get(region, NONE), intervals.of(unsure, region, *WRITES)
+            ]
+            self.trace.unsure[region] = intervals.merged(spans)
+        if not self._launch.whole and any(each.atomics for each in self._points.values()):
+            self.trace.has_totals = True
+
+    def _rows_of(self, points: Iterable[Point]) -> Rows:
+        return np.concatenate([NO_ROWS, *(self._points[point].rows for point in points)])
+
+    def _skipped_rounds(self) -> bool:
+        return any(each.skipped_rounds for each in self._points.values())
 
     def note_launcher(self) -> None:
         harvest = self._tracer.harvest()
@@ -84,132 +114,132 @@ class Sampler:
             self.trace.launcher_misled |= reads
             return
         try:
-            self._take(harvest)
+            self._take(harvest, in_launcher=True)
         except Stop:
             self.stopped = True
             self.trace.launcher_misled |= reads
         if len(harvest.rows):
             whole = not (harvest.rows[:, ACCESS] == Access.UNWATCHED_WRITE).any()
-            self.trace.launches.append(LaunchTrace((), whole, harvest.rows))
-            self._note_writes(self.trace.launches[-1])
+            self.trace.launches.append(launch := LaunchTrace((), whole, harvest.rows))
+            self.knowledge.note_launch(len(self.trace.launches), launch, launch.rows)
 
-    def _note_writes(self, launch: LaunchTrace) -> None:
-        self._sampled_any |= not launch.whole
-        if not launch.whole:
-            self._written_since_sampling.clear()
-        for region in intervals.regions(launch.rows, *WRITES):
-            self._written.add(region)
-            self._written_since_sampling.add(region)
-            written = intervals.of(launch.rows, region, Access.WRITE)
-            if not launch.whole:
-                self._valid[region] = intervals.merged(written)
-            elif region in self._valid:
-                self._valid[region] = intervals.merged(np.r_[self._valid[region], written])
-
-    def _incomplete_read(self, rows: Rows) -> int | None:
-        if not self._sampled_any:
-            return None
-        for region in intervals.regions(rows, Access.READ, Access.ATOMIC):
-            needed = intervals.of(rows, region, Access.READ, Access.ATOMIC)
-            if region in self._valid and not intervals.covers(self._valid[region], needed):
-                return int(region)
-            # A block that was not sampled may be the only one to write it.
-            role = self.region(region).role
-            if region not in self._written and role in ("output", "scratch"):
-                return int(region)
-            if role != "input" and region not in self._written_since_sampling:
-                self.trace.stale = self.region(region).name
-        return None
-
-    def _take(self, harvest: Harvest) -> None:
+    def _take(self, harvest: Harvest, in_launcher: bool = False) -> bool:
+        """Whether what was written can be relied on."""
+        trace = self.trace
         self._budget -= harvest.accesses
-        self.trace.loops_backwards |= harvest.loops_backwards
+        trace.loops_backwards |= harvest.loops_backwards
+        trace.skipped_rounds |= harvest.skipped_rounds
+        trace.guessed |= harvest.guessed
+        trace.digest += harvest.digest + harvest.atomics
         for index in {
             *intervals.regions(harvest.rows, *Access),
             *(e.region for e in harvest.events),
-        } - {-1}:
-            self.region(index)
-        kinds = {event.kind for event in harvest.events}
-        if (region := self._incomplete_read(harvest.rows)) is not None:
-            name = self.region(region).name
-            self.trace.unsettled = (
-                f"a later step reads {name}, which a sampled launch left incomplete"
-            )
+        }:
+            if index >= 0:
+                self.region(index)
+        missing = self.knowledge.missing(harvest.rows)
+        trace.has_totals |= missing is not None or harvest.inexact
+        ending = next((event for event in harvest.events if event.kind not in LOSSES), None)
+        if ending and self._may_restart(ending.kind):
+            self._plan.styles[self._number], self.restart = _NEXT_STYLE[ending.kind], True
             raise Stop
-        if kinds & {Kind.LONG_BLOCK, Kind.NEEDS_BLOCK}:
-            self._styles[len(self.trace.launches)] = (
-                "threads" if Kind.LONG_BLOCK in kinds else "blocks"
-            )
-            self.restart = True
+        lacked = "what a loop sums" if missing is None else self.region(missing).name
+        # Where data is followed, only an address or a branch can be misled by it.
+        if missing is not None and (in_launcher or trace.weakness):
+            who = "the launcher" if in_launcher else "a later launch"
+            trace.unsettled = f"{who} reads {lacked}, which a sampled launch left incomplete"
             raise Stop
-        self.trace.events += [event for event in harvest.events if event.kind != Kind.OVER_BUDGET]
-        if Kind.OVER_BUDGET in kinds:
-            self.trace.unsettled = "a block's loop is too long for a probe"
-        # An overflow in the launcher usually has its consequence in the next launch.
-        if any(
-            e.kind not in NOTES and (e.block >= 0 or e.kind != Kind.SIGNED_OVERFLOW)
-            for e in harvest.events
-        ):
+        trace.events += [event for event in harvest.events if event.kind in LOSSES]
+        if ending and (ending.kind == Kind.NEEDS_DATA or (harvest.guessed and missing is not None)):
+            if missing is None and harvest.atomics:
+                lacked = "a counter"
+            trace.starved.append(replace(ending, text=lacked))
+            self._starved = True
+        elif ending and ending.kind == Kind.OVER_BUDGET:
+            where = f" at {Path(ending.location).name}" if ending.location else ""
+            trace.unsettled = f"a loop{where} is too long, and nothing shows how far it goes"
             raise Stop
+        elif ending:
+            trace.events.append(ending)
+            raise Stop
+        return not (ending or harvest.inexact) and missing is None
 
-    def _run(self, point: Point, count: int = 1) -> int:
+    def _may_restart(self, kind: Kind) -> bool:
+        if kind == Kind.OVER_BUDGET:
+            return self._style != "hasty" and not (self.trace.weakness or self._thorough)
+        return kind in _NEXT_STYLE
+
+    def _run(self, point: Point, count: int = 1, weight: int = 1) -> Harvest:
         x, y, z, thread = point
-        first = x + self._shape[0] * (y + self._shape[1] * z)
         budget = max(0, min(self._budget, _WHOLE_LAUNCH))
-        if math.prod(self._shape) == 1 and any(
-            self.region(r).role == "scratch" for r in self._valid
-        ):
-            # A lone block after a sampled launch nearly always scans what that left incomplete.
-            budget = min(budget, _CHEAP_LAUNCH)
-        long_after = _LONG_BLOCK if self._style == "auto" and count == 1 else budget
-        only_thread = thread if self._style == "threads" else -1
-        self._tracer.run(first, count, only_thread, long_after, budget)
+        together = max(_FEWEST_ROUNDS, _BLOCK_ROUNDS // self._threads)
+        rounds = {"blocks": together, "hasty": _FEWEST_ROUNDS}.get(self._style, _ROUNDS)
+        limits = Limits(
+            _LONG_BLOCK if self._style == "auto" and count == 1 else budget,
+            budget,
+            *((_WHOLE_LAUNCH,) * 2 if self._thorough else (rounds, min(rounds, together))),
+            weight,
+            sampled=count == 1 and bool(self._points),
+        )
+        first = x + self._shape[0] * (y + self._shape[1] * z)
+        self._tracer.run(first, count, thread if self._style == "threads" else -1, limits)
         harvest = self._tracer.harvest()
-        self._take(harvest)
-        self._points[point] = harvest.rows
-        return harvest.accesses
+        # After rounds were left out, a block may read back what they would have written.
+        reads_back = harvest.skipped_rounds and any(
+            self.region(region).role != "input"
+            for region in intervals.regions(harvest.rows, Access.READ)
+        )
+        if not self._take(harvest) or reads_back:
+            self._unsure.add(point)
+        self._points[point] = harvest
+        return harvest
 
     def _rows(self, point: Point) -> Rows:
         # Running a block twice would be no launch that a GPU could make.
-        if point not in self._points:
-            self._run(point)
-        return self._points[point]
+        return (self._points.get(point) or self._run(point)).rows
 
-    def _sample(self, launch: LaunchTrace, threads: int) -> None:
-        origin, blocks = (0, 0, 0, 0), math.prod(launch.grid)
-        cost = (self._run(origin) + threads) * blocks
-        rows = self._points[origin]
-        written = intervals.regions(rows, *WRITES)
-        feeds_next = any(self.region(region).role == "scratch" for region in written)
+    def _ran_whole(self) -> bool:
+        """Runs the first block and, if they are cheap, all the others."""
+        first, blocks = self._run(ORIGIN), math.prod(self._launch.grid)
+        cost = (first.accesses + self._threads) * blocks
+        feeds_next = any(
+            self.region(r).role == "scratch" for r in intervals.regions(first.rows, *WRITES)
+        )
         affordable = _WHOLE_LAUNCH // 2 if feeds_next or self._thorough else _CHEAP_LAUNCH
-        if self._style != "threads" and (cost <= affordable or blocks == 1):
-            if blocks > 1:
-                self._run((1, 0, 0, 0), blocks - 1)
-            launch.whole = True
-            return
-        for point in self._far_points(threads):
-            self._rows(point)
-        rows = np.concatenate(list(self._points.values()))
-        seen = [
-            (r, a)
-            for a in (Access.WRITE, Access.READ, Access.ATOMIC)
-            for r in intervals.regions(rows, a)
-        ]
-        # Writes first: the blocks that they lead to often cover the reads as well.
-        for region, access in seen:
-            self._visit_landmarks(region, access)
+        if self._style == "threads" or (blocks > 1 and (cost > affordable or self._starved)):
+            return False
+        if blocks > 1:
+            self._run((1, 0, 0, 0), blocks - 1)
+        self._launch.whole = True
+        return True
 
-    def _far_points(self, threads: int) -> Iterable[Point]:
+    def _sample(self) -> None:
+        if self._ran_whole():
+            return
+        for point in self._far_points():
+            self._rows(point)
+        rows = self._rows_of(self._points)
+        # Writes first: the blocks that they lead to often cover the reads as well.
+        for access in (Access.WRITE, Access.READ, Access.ATOMIC):
+            for region in intervals.regions(rows, access) if not self._starved else ():
+                self._visit(region, access)
+
+    def _far_points(self) -> Iterable[Point]:
         last = tuple(size - 1 for size in self._shape)
         yield last
+        yield from itertools.product(*({0, end} for end in last))
         if self._style == "threads":
             return
-        yield from itertools.product(*({0, end} for end in last))
+        # The last of an axis may be idle or ragged.
+        yield tuple(max(0, end - 1) for end in last)
         yield (max(0, last[0] - 1), *last[1:])
         # Where a thread's number along x needs another bit.
-        yield from ((x, 0, 0, 0) for x in (2**31 // threads, 2**32 // threads) if x < last[0])
+        yield from (
+            (x, 0, 0, 0) for x in (2**31 // self._threads, 2**32 // self._threads) if x < last[0]
+        )
 
-    def _visit_landmarks(self, region: int, access: Access) -> None:
+    def _visit(self, region: int, access: Access) -> None:
+        """Finds and runs the blocks at the region's landmarks, and those whose bytes are wanted."""
         known: dict[Point, Intervals] = {}
 
         def touched(point: Point) -> Intervals:
@@ -217,18 +247,26 @@ class Sampler:
                 known[point] = intervals.of(self._rows(point), region, access)
             return known[point]
 
-        def reached(byte: int) -> bool:
-            return any(intervals.holds(touched(point), byte) for point in list(self._points))
+        def covered() -> Intervals:
+            return intervals.merged(
+                np.concatenate([touched(point) for point in list(self._points)])
+            )
 
-        far = list(self._points)[1:]
-        search = Search(self._shape, touched)
+        far, marks = list(self._points)[1:], self.region(region).landmarks()
+        if self._skipped_rounds():
+            marks = [marks[0], marks[-1]]
+        search, reached = Search(self._shape, touched), covered()
         missing = [
-            byte
-            for byte in self.region(region).landmarks()
-            if not (reached(byte) or search.find(byte))
+            byte for byte in marks if not (intervals.holds(reached, byte) or search.find(byte))
         ]
         if missing and access == Access.WRITE:
             # If far blocks have wrapped, some near block writes the same bytes.
             for point in far[:3]:
                 if len(touched(point)):
                     search.find(int(touched(point)[0, 0]))
+        if access == Access.WRITE and (self._number, region) in self._plan.wanted:
+            lacking = intervals.without(self._plan.wanted[self._number, region], covered())
+            for _ in range(_MOST_OWNERS):
+                if not (len(lacking) and (owner := search.find(int(lacking[0, 0])))):
+                    break
+                lacking = intervals.without(lacking, intervals.merged(touched(owner)))

@@ -44,6 +44,19 @@ class Trace:
     launches: list[LaunchTrace] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     unsettled: str | None = None
+    # Where an address or a loop waited for data that no sampled block produced.
+    starved: list[Event] = field(default_factory=list)
+    # By region: bytes whose values rest on such data, or on rounds of a loop that were left out.
+    unsure: dict[int, Intervals] = field(default_factory=dict)
+    # Something counted, summed or read what only the whole launch would have made.
+    has_totals: bool = False
+    skipped_rounds: bool = False
+    guessed: bool = False
+    digest: int = 0
+    weakness: str | None = None
+    # The outputs of which some values were compared, and why the others' were not.
+    compared: set[str] = field(default_factory=set)
+    values_reason: str | None = None
     loops_backwards: bool = False
     # A region that was read although blocks that did not run might have changed it.
     stale: str | None = None

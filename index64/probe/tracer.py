@@ -4,7 +4,7 @@ import enum
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -36,14 +36,28 @@ class Kind(enum.IntEnum):
     TRAP = 6
     ENDLESS_LOOP = 7
     OVER_BUDGET = 8
-    LONG_BLOCK = 9
-    NEEDS_BLOCK = 10
+    LONG_BLOCK = 9  # its threads are independent so far, and better run one at a time
+    NEEDS_BLOCK = 10  # a thread that ran alone came to wait for others
     UNSUPPORTED = 11
     UNFOLLOWED = 12
+    ROUNDING = 13  # a float has lost the units of an integer
+    MISALIGNED = 14
+    NEEDS_DATA = 15  # an address or a loop depends on what no sampled block produced
 
 
-# Hashes wrap on purpose, so these explain a failure and never make one.
-NOTES = (Kind.UNSIGNED_WRAP, Kind.NARROWING)
+# Arithmetic that lost bits. The block goes on; after any other kind it has ended.
+LOSSES = (Kind.SIGNED_OVERFLOW, Kind.UNSIGNED_WRAP, Kind.NARROWING, Kind.ROUNDING)
+
+
+class Sink(enum.IntEnum):
+    """What a value that had lost bits went on to decide."""
+
+    NO_SINK = 0
+    ADDRESS = 1
+    BRANCH = 2
+    LAUNCH = 3
+    BYTES = 4
+    VALUE = 5
 
 
 @dataclass(frozen=True)
@@ -53,8 +67,17 @@ class Event:
     location: str | None = None
     text: str = ""
     region: int = -1
+    # In bytes: where a stray access fell, or how far a loss has moved one.
     offset: int = 0
     access: Access = Access.READ
+    column: int = 0
+    sink: Sink = Sink.NO_SINK
+    sink_location: str | None = None
+    in_library: bool = False
+
+    @property
+    def site(self) -> str:
+        return f"{self.location}:{self.column}"
 
 
 @dataclass(frozen=True)
@@ -62,7 +85,39 @@ class Harvest:
     rows: Rows
     events: Sequence[Event] = ()
     accesses: int = 0
+    # Sums over the accesses and over the atomics, which are equal if those were.
+    digest: int = 0
+    atomics: int = 0
     loops_backwards: bool = False
+    # Rounds of a long loop were left out, and whether that can have changed what was written.
+    skipped_rounds: bool = False
+    inexact: bool = False
+    # It branched on data that was not known.
+    guessed: bool = False
+
+
+class Manner(NamedTuple):
+    """How one run of the launcher differs from the ordinary."""
+
+    # Each branch goes the way that it would if no bits were lost.
+    widened: bool = False
+    # The inputs are constant, so that the rounds of a loop are alike, and so are blocks.
+    steady: bool = False
+    # The sites of arithmetic that is meant to wrap.
+    on_purpose: frozenset[str] = frozenset()
+
+
+class Limits(NamedTuple):
+    # In accesses.
+    long_after: int
+    budget: int
+    # The most rounds of a loop that are all run: by a lone thread, and by threads that cooperate.
+    rounds: int
+    rounds_together: int
+    # How many blocks each one stands for in its atomic sums.
+    weight: int = 1
+    # Other blocks of the launch will not run.
+    sampled: bool = False
 
 
 # Gets a launch's grid, and the threads in each block. Blocks run only within it.
@@ -70,29 +125,49 @@ OnLaunch = Callable[[Sequence[int], int], None]
 
 
 class Tracer(Protocol):
-    """Its memory is in regions, numbered as they are allocated, that cost nothing until touched."""
+    """Its memory is in regions, numbered as they are allocated, that cost nothing until touched.
+
+    A subclass inherits the defaults.
+    """
 
     # What an operator's `launch` is given.
     kernel: Callable[..., Any]
+    # Set if it cannot follow every loss of bits to its sink: what it lacks, and the cure.
+    weakness: str | None = None
 
-    def watching(self, on_launch: OnLaunch) -> AbstractContextManager[None]:
+    def watching(self, on_launch: OnLaunch, manner: Manner) -> AbstractContextManager[None]:
         """One run of the launcher. Its regions end with it."""
 
     def allocate(self, nbytes: int, period: torch.Tensor, writable: bool) -> torch.Tensor:
         """The bytes of a new region, which repeat the period."""
 
-    def run(self, first: int, count: int, thread: int, long_after: int, budget: int) -> None:
+    def run(self, first: int, count: int, thread: int, limits: Limits) -> None:
         """Runs blocks, numbered with x fastest: one thread of each, or all for -1."""
 
     def harvest(self) -> Harvest:
         """What the launcher and the blocks did since the last harvest."""
 
+    def contents(self, region: int, start: int, stop: int) -> torch.Tensor:
+        """These bytes. From then on they can be read through any view of the region."""
+
     def region_at(self, address: int) -> int:
-        """Negative if there is none."""
+        """Negative if there is none. Only a launcher that allocates needs this and the next two."""
+        return -1
 
-    def region_bytes(self, region: int) -> int: ...
+    def region_bytes(self, region: int) -> int:
+        return 0
 
-    def back(self, region: int, start: int, stop: int) -> None:
-        """Makes these bytes readable from Python."""
+    def region_line(self, region: int) -> str | None:
+        """Where it was allocated."""
+        return None
 
-    def backed_bytes(self) -> int: ...
+    def know_only(self, region: int, known: NDArray[np.int64]) -> None:
+        """Blocks that did not run would have written the region, but for these starts and stops."""
+        return None
+
+    def fill(self, region: int, start: int, stop: int, word: int) -> None:
+        """Repeats an aligned 8-byte word. It is asked for only in a steady run."""
+        return None
+
+    def backed_bytes(self) -> int:
+        return 0

@@ -83,7 +83,7 @@ class CudaOnHost(_Cuda):
             self.excluded = Verdict("skipped", "gpu_only", "GPU only: it needs CUDA")
 
     def tracer(self, dtype: torch.dtype) -> HostTracer:
-        return HostTracer(self.load(dtype, "traced"))
+        return HostTracer(self.load(dtype, "traced"), toolchain.editing_compiler() is not None)
 
     def resources(self) -> Callable[[], Sequence[KernelResources]] | None:
         request = build_request(self._operator, "cuda")

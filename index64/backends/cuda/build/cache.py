@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 import shutil
+import sys
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -108,6 +109,20 @@ def _plain(include_dir: Path, folder: Path) -> str:
     return str(link)
 
 
+def _write_driver(compiler: Compiler, folder: Path) -> Path:
+    home = str(Path(__file__).resolve().parents[4])
+    start = (
+        "import sys; sys.path.append(sys.argv[1]);"
+        "from index64.backends.cuda.ir.driver import main;"
+        "sys.exit(main(*sys.argv[2:4], sys.argv[4:]))"
+    )
+    command = [sys.executable, "-ISB", "-c", start, home, str(compiler.zig), compiler.path]
+    driver = folder / "index64-c++"
+    driver.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+    driver.chmod(0o755)
+    return driver
+
+
 def compile_library(recipe: Recipe, sources: Sequence[Path], folder: Path) -> Path:
     """Builds a library in `folder` and loads it, which shows that no symbol is missing."""
     settings = {
@@ -116,6 +131,9 @@ def compile_library(recipe: Recipe, sources: Sequence[Path], folder: Path) -> Pa
         "LC_ALL": "C",
         "TORCH_DONT_CHECK_COMPILER_ABI": "1",
     }
+    if recipe.compiler.zig:
+        settings["CXX"] = _write_driver(recipe.compiler, folder).name
+        settings["PATH"] += f"{os.pathsep}{folder}"
     with_cuda = recipe.cuda_architectures is not None
     if recipe.cuda_architectures is not None:
         settings["TORCH_CUDA_ARCH_LIST"] = recipe.cuda_architectures

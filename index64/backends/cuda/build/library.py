@@ -37,7 +37,8 @@ _MOST_ATTEMPTS = 8
 _HALF_TYPE = re.compile(r"half|bfloat16")
 _FALSE_ASSERTION = re.compile(r"static.assert(ion)? failed")
 # The Python that writes what is compiled.
-_GENERATORS = [*Path(__file__).parent.glob("*.py"), *Path(outline.__file__).parent.glob("*.py")]
+_HOME = Path(__file__).parent.parent
+_GENERATORS = [file for name in ("build", "ir", "source") for file in _HOME.glob(f"{name}/*.py")]
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ def _plan(request: BuildRequest) -> tuple[dict[Path, str], Recipe, Path]:
     if request.backend == "cuda":
         recipe, machine = recipes.cuda_recipe(texts.values(), folders), cuda_compiler().version
     else:
-        recipe = recipes.host_recipe(texts.values(), folders, traced=request.backend == "traced")
+        recipe = recipes.host_recipe(texts, folders, traced=request.backend == "traced")
         machine = cpu_features()
     ours = [folder for folder in recipe.include_dirs if folder not in folders]
     ours += sorted(_GENERATORS)

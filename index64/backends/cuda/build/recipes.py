@@ -1,14 +1,20 @@
 """The compiler flags of each back end."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import torch
 
 from index64.backends.cuda.build.cache import Recipe
-from index64.backends.cuda.build.toolchain import cuda_architectures, cuda_compiler, host_compiler
+from index64.backends.cuda.build.toolchain import (
+    cuda_architectures,
+    cuda_compiler,
+    editing_compiler,
+    host_compiler,
+)
+from index64.backends.cuda.ir.driver import TRACED, USERS_FILE
 from index64.backends.cuda.source.files import uses_torch
 
 _HERE = Path(__file__).resolve().parent.parent
@@ -61,8 +67,8 @@ def cuda_recipe(texts: Collection[str], folders: Sequence[Path]) -> Recipe:
     return Recipe(host_compiler(), flags, link, includes, uses_torch(texts), cuda_architectures())
 
 
-def host_recipe(texts: Collection[str], folders: Sequence[Path], *, traced: bool) -> Recipe:
-    compiler = host_compiler(traced=traced)
+def host_recipe(files: Mapping[Path, str], folders: Sequence[Path], *, traced: bool) -> Recipe:
+    compiler, texts = editing_compiler() or host_compiler(traced=traced), files.values()
     flags = [*_standard(texts), *_SECTIONS, "-w", "-pthread", "-U_FORTIFY_SOURCE"]
     flags += ["-fno-strict-aliasing", "-ffp-contract=off", "-fno-math-errno"]
     # nvcc lets a braced initializer narrow.
@@ -72,7 +78,9 @@ def host_recipe(texts: Collection[str], folders: Sequence[Path], *, traced: bool
         # -fwhole-program compiles only what the entry points reach.
         flags += ["-Wno-narrowing", "-fno-gnu-unique", "-fwhole-program"]
     link = [*_LINK, "-pthread"]
-    if traced:
+    if traced and compiler.zig:
+        flags += [TRACED, *(f"{USERS_FILE}{path}" for path in files)]
+    elif traced:
         flags += _tracing_flags(compiler.is_clang)
         link.append("-Wl,--wrap=memcpy,--wrap=memset,--wrap=memmove")
     else:

@@ -7,25 +7,31 @@ import shutil
 import subprocess
 from dataclasses import dataclass
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 
 import torch
 
 from index64.model.errors import ToolchainError
 
+# As in pyproject.toml. backends/cuda/ir reads the IR of this one's clang.
+_ZIGLANG = "0.17.1"
+
 
 @dataclass(frozen=True)
 class Compiler:
     path: str
     version: str
+    # The `zig` program, if its clang compiles and the one at `path` only links.
+    zig: str | None = None
 
     @property
     def is_clang(self) -> bool:
-        return "clang" in self.version
+        return bool(self.zig) or "clang" in self.version
 
 
 def host_compiler(*, traced: bool = False) -> Compiler:
-    """g++ runs kernels faster. clang++ also reports unsigned wraps, so probes prefer it."""
+    """The system's. A probe that must rely on its sanitizers prefers clang's, which see more."""
     if chosen := os.environ.get("INDEX64_CXX"):
         if compiler := _identify(shutil.which(chosen)):
             return compiler
@@ -35,6 +41,22 @@ def host_compiler(*, traced: bool = False) -> Compiler:
             return compiler
     raise ToolchainError(
         "no C++ compiler is on PATH: install g++ or clang, or name one in INDEX64_CXX"
+    )
+
+
+def editing_compiler() -> Compiler | None:
+    """The clang that comes with index64, whose IR can be edited, unless INDEX64_CLANG=off."""
+    if os.environ.get("INDEX64_CLANG") == "off" or not (zig := _zig()):
+        return None
+    linker = host_compiler()
+    return Compiler(linker.path, linker.version + _ZIGLANG, zig)
+
+
+@cache
+def _zig() -> str | None:
+    packages = metadata.distributions(name="ziglang")
+    return next(
+        (str(p.locate_file("ziglang/zig")) for p in packages if p.version == _ZIGLANG), None
     )
 
 

@@ -10,7 +10,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from index64.model.errors import Unsupported
+from index64.model.errors import TooLarge, Unsupported
 
 _Address, _Bytes = ctypes.c_void_p, ctypes.c_size_t
 # As kLargestProbedCopy in host/runtime/memory.cpp.
@@ -107,7 +107,7 @@ class ExtensionMemory(TorchDispatchMode):
         if self._bytes_left is not None and "resize_" not in str(make):
             self._bytes_left -= make(*args, **{**kwargs, "device": "meta"}).nbytes
             if self._bytes_left < 0:
-                raise Unsupported("with the tensors that it makes, this size passes --up-to")
+                raise TooLarge("with the tensors that it makes, this size exceeds --up-to")
         with self._allocating(written=False):
             tensor = make(*args, **kwargs)
         # at::tensor({...}) writes its values straight into a small empty tensor.

@@ -2,6 +2,7 @@
 
 import ctypes
 import subprocess
+from functools import cache
 from pathlib import Path
 
 _BACK_END = str(Path(__file__).resolve().parent.parent)
@@ -17,6 +18,7 @@ class _SymbolInfo(ctypes.Structure):
     )
 
 
+@cache
 def is_users(location: str) -> bool:
     return not (
         location.startswith("??") or str(Path(location).resolve()).startswith(_NOT_THE_USERS)

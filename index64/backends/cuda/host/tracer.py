@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,11 +11,22 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from index64.backends.cuda.build.library import load_runtime
 from index64.backends.cuda.host.lines import is_users, line_of
 from index64.memory.host_range import bytes_at
-from index64.probe.tracer import NOTES, Access, Event, Harvest, Kind, OnLaunch
+from index64.probe.tracer import (
+    Access,
+    Event,
+    Harvest,
+    Kind,
+    Limits,
+    Manner,
+    OnLaunch,
+    Sink,
+    Tracer,
+)
 
 _QUALIFIERS = re.compile(r"(?<=does not fit in )(?:const |volatile )+")
 
@@ -28,7 +40,11 @@ class _Event(ctypes.Structure):
         ("offset", ctypes.c_int64),
         ("access", ctypes.c_int64),
         ("code_address", ctypes.c_uint64),
+        ("column", ctypes.c_int32),
+        ("sink", ctypes.c_int32),
+        ("sink_line", ctypes.c_int32),
         ("file", ctypes.c_char * 1024),
+        ("sink_file", ctypes.c_char * 1024),
         ("text", ctypes.c_char * 256),
     )
 
@@ -40,7 +56,23 @@ class _Harvest(ctypes.Structure):
         ("events", ctypes.POINTER(_Event)),
         ("event_count", ctypes.c_size_t),
         ("accesses", ctypes.c_uint64),
-        ("loops_backwards", ctypes.c_bool),
+        ("digest", ctypes.c_uint64),
+        ("atomics", ctypes.c_uint64),
+        *(
+            (name, ctypes.c_bool)
+            for name in ("loops_backwards", "skipped_rounds", "inexact", "guessed")
+        ),
+    )
+
+
+class _Manner(ctypes.Structure):
+    _fields_ = (("widened", ctypes.c_bool), ("steady", ctypes.c_bool))
+
+
+class _Limits(ctypes.Structure):
+    _fields_ = (
+        *((name, ctypes.c_uint64) for name in Limits._fields[:-1]),
+        ("sampled", ctypes.c_bool),
     )
 
 
@@ -58,37 +90,48 @@ _Callback = ctypes.CFUNCTYPE(None, ctypes.POINTER(LaunchConfig))
 def _runtime() -> ctypes.CDLL:
     library = load_runtime()
     address, size, number = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int64
-    library.index64_probe_allocate.argtypes = [size, address, size, ctypes.c_bool]
+    library.index64_probe_allocate.argtypes = [size, address, size, ctypes.c_bool, ctypes.c_bool]
+    library.index64_probe_region_line.restype = ctypes.c_char_p
     library.index64_probe_allocate.restype = address
     library.index64_probe_find_region.argtypes = [address]
     library.index64_probe_region_bytes.restype = size
     library.index64_probe_back.argtypes = [ctypes.c_int, size, size]
     library.index64_probe_backed_bytes.restype = size
-    library.index64_probe_run_blocks.argtypes = [number, number, ctypes.c_int, size, size]
+    library.index64_probe_run_blocks.argtypes = [number, number, ctypes.c_int, address]
+    library.index64_probe_region_start.restype = address
+    library.index64_probe_fill.argtypes = [ctypes.c_int, size, size, ctypes.c_uint64]
+    library.index64_probe_know_only.argtypes = [ctypes.c_int, address, size]
     return library
 
 
 def _event(raw: _Event) -> Event:
-    file = raw.file.decode(errors="replace")
-    location = f"{file}:{raw.line}" if raw.line else line_of(raw.code_address)
-    text = _QUALIFIERS.sub("", raw.text.decode(errors="replace"))
     return Event(
-        Kind(raw.kind), raw.block, location, text, raw.region, raw.offset, Access(raw.access)
+        Kind(raw.kind),
+        raw.block,
+        f"{os.fsdecode(raw.file)}:{raw.line}" if raw.line else line_of(raw.code_address),
+        _QUALIFIERS.sub("", raw.text.decode(errors="replace")),
+        raw.region,
+        raw.offset,
+        Access(raw.access),
+        raw.column,
+        Sink(raw.sink),
+        f"{os.fsdecode(raw.sink_file)}:{raw.sink_line}" if raw.sink_line else None,
+        bool(raw.line) and not is_users(os.fsdecode(raw.file)),
     )
 
 
-class HostTracer:
-    def __init__(self, kernel: Callable[..., Any]) -> None:
+class HostTracer(Tracer):
+    def __init__(self, kernel: Callable[..., Any], follows_bits: bool) -> None:
         self.kernel = kernel
-        self._runtime = runtime = _runtime()
-        self.run = runtime.index64_probe_run_blocks
-        self.region_at = runtime.index64_probe_find_region
-        self.region_bytes = runtime.index64_probe_region_bytes
-        self.back = runtime.index64_probe_back
-        self.backed_bytes = runtime.index64_probe_backed_bytes
+        self._runtime = _runtime()
+        if not follows_bits:
+            self.weakness = (
+                "without the clang of `pip install ziglang==0.17.1`, an unsigned wrap or a "
+                "narrowing shows only where it leaves a symptom"
+            )
 
     @contextmanager
-    def watching(self, on_launch: OnLaunch) -> Iterator[None]:
+    def watching(self, on_launch: OnLaunch, manner: Manner) -> Iterator[None]:
         errors: list[BaseException] = []
 
         def launched(config: "ctypes._Pointer[LaunchConfig]") -> None:
@@ -100,7 +143,8 @@ class HostTracer:
 
         callback = _Callback(launched)
         self._periods: list[torch.Tensor] = []
-        self._runtime.index64_probe_begin(callback)
+        how, sites = _Manner(manner.widened, manner.steady), "\n".join(["", *manner.on_purpose, ""])
+        self._runtime.index64_probe_begin(callback, ctypes.byref(how), os.fsencode(sites))
         try:
             yield
         finally:
@@ -110,8 +154,8 @@ class HostTracer:
 
     def allocate(self, nbytes: int, period: torch.Tensor, writable: bool) -> torch.Tensor:
         self._periods.append(period)
-        allocate = self._runtime.index64_probe_allocate
-        if not (address := allocate(nbytes, period.data_ptr(), period.nbytes, writable)):
+        how = period.data_ptr(), period.nbytes, writable, period.dtype.is_signed
+        if not (address := self._runtime.index64_probe_allocate(nbytes, *how)):
             raise MemoryError(f"no room for {nbytes:,} bytes of addresses")
         return bytes_at(address, nbytes)
 
@@ -120,6 +164,33 @@ class HostTracer:
         self._runtime.index64_probe_harvest(ctypes.byref(raw))
         rows = np.empty((raw.row_count, 5), dtype=np.int64)
         ctypes.memmove(rows.ctypes.data, raw.rows or 0, rows.nbytes)
-        events = map(_event, raw.events[: raw.event_count])
-        kept = [e for e in events if e.kind not in NOTES or is_users(e.location or "??")]
-        return Harvest(rows, kept, raw.accesses, raw.loops_backwards)
+        events = [_event(each) for each in raw.events[: raw.event_count]]
+        return Harvest(rows, events, *(getattr(raw, field[0]) for field in raw._fields_[4:]))
+
+    def run(self, first: int, count: int, thread: int, limits: Limits) -> None:
+        self._runtime.index64_probe_run_blocks(first, count, thread, ctypes.byref(_Limits(*limits)))
+
+    def contents(self, region: int, start: int, stop: int) -> torch.Tensor:
+        self._runtime.index64_probe_back(region, start, stop)
+        return bytes_at(self._runtime.index64_probe_region_start(region) + start, stop - start)
+
+    def region_at(self, address: int) -> int:
+        return int(self._runtime.index64_probe_find_region(address))
+
+    def region_bytes(self, region: int) -> int:
+        return int(self._runtime.index64_probe_region_bytes(region))
+
+    def region_line(self, region: int) -> str | None:
+        line = ctypes.c_int()
+        file = self._runtime.index64_probe_region_line(region, ctypes.byref(line))
+        return f"{os.fsdecode(file)}:{line.value}" if line.value else None
+
+    def know_only(self, region: int, known: NDArray[np.int64]) -> None:
+        edges = np.ascontiguousarray(known)
+        self._runtime.index64_probe_know_only(region, edges.ctypes.data, edges.size)
+
+    def fill(self, region: int, start: int, stop: int, word: int) -> None:
+        self._runtime.index64_probe_fill(region, start, stop, word)
+
+    def backed_bytes(self) -> int:
+        return int(self._runtime.index64_probe_backed_bytes())

@@ -22,6 +22,12 @@ static void end_call() {
                         record.config.line};
     emit(Event::kLaunch, &launch);
   }
+  // As on a GPU, an error that the launcher left behind is the call's.
+  const cudaError_t unchecked = cudaGetLastError();
+  if (unchecked != cudaSuccess) {
+    const bool is_memory = unchecked == cudaErrorMemoryAllocation;
+    emit(is_memory ? Event::kNoMemory : Event::kLaunchError, cudaGetErrorString(unchecked));
+  }
 }
 
 static void fail_in_kernel(const char* message, const char* file, int line) {

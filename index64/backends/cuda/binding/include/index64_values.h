@@ -132,6 +132,13 @@ struct Value {
   static T take(const Argument& argument) {
     if constexpr (std::is_pointer_v<T>) {
       return (T)argument.data;
+    } else if constexpr (std::is_same_v<T, unsigned>) {
+      // By way of 64 bits, which shows a probe that the top bit is no sign.
+      const volatile uint64_t wide = *static_cast<const unsigned*>(argument.data);
+      return static_cast<unsigned>(wide);
+    } else if constexpr (std::is_same_v<T, int>) {
+      const volatile int64_t wide = *static_cast<const int*>(argument.data);
+      return static_cast<int>(wide);
     } else if constexpr (kIsNumber<T> || std::is_same_v<T, dim3> ||
                          (kHoldsNumbers && std::is_aggregate_v<T>)) {
       return *static_cast<const T*>(argument.data);

@@ -83,7 +83,11 @@ struct WarpValues {
 const WarpValues& exchange_in_warp(unsigned mask, uint64_t value);
 
 // Called before an atomic operation, which must itself be INDEX64_UNTRACED.
+#ifdef INDEX64_SHADOWED
+static inline void note_atomic(const void*, size_t) {}
+#else
 void note_atomic(const void* address, size_t bytes);
+#endif
 
 // Ends the kernel as a failed device-side assertion does.
 [[noreturn]] void trap(const char* message, const char* file, int line);

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "fiber.h"
-#include "internal.h"
+#include "shadow.h"
 
 namespace index64::host {
 
@@ -15,7 +15,7 @@ namespace {
 
 constexpr unsigned kMaxThreads = 1024;
 // Not a power of two, or the tops of all stacks would share one cache set.
-constexpr size_t kStackBytes = 256 * 1024 + 576;
+constexpr size_t kStackBytes = 1024 * 1024 + 576;
 constexpr size_t kMaxSharedBytes = 256 * 1024;
 
 struct Warp {
@@ -23,6 +23,7 @@ struct Warp {
   unsigned waiting;
   unsigned mask[32];
   uint64_t offered[32];
+  probe::Shadow shadows[32];
   // A result stays until all its readers wait again, so several can be in use at once.
   unsigned result_of[32];
   unsigned readers[33];
@@ -171,6 +172,8 @@ void Block::release_lanes(unsigned warp_index, unsigned lanes) {
   for (unsigned rest = lanes; rest; rest &= rest - 1) {
     const unsigned lane = __builtin_ctz(rest);
     warp.results[slot].lane[lane] = warp.offered[lane];
+    if (probe::active)
+      probe::set_shadow(&warp.results[slot].lane[lane], 8, warp.offered[lane], warp.shadows[lane]);
     warp.result_of[lane] = slot;
     wake(warp_index * 32 + lane);
   }
@@ -195,6 +198,8 @@ const WarpValues& Block::exchange(unsigned mask, uint64_t value) {
   warp.readers[warp.result_of[lane]] &= ~bit;
   warp.mask[lane] = mask | bit;
   warp.offered[lane] = value;
+  warp.shadows[lane] = probe::passed_to(reinterpret_cast<const void*>(&exchange_in_warp), 1);
+  probe::forget_passed();
   warp.waiting |= bit;
   if (!(mask & warp.live & ~warp.waiting)) release_complete_groups(state.rank / 32);
   wait();

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "internal.h"
+#include "shadow.h"
 
 namespace index64::host {
 namespace {
@@ -28,6 +28,19 @@ const char* broken_limit(const LaunchConfig& config) {
     return "a block has at most 1,024 threads";
   if (config.shared_bytes > 227 * 1024) return "a block has at most 227 KiB of shared memory";
   return nullptr;
+}
+
+void judge_launch(const LaunchConfig& config) {
+  const probe::Site site{config.file, config.line, 0, config.line ? probe::kUsers : 0u, 0};
+  for (const dim3* shape : {&config.grid, &config.block}) {
+    for (const unsigned* size : {&shape->x, &shape->y, &shape->z}) {
+      const probe::Shadow shadow = probe::shadow_at(size, sizeof *size);
+      if (shadow && probe::as_signed(*size, 32) + probe::error_of(shadow) != *size)
+        probe::reach(shadow, probe::kLaunch, &site);
+    }
+  }
+  const probe::Shadow shared = probe::shadow_at(&config.shared_bytes, sizeof config.shared_bytes);
+  if (probe::error_of(shared)) probe::reach(shared, probe::kLaunch, &site);
 }
 
 unsigned usable_cores() {
@@ -56,6 +69,7 @@ void run_all_blocks(const Grid& grid) {
 }  // namespace
 
 void run_grid(const LaunchConfig& config, void (*run_threads)(const void*), const void* body) {
+  if (probe::active) judge_launch(config);
   launches.push_back({config, broken_limit(config)});
   if (launches.back().broken_limit) {
     last_error() = kErrorInvalidConfiguration;

@@ -1,4 +1,5 @@
-// The functions that sanitizer instrumentation calls. No sanitizer library is linked.
+// Without our own instrumentation: what a compiler's sanitizers call. Their libraries are not
+// linked.
 #include <cstdio>
 #include <cstring>
 #include <string>
@@ -52,6 +53,9 @@ void report(EventKind kind, const Check& check, const std::string& value, const 
   snprintf(event.text, sizeof event.text, "%s does not fit in %s", value.c_str(),
            name(type).c_str());
   event.line = static_cast<int32_t>(check.where.line);
+  event.column = static_cast<int32_t>(check.where.column);
+  // These hooks cannot follow a result, so a signed overflow counts where it happens.
+  if (kind == kSignedOverflow) event.sink = kValue;
 }
 
 void overflow(const Check* check, uintptr_t left, const char* sign, uintptr_t right) {

@@ -1,6 +1,7 @@
 // What the parts of the host runtime share.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "index64_runtime.h"
@@ -51,7 +52,13 @@ enum EventKind : int32_t {
   kNeedsBlock,  // a thread that ran alone came to wait for others
   kUnsupported,
   kUnfollowed,
+  kRounding,
+  kMisaligned,
+  kNeedsData,  // an address or a loop depends on what no sampled block produced
 };
+
+// What a value that is not ideal has decided.
+enum Sink : int32_t { kNoSink, kAddress, kBranch, kLaunch, kBytes, kValue };
 
 enum AccessKind : int64_t { kRead, kWrite, kAtomic, kUnwatchedWrite };
 
@@ -63,7 +70,9 @@ struct Event {
   int64_t offset;
   int64_t access;
   uint64_t code_address;
+  int32_t column, sink, sink_line;
   char file[1024];
+  char sink_file[1024];
   char text[256];
 };
 
@@ -77,12 +86,28 @@ struct Harvest {
   const Event* events;
   size_t event_count;
   uint64_t accesses;
-  bool loops_backwards;
+  // Sums over the accesses and over the atomics, which are equal if those were.
+  uint64_t digest, atomics;
+  bool loops_backwards, skipped_rounds, inexact, guessed;
+};
+
+struct Site;
+
+struct Manner {
+  bool widened;  // each branch goes the way that it would if no bits were lost
+  bool steady;   // the inputs are constant, so rounds and blocks are alike
+};
+
+struct Limits {
+  uint64_t long_after, budget;       // in accesses
+  uint64_t rounds, rounds_together;  // of a loop, before some are left out
+  uint64_t weight;                   // how many blocks' atomic sums each one stands for
+  bool sampled;
 };
 
 struct Fill {
   size_t start, stop;
-  int byte;
+  uint64_t word;
 };
 
 struct Region {
@@ -91,9 +116,37 @@ struct Region {
   size_t period;
   bool writable;
   std::vector<Fill> fills;  // memsets, applied to each page as it is backed
+  bool is_signed = false;
+  const Site* allocated_at = nullptr;
+  // If blocks that did not run would have written it: the starts and stops of what is known.
+  bool incomplete = false;
+  std::vector<int64_t> known = {};
+
+  bool holds(const void* address, size_t bytes) const {
+    const size_t offset = static_cast<const char*>(address) - memory.start;
+    return offset <= memory.bytes && bytes <= memory.bytes - offset;
+  }
 };
 
 extern bool active;
+// The call of the allocation that is under way, if instrumented code made it.
+extern const Site* allocating;
+extern Manner manner;
+extern Limits limits;
+extern Harvest harvested;
+inline bool& guessed = harvested.guessed;
+
+// While the runtime's own containers are in use, a signal must not jump out.
+extern volatile int busy;
+struct Busy {
+  Busy() { busy = busy + 1; }
+  ~Busy() { busy = busy - 1; }
+};
+
+[[noreturn]] void stop_at(EventKind kind, const Site* site, int region = -1, int64_t offset = 0,
+                          AccessKind access = kRead);
+bool is_known(int region, const void* address, size_t bytes);
+void move_shadows(void* to, const void* from, size_t bytes);
 bool in_block();
 Event& add_event(EventKind kind);
 [[noreturn]] void abandon_block();
@@ -102,6 +155,8 @@ Event& add_event(EventKind kind);
 void on_timer();
 void sample(const Grid& grid);
 void record(const void* address, size_t bytes, AccessKind access, const void* code_address);
+void record(int region, const void* address, size_t bytes, AccessKind access,
+            const void* code_address, const Site* site);
 // True the first time that a source location reports during a launch.
 bool first_report(const void* site);
 
@@ -110,7 +165,7 @@ extern std::vector<Region> regions;
 int find_region(const void* address);
 char* add_region(size_t bytes, const char* pattern, size_t period, bool writable);
 void back(int region, size_t start, size_t stop);
-void fill(int region, size_t start, size_t stop, int byte);
+void fill(int region, size_t start, size_t stop, uint64_t word);
 size_t backed_pages();
 void release_regions();
 void note_launcher_access(int region, size_t start, size_t stop, AccessKind access);

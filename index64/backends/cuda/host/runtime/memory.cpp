@@ -6,7 +6,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "internal.h"
+#include "shadow.h"
 
 namespace index64::host {
 namespace {
@@ -19,6 +19,12 @@ std::mutex allocations_mutex;
 std::unordered_map<void*, Mapping> allocations;
 
 size_t whole_pages(size_t bytes) { return (bytes + kPageBytes - 1) / kPageBytes * kPageBytes; }
+
+template <typename Function>
+void judge_argument(Function* function, int argument, probe::Sink sink) {
+  const probe::Shadow shadow = probe::passed_to(reinterpret_cast<const void*>(function), argument);
+  if (probe::error_of(shadow)) probe::reach(shadow, sink, nullptr);
+}
 
 struct Span {
   int region;
@@ -63,7 +69,11 @@ void unmap(const Mapping& mapping) {
 void* device_malloc(size_t bytes) {
   if (probe::active) {
     static const std::vector<char> unwritten(kPageBytes, static_cast<char>(kUnwrittenByte));
-    return probe::add_region(bytes, unwritten.data(), unwritten.size(), true);
+    judge_argument(&device_malloc, 0, probe::kBytes);
+    probe::forget_passed();
+    char* start = probe::add_region(bytes, unwritten.data(), unwritten.size(), true);
+    if (start) probe::regions.back().allocated_at = std::exchange(probe::allocating, nullptr);
+    return start;
   }
   const Mapping mapping = map_guarded(bytes);
   if (!mapping.start) return nullptr;
@@ -84,14 +94,20 @@ void device_free(void* address) {
 }
 
 void device_memset(void* address, int byte, size_t bytes) {
+  judge_argument(&device_memset, 0, probe::kAddress);
+  judge_argument(&device_memset, 2, probe::kBytes);
+  probe::forget_passed();
   const Span span = locate(address, bytes, probe::kWrite);
   if (span.region == -1) memset(address, byte, bytes);
   if (span.region < 0) return;
-  probe::fill(span.region, span.start, span.stop, byte);
+  probe::fill(span.region, span.start, span.stop, 0x0101010101010101u * (byte & 255));
   probe::note_launcher_access(span.region, span.start, span.stop, probe::kWrite);
 }
 
 void device_memcpy(void* to, const void* from, size_t bytes) {
+  for (const int argument : {0, 1, 2})
+    judge_argument(&device_memcpy, argument, argument < 2 ? probe::kAddress : probe::kBytes);
+  probe::forget_passed();
   const Span source = locate(from, bytes, probe::kRead), target = locate(to, bytes, probe::kWrite);
   if (source.region == -2 || target.region == -2) return;
   if (bytes > kLargestProbedCopy && target.region >= 0) {
@@ -100,6 +116,7 @@ void device_memcpy(void* to, const void* from, size_t bytes) {
   }
   device_touch(from, bytes, false);
   device_touch(to, bytes, true);
+  probe::move_shadows(to, from, bytes);
   memmove(to, from, bytes);
 }
 

@@ -5,11 +5,12 @@
 #include <cstring>
 #include <unordered_set>
 
-#include "internal.h"
+#include "shadow.h"
 
 namespace index64::host::probe {
 
 std::vector<Region> regions;
+const Site* allocating;
 
 namespace {
 
@@ -19,7 +20,12 @@ size_t page_count = 0;
 void apply(const Fill& fill, char* memory, size_t page) {
   const size_t start = std::max(fill.start, page * kPageBytes);
   const size_t stop = std::min(fill.stop, (page + 1) * kPageBytes);
-  if (start < stop) memset(memory + start, fill.byte, stop - start);
+  if (fill.word == (fill.word >> 8 | fill.word << 56)) {
+    if (start < stop) memset(memory + start, static_cast<int>(fill.word), stop - start);
+  } else {
+    for (size_t at = start; at < stop; ++at)
+      memory[at] = static_cast<char>(fill.word >> at % 8 * 8);
+  }
 }
 
 }  // namespace
@@ -58,9 +64,9 @@ void back(int index, size_t start, size_t stop) {
   }
 }
 
-void fill(int index, size_t start, size_t stop, int byte) {
+void fill(int index, size_t start, size_t stop, uint64_t word) {
   Region& region = regions[index];
-  region.fills.push_back({start, stop, byte});
+  region.fills.push_back({start, stop, word});
   for (const size_t page : pages_of[index]) apply(region.fills.back(), region.memory.start, page);
 }
 
@@ -74,8 +80,16 @@ void release_regions() {
 }
 
 INDEX64_EXPORT char* index64_probe_allocate(size_t bytes, const char* pattern, size_t period,
-                                            bool writable) {
-  return add_region(bytes, pattern, period, writable);
+                                            bool writable, bool is_signed) {
+  char* start = add_region(bytes, pattern, period, writable);
+  if (start) regions.back().is_signed = is_signed;
+  return start;
+}
+
+INDEX64_EXPORT const char* index64_probe_region_line(int index, int* line) {
+  const Site* site = regions[index].allocated_at;
+  *line = site && site->is(kUsers) ? site->line : 0;
+  return site ? site->file : "";
 }
 
 INDEX64_EXPORT int index64_probe_find_region(const void* address) { return find_region(address); }
@@ -83,6 +97,17 @@ INDEX64_EXPORT size_t index64_probe_region_bytes(int index) { return regions[ind
 INDEX64_EXPORT void index64_probe_back(int index, size_t start, size_t stop) {
   back(index, start, stop);
 }
+INDEX64_EXPORT char* index64_probe_region_start(int index) { return regions[index].memory.start; }
+
+INDEX64_EXPORT void index64_probe_fill(int index, size_t start, size_t stop, uint64_t word) {
+  fill(index, start, stop, word);
+}
+
+INDEX64_EXPORT void index64_probe_know_only(int index, const int64_t* edges, size_t count) {
+  regions[index].incomplete = true;
+  regions[index].known.assign(edges, edges + count);
+}
+
 INDEX64_EXPORT size_t index64_probe_backed_bytes() { return page_count * kPageBytes; }
 
 }  // namespace index64::host::probe

@@ -4,15 +4,20 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdio>
 #include <deque>
 #include <unordered_map>
 #include <utility>
 
-#include "internal.h"
+#include "shadow.h"
 
 namespace index64::host::probe {
 
 bool active = false;
+Manner manner;
+Limits limits;
+Harvest harvested;
+volatile int busy;
 
 namespace {
 
@@ -29,7 +34,7 @@ struct PageUse {
 };
 
 // One load or store instruction, as one thread goes round a loop.
-struct Site {
+struct Walker {
   const void* code_address;
   unsigned rank, laps;
   int64_t address, step;
@@ -40,17 +45,16 @@ const Grid* grid;
 __thread bool running;
 int64_t block = -1;
 sigjmp_buf block_exit;
-// Set while the runtime's own containers are in use, when a signal must not jump out.
-volatile bool busy;
 int only_thread;
 unsigned last_rank;
-uint64_t accesses, long_block, access_budget, accesses_at_last_tick;
-bool loops_backwards;
+uint64_t& accesses = harvested.accesses;
+uint64_t accesses_at_last_tick;
+const Site* last_site;
 
 std::deque<PageUse> uses;
 std::unordered_map<uintptr_t, PageUse*> use_of_page;
 std::array<std::pair<uintptr_t, PageUse*>, 512> recent_pages;
-std::array<Site, 256> sites;
+std::array<Walker, 256> walkers;
 std::vector<const void*> reported;
 std::vector<Interval> intervals;
 std::vector<Event> events;
@@ -58,7 +62,11 @@ std::vector<Event> events;
 [[noreturn]] void stop(EventKind kind, const void* code_address, int region = -1,
                        int64_t offset = 0, AccessKind access = kRead) {
   Event& event = add_event(kind);
-  event.code_address = reinterpret_cast<uintptr_t>(code_address);
+  if (last_site && last_site->is(kUsers)) {
+    snprintf(event.file, sizeof event.file, "%s", last_site->file);
+    event.line = last_site->line;
+  }
+  event.code_address = last_site ? 0 : reinterpret_cast<uintptr_t>(code_address);
   event.region = region;
   event.offset = offset;
   event.access = access;
@@ -70,14 +78,13 @@ PageUse& use_of(int region, size_t page) {
       reinterpret_cast<uintptr_t>(regions[region].memory.start) / kPageBytes + page;
   auto& recent = recent_pages[key % recent_pages.size()];
   if (recent.first == key) return *recent.second;
-  busy = true;
+  const Busy guard;
   PageUse*& use = use_of_page[key];
   if (!use) {
     if (uses.size() >= kMaxPagesPerBlock || backed_pages() >= kMaxPages) stop(kOverBudget, nullptr);
     back(region, page * kPageBytes, page * kPageBytes + 1);
     use = &uses.emplace_back(PageUse{region, page, {}});
   }
-  busy = false;
   recent = {key, use};
   return *use;
 }
@@ -85,7 +92,7 @@ PageUse& use_of(int region, size_t page) {
 // A loop whose counter wraps steps back by its stride less a multiple of 2^32.
 void watch_for_laps(const void* code_address, int64_t address) {
   if (current.cooperating && current.rank != 0) return;
-  Site& site = sites[reinterpret_cast<uintptr_t>(code_address) % sites.size()];
+  Walker& site = walkers[reinterpret_cast<uintptr_t>(code_address) / 8 % 251];
   if (site.code_address != code_address || site.rank != current.rank) {
     site = {code_address, current.rank, 0, address, 0};
     return;
@@ -96,7 +103,7 @@ void watch_for_laps(const void* code_address, int64_t address) {
     site.step = step;
     return;
   }
-  loops_backwards = true;
+  harvested.loops_backwards = true;
   const bool wrapped = site.step > 0 && (site.step - step) % (int64_t{1} << 32) == 0;
   if (wrapped && ++site.laps == kEndlessLaps) stop(kEndlessLoop, code_address);
 }
@@ -132,13 +139,14 @@ void close_block() {
   uses.clear();
   use_of_page = {};
   recent_pages = {};
-  sites = {};
+  walkers = {};
 }
 
 // False if the block was abandoned.
 bool trace_block() {
   if (sigsetjmp(block_exit, 0) != 0) return false;
   running = true;
+  forget_loops();
   run_block(*grid, block, only_thread);
   return true;
 }
@@ -152,10 +160,24 @@ void set_timer(int seconds) {
 
 bool in_block() { return running; }
 
+void stop_at(EventKind kind, const Site* site, int region, int64_t offset, AccessKind access) {
+  last_site = site;
+  stop(kind, nullptr, region, offset, access);
+}
+
+bool is_known(int index, const void* address, size_t bytes) {
+  const Region& region = regions[index];
+  if (!region.incomplete || !running) return true;
+  const int64_t offset = static_cast<const char*>(address) - region.memory.start;
+  const size_t byte = offset % kPageBytes;
+  if (use_of(index, offset / kPageBytes).bits[kWrite][byte / 64] >> byte % 64 & 1) return true;
+  const auto after = std::upper_bound(region.known.begin(), region.known.end(), offset);
+  return (after - region.known.begin()) % 2 && offset + static_cast<int64_t>(bytes) <= *after;
+}
+
 Event& add_event(EventKind kind) {
-  busy = true;
+  const Busy guard;
   Event& event = events.emplace_back();
-  busy = false;
   event.kind = kind;
   event.block = running ? block : -1;
   event.region = -1;
@@ -191,17 +213,22 @@ void note_launcher_access(int region, size_t start, size_t stop, AccessKind acce
 
 void record(const void* address, size_t bytes, AccessKind access, const void* code_address) {
   const int index = find_region(address);
-  if (index < 0 || bytes == 0) return;
+  if (index >= 0 && bytes) record(index, address, bytes, access, code_address, nullptr);
+}
+
+void record(int index, const void* address, size_t bytes, AccessKind access,
+            const void* code_address, const Site* site) {
+  last_site = site;
   if (!running) return device_touch(address, bytes, access != kRead);
   const Region& region = regions[index];
   const int64_t offset = static_cast<const char*>(address) - region.memory.start;
   if (offset < 0 || offset + bytes > region.memory.bytes)
     stop(kOutOfBounds, code_address, index, offset, access);
   if (access != kRead && !region.writable) stop(kWriteToInput, code_address, index, offset, access);
-  if (std::exchange(last_rank, current.rank) != current.rank && accesses > long_block &&
+  if (std::exchange(last_rank, current.rank) != current.rank && accesses > limits.long_after &&
       !current.cooperating && current.rank < current.thread_count / 16)
     stop(kLongBlock, nullptr);
-  if (++accesses > access_budget) stop(kOverBudget, nullptr);
+  if (++accesses > limits.budget) stop(kOverBudget, nullptr);
   watch_for_laps(code_address, reinterpret_cast<int64_t>(address));
   for (size_t at = offset, end = offset + bytes; at < end;) {
     PageUse& use = use_of(index, at / kPageBytes);
@@ -214,9 +241,15 @@ void record(const void* address, size_t bytes, AccessKind access, const void* co
   }
 }
 
-INDEX64_EXPORT void index64_probe_begin(void (*callback)(const LaunchConfig*)) {
+// `on_purpose` has a line "file:line:column" for each site whose wraps are not to be followed.
+INDEX64_EXPORT void index64_probe_begin(void (*callback)(const LaunchConfig*), const Manner* how,
+                                        const char* on_purpose) {
   install_signal_handlers();
   on_launch = callback;
+  manner = *how;
+  harvested = {};
+  forget_origins(on_purpose);
+  forget_shadows();
   reported.clear();
   intervals.clear();
   events.clear();
@@ -230,16 +263,16 @@ INDEX64_EXPORT void index64_probe_end() {
 
 // Runs blocks of the launch in progress, until one is abandoned or the budget is spent.
 INDEX64_EXPORT void index64_probe_run_blocks(int64_t first, int64_t count, int thread,
-                                             uint64_t long_after, uint64_t budget) {
+                                             const Limits* given) {
   only_thread = thread;
-  long_block = long_after;
-  access_budget = budget;
+  limits = *given;
   accesses_at_last_tick = ~uint64_t{0};
   set_timer(1);
   bool completed = true;
   for (block = first; completed && block < first + count; ++block) {
     completed = trace_block();
-    running = busy = false;
+    running = false;
+    busy = 0;
     close_block();
   }
   set_timer(0);
@@ -251,9 +284,11 @@ INDEX64_EXPORT void index64_probe_harvest(Harvest* harvest) {
   static std::vector<Event> kept_events;
   kept_intervals = std::exchange(intervals, {});
   kept_events = std::exchange(events, {});
-  *harvest = {kept_intervals.data(),      kept_intervals.size(),
-              kept_events.data(),         kept_events.size(),
-              std::exchange(accesses, 0), std::exchange(loops_backwards, false)};
+  *harvest = std::exchange(harvested, {});
+  harvest->rows = kept_intervals.data();
+  harvest->row_count = kept_intervals.size();
+  harvest->events = kept_events.data();
+  harvest->event_count = kept_events.size();
 }
 
 }  // namespace index64::host::probe

@@ -1,0 +1,225 @@
+"""Just enough of the IR's syntax, as the one pinned clang prints it."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+NAME = r'(?:[-\w$.]+|"[^"]*")'
+LOCAL = re.compile(rf"%{NAME}")
+GLOBAL = re.compile(rf"@{NAME}")
+_INSTRUCTION = re.compile(rf"\s*(?:(%{NAME}) = )?(?:(?:must|no)?tail )?(\w+) ?(.*)", re.DOTALL)
+_ATTACHMENT = re.compile(r",? !([\w.]+) !(\d+)")
+_SIMPLE_TYPE = re.compile(rf"ptr(?: addrspace\(\d+\))?|\w+|%{NAME}")
+_BRACKET = re.compile(r'"[^"]*"|[(\[{<]|[)\]}>]|, ')
+_FLAGS = re.compile(
+    r"(?:(?:n[su]w|nusw|exact|inbounds|disjoint|nneg|samesign|volatile|atomic|weak|fast|nnan|ninf"
+    r"|nsz|arcp|contract|afn|reassoc|inrange\([^)]*\)) )*"
+)
+_RESULT_ATTRIBUTES = re.compile(
+    r"(?:(?:noundef|nonnull|noalias|zeroext|signext|inreg|\w*cc|align \d+|dso_local|hidden|internal"
+    r"|private|protected|weak\w*|linkonce\w*|available_externally|fast|nnan|ninf|nsz|arcp|contract"
+    r"|afn|reassoc|(?:dereferenceable\w*|range|nofpclass)\([^)]*\)) )*"
+)
+_CALLEE = re.compile(rf"([@%]{NAME})\(")
+_LABEL = re.compile(rf"label (%{NAME})")
+_NUMBERED = re.compile(r"%(?=\d)|^(?=\d+:)", re.MULTILINE)
+# index64::host::current, which holds threadIdx and its kin.
+BUILT_INS = "@_ZN7index644host7currentE"
+
+
+class Typed(NamedTuple):
+    type: str
+    value: str
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.value}"
+
+
+def _top_level(text: str) -> Iterator[re.Match[str]]:
+    """The commas, and the closing brackets, that no bracket encloses."""
+    depth = 0
+    for match in _BRACKET.finditer(text):
+        depth += (match[0] in "([{<") - (match[0] in ")]}>")
+        if depth <= 0 and match[0][0] != '"':
+            yield match
+
+
+def split(text: str) -> list[str]:
+    cuts = [match for match in _top_level(text) if match[0] == ", "]
+    starts, ends = [0, *(cut.end() for cut in cuts)], [*(cut.start() for cut in cuts), len(text)]
+    return [text[start:end] for start, end in zip(starts, ends, strict=True)] if text else []
+
+
+def typed(text: str) -> Typed:
+    simple = _SIMPLE_TYPE.match(text)
+    end = (simple or next(_top_level(text))).end()
+    return Typed(text[:end], text[end + 1 :])
+
+
+def _argument(text: str) -> Typed:
+    """Without its attributes."""
+    kind, rest = typed(text)
+    constant = re.search(r"\b(getelementptr|inttoptr|ptrtoint|add|sub)\b[\w (),-]*\(.*\)$", rest)
+    last = re.search(rf"[%@]{NAME}$|\S*$", rest)
+    assert last
+    return Typed(kind, (constant or last)[0])
+
+
+class Call(NamedTuple):
+    type: str
+    callee: str
+    arguments: list[Typed]
+    # Each argument with its attributes.
+    spelled: list[str]
+
+
+def _call(text: str) -> Call:
+    attributes = _RESULT_ATTRIBUTES.match(text)
+    assert attributes
+    kind, rest = typed(text[attributes.end() :])
+    if rest.startswith("("):  # the type of a variadic function
+        rest = rest[next(_top_level(rest)).end() + 1 :]
+    if not (callee := _CALLEE.match(rest)):
+        return Call(kind, "", [], [])
+    rest = rest[callee.end() - 1 :]
+    spelled = split(rest[1 : next(_top_level(rest)).start()])
+    return Call(kind, callee[1], list(map(_argument, spelled)), spelled)
+
+
+@dataclass(eq=False)
+class Instruction:
+    result: str | None
+    opcode: str
+    rest: str
+    # The number of its DILocation.
+    place: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.result + ' = ' if self.result else ''}{self.opcode} {self.rest}"
+
+    @cached_property
+    def flags(self) -> str:
+        match = _FLAGS.match(self.rest)
+        return match[0] if match else ""
+
+    @cached_property
+    def parts(self) -> list[str]:
+        return split(self.rest[len(self.flags) :])
+
+    @cached_property
+    def call(self) -> Call:
+        return _call(self.rest)
+
+    @cached_property
+    def uses(self) -> list[str]:
+        """With the names of types and labels among them."""
+        return LOCAL.findall(self.rest)
+
+    @property
+    def operands(self) -> tuple[Typed, Typed]:
+        """Of arithmetic or a comparison."""
+        first = typed(self.parts[0].partition(" ")[2] if "cmp" in self.opcode else self.parts[0])
+        return first, Typed(first.type, self.parts[1])
+
+    @property
+    def cast(self) -> tuple[Typed, str]:
+        source, _, target = self.parts[0].rpartition(" to ")
+        return typed(source), target
+
+    @property
+    def incoming(self) -> tuple[str, list[tuple[str, str]]]:
+        """A phi's type, and each value with the label that it comes from."""
+        kind, first = typed(self.parts[0])
+        pairs = (each[2:-2].rpartition(", ") for each in (first, *self.parts[1:]))
+        return kind, [(value, label) for value, _, label in pairs]
+
+
+@dataclass(eq=False)
+class Block:
+    label: str
+    instructions: list[Instruction] = field(default_factory=list)
+
+    @cached_property
+    def successors(self) -> list[str]:
+        return list(dict.fromkeys(_LABEL.findall(self.instructions[-1].rest)))
+
+
+class Function:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        head, _, self._body = text.partition("\n")
+        self.head = _ATTACHMENT.sub("", head)
+        self.signature = _call(self.head.removeprefix("define "))
+        self.name = self.signature.callee
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        # Numbered values must stay in order, and named ones need not.
+        body = _NUMBERED.sub(r"\g<0>$", self._body)
+        blocks: list[Block] = []
+        for line in re.sub(r"\n(?=    |  \])", " ", body).split("\n"):
+            if line.startswith("  "):
+                if not blocks:
+                    blocks.append(Block("%$entry"))
+                places = (at for kind, at in _ATTACHMENT.findall(line) if kind == "dbg")
+                match = _INSTRUCTION.match(_ATTACHMENT.sub("", line))
+                assert match
+                if "metadata !" not in line:
+                    made = Instruction(match[1], match[2], match[3], next(places, None))
+                    blocks[-1].instructions.append(made)
+            elif label := re.match(rf"({NAME}):", line):
+                blocks.append(Block(f"%{label[1]}"))
+        return blocks
+
+    @cached_property
+    def definitions(self) -> dict[str, Instruction]:
+        found = (each for block in self.blocks for each in block.instructions)
+        return {each.result: each for each in found if each.result}
+
+    @property
+    def parameters(self) -> list[Typed]:
+        named = (each for each in self.signature.arguments if each.value.startswith("%"))
+        return [Typed(kind, _NUMBERED.sub("%$", name)) for kind, name in named]
+
+    def with_body(self, lines: Iterable[str]) -> str:
+        return "\n".join([re.sub(r"%(?=\d)", "%$", self.head), *lines, "}"])
+
+
+class Module:
+    def __init__(self, text: str) -> None:
+        pieces = re.split(r"^(define .*?^})$", text, flags=re.MULTILINE | re.DOTALL)
+        self.functions = {each.name: each for each in map(Function, pieces[1::2])}
+        lines = "".join(pieces[::2]).split("\n")
+        self.metadata = dict(line[1:].split(" = ", 1) for line in lines if line.startswith("!"))
+        self.declarations = [
+            line if ' c"' in line else _ATTACHMENT.sub("", line)
+            for line in lines
+            if line and line[0] not in "!;"
+        ]
+
+        # Only what the library's entry points or its data can lead to is worth compiling.
+        roots = [name for name in self.functions if name.startswith(("@index64_", "@__wrap_"))]
+        data = (line for line in self.declarations if line.startswith("@"))
+        used = self.reached([*roots, *(name for line in data for name in GLOBAL.findall(line))])
+        self.functions = {name: each for name, each in self.functions.items() if name in used}
+
+    def reached(self, roots: Iterable[str]) -> set[str]:
+        found: set[str] = set()
+        waiting = list(roots)
+        while waiting:
+            if (name := waiting.pop()) in self.functions and name not in found:
+                found.add(name)
+                waiting += GLOBAL.findall(self.functions[name].text)
+        return found
+
+    @cached_property
+    def device_code(self) -> set[str]:
+        """The functions that a kernel's thread can be in."""
+        return self.reached(name for name, each in self.functions.items() if BUILT_INS in each.text)
+
+
+def without_metadata(function: Function) -> str:
+    lines = (line for line in function.text.split("\n") if "metadata !" not in line)
+    return _ATTACHMENT.sub("", "\n".join(lines))

@@ -1,0 +1,59 @@
+"""Which line of whose code an instruction came from."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache
+from typing import NamedTuple
+
+_FIELD = re.compile(r'(\w+): (?:"([^"]*)"|!?(\w+))')
+# These only take floats apart and put them together, and no index goes through them.
+_NUMBER_FORMATS = re.compile(
+    r"/(float16_\w+|float_math|rounding|cuda_[bf][fp]\w+)\.h$"
+    r"|/util/(Half|BFloat16|Float8_\w+|floating_point_utils|bit_cast)(-inl)?\.h$"
+)
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+    column: int
+    is_users: bool = False
+    is_number_format: bool = False
+
+
+class Places:
+    def __init__(self, metadata: Mapping[str, str], users_files: Collection[str]) -> None:
+        self._metadata, self._users_files = metadata, users_files
+        self._file = cache(self._file_of)
+        self.of = cache(self._place)
+
+    def _fields(self, node: str) -> dict[str, str]:
+        return {key: text or word for key, text, word in _FIELD.findall(self._metadata[node])}
+
+    def _file_of(self, scope: str) -> str:
+        fields = self._fields(scope)
+        if "file" in fields:
+            return self._file(fields["file"])
+        escaped = os.path.join(fields.get("directory", ""), fields.get("filename", "")).encode()
+        return os.fsdecode(re.sub(rb"\\(\\|..)", _unescaped, escaped))
+
+    def _frames(self, node: str | None) -> Iterator[Place]:
+        """The instruction's own line, then each that it was inlined at."""
+        while node:
+            fields = self._fields(node)
+            file, line = self._file(fields["scope"]), int(fields["line"])
+            yield Place(file, line, int(fields.get("column", 0)), file in self._users_files)
+            node = fields.get("inlinedAt")
+
+    def _place(self, node: str | None) -> Place:
+        """The innermost line of the user's, if there is one."""
+        frames = list(self._frames(node)) or [Place("", 0, 0)]
+        chosen = next((each for each in frames if each.is_users and each.line), None)
+        return (chosen or frames[0]._replace(is_users=False))._replace(
+            is_number_format=not frames[0].is_users and bool(_NUMBER_FORMATS.search(frames[0].file))
+        )
+
+
+def _unescaped(match: re.Match[bytes]) -> bytes:
+    return match[1] if match[1] == b"\\" else bytes.fromhex(match[1].decode())

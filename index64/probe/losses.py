@@ -1,0 +1,95 @@
+"""Tells arithmetic that loses bits by mistake from a hash, and from a loss that changes nothing."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Protocol
+
+from index64.model.cases import Case, all_cases
+from index64.model.origin import Origin
+from index64.probe.calibration import small_versions
+from index64.probe.trace import Trace
+from index64.probe.tracer import LOSSES, Event, Manner, Sink
+
+
+class Tracing(Protocol):
+    def __call__(self, case: Case, manner: Manner, thorough: bool = False) -> Trace:
+        """`thorough` runs every block of each launch that can be afforded at all."""
+
+
+# The sites that wrap at small sizes too, which spares each later case a run.
+_on_purpose: dict[Origin, frozenset[str]] = {}
+
+
+class Examination:
+    """One case's trace, and the losses in it that are faults."""
+
+    def __init__(self, case: Case, tracing: Tracing, steady: bool = False) -> None:
+        self.case, self._tracing = case, tracing
+        self._manner = Manner(steady=steady, on_purpose=_on_purpose.get(case.origin, frozenset()))
+        self.trace = tracing(case, self._manner)
+        if any(event.sink for event in self.trace.events):
+            self._set_hashes_aside()
+        self.faults = self._decisive(lambda event: bool(event.sink))
+        if self.faults and all(each.sink == Sink.BRANCH for each in self.faults):
+            widened = tracing(case, self._manner._replace(widened=True))
+            if _course(widened) == _course(self.trace):
+                self.faults = []
+
+    @cached_property
+    def _small_traces(self) -> list[Trace]:
+        manner = self._manner._replace(steady=False)
+        return [self._tracing(each, manner, thorough=True) for each in small_versions(self.case)]
+
+    def smalls(self) -> list[Trace]:
+        """Whole runs of small versions of the case."""
+        ended = (each for each in self._small_traces if each.launched.outcome == "passed")
+        return [each for each in ended if each.whole and not each.unsettled]
+
+    def _usual_sites(self) -> set[str]:
+        traces = self._small_traces
+        if self.case.size.tier == "small":
+            traces = [self.trace]
+        elif not traces:
+            small = [each for each in all_cases(self.case.origin) if each.size.tier == "small"]
+            alike = [
+                replace(each, dtype=self.case.dtype, constant=self.case.constant) for each in small
+            ]
+            traces = [
+                self._tracing(each, self._manner._replace(steady=False)) for each in alike[:1]
+            ]
+        return {e.site for each in traces for e in each.events if e.kind in LOSSES}
+
+    def _set_hashes_aside(self) -> None:
+        usual = self._usual_sites() | self._manner.on_purpose
+        self._manner = self._manner._replace(on_purpose=frozenset(usual))
+        _on_purpose[self.case.origin] = self._manner.on_purpose
+        if any(event.site in usual for event in self.trace.events):
+            # A later loss may have been put down to the hash, so the case runs again without it.
+            self.trace = self._tracing(self.case, self._manner)
+
+    def _decisive(self, counts: Callable[[Event], bool]) -> list[Event]:
+        """One for each line: the first that says most."""
+        events = [e for e in self.trace.events if e.kind in LOSSES and counts(e)]
+        chosen: dict[str | None, Event] = {}
+        for event in (e for e in events if e.site not in self._manner.on_purpose):
+            if (
+                chosen.setdefault(event.location, event).sink == Sink.BRANCH
+                and event.sink != Sink.BRANCH
+            ):
+                chosen[event.location] = event
+        return list(chosen.values())
+
+    def suspects(self) -> list[Event]:
+        """Losses that were not followed anywhere, which may yet explain a symptom."""
+        if not any(event.kind in LOSSES for event in self.trace.events):
+            return []
+        usual = self._usual_sites()
+        return self._decisive(lambda event: event.site not in usual and not event.in_library)
+
+
+def _course(trace: Trace) -> object:
+    """Equal for two runs that touched the same bytes and wrote the same values."""
+    endings = [event.kind for event in trace.events if event.kind not in LOSSES]
+    fills = [each.rows.tolist() for each in trace.launches if not each.grid]
+    return trace.digest, endings, fills, trace.launched.outcome, trace.launched.grids
