@@ -31,7 +31,7 @@ FUNCTIONS = {
     ),
     "host_threads.cu": (
         *("warps", "branches", "groups", "collectives", "tiled_scan", "atomics"),
-        *("use_runtime", "refuses_to_overrun_a_symbol"),
+        *("use_runtime", "refuses_to_overrun_a_symbol", "copy_rows"),
     ),
     "host_gpu_only.cu": ("run",),
 }
@@ -282,6 +282,10 @@ def test_cooperative_groups_in_a_block_of_three_dimensions(backend):
             part(t, 8)[2],
             VALUES[t + 3] if t % 8 < 5 else x,
             bits(value % 2 for value in part(t, 8)),
+            t * 1000 + THREADS,
+            t % 4 * 10 + 4,
+            t // 4 % 8 * 100 + 3,
+            max(x, 500),
         ]
 
     check_block(backend, "groups", of_thread, block=(4, 8, 3))
@@ -324,6 +328,20 @@ def test_runtime_calls_and_each_way_to_launch(backend):
     assert backend.call("use_runtime", out) == 0
     z, y, x, thread = torch.meshgrid(*map(torch.arange, out.shape), indexing="ij")
     assert out.tolist() == (3 * (x + 10 * y + 100 * z + 1000 * thread)).tolist()
+
+
+@pytest.mark.parametrize("rows", [3, 5000])
+def test_rows_are_copied_and_filled_a_pitch_apart(backend, rows):
+    source = (torch.arange(rows * 11) % 251).to(torch.uint8).view(rows, 11)
+    out = torch.zeros(rows, 9, dtype=torch.uint8)
+    assert backend.call("copy_rows", source, out, rows, 11, 9) == 0
+    assert out.tolist() == [[*row[:7], 0, 7] for row in source.tolist()]
+
+
+def test_a_pitch_past_int_max_is_refused(backend):
+    source, out = torch.ones(9, dtype=torch.uint8), torch.zeros(2, 9, dtype=torch.uint8)
+    assert backend.call("copy_rows", source, out, 2, 2**31, 9) != 0
+    assert not out[:, :7].any()
 
 
 def test_a_failed_call_leaves_its_error_once(backend):

@@ -11,6 +11,7 @@
 #include <cub/block/block_store.cuh>
 #include <cub/warp/warp_reduce.cuh>
 #include <cub/warp/warp_scan.cuh>
+#include <cuda/functional>
 
 namespace cg = cooperative_groups;
 
@@ -70,6 +71,11 @@ __global__ void groups(const int* in, int64_t* out) {
   rows.add(tile.shfl(x, 2));
   rows.add(tile.shfl_down(x, 3));
   rows.add(tile.ballot(x % 2));
+  const cg::thread_group any = block, whole = cg::this_grid(), part = cg::tiled_partition(any, 4);
+  rows.add(whole.thread_rank() * 1000 + any.size());
+  rows.add(cg::thread_rank(part) * 10 + part.size());
+  rows.add(cg::this_grid().thread_index().y * 100 + cg::this_grid().dim_threads().z);
+  rows.add(cuda::maximum<int>()(int64_t{x} + (1LL << 32), 500));
 }
 
 // Wider than one exchange between lanes, and sensitive to order.
@@ -195,4 +201,13 @@ bool refuses_to_overrun_a_symbol() {
   const int values[5] = {};
   return cudaMemcpyToSymbol(weights, values, sizeof values) == cudaErrorInvalidValue &&
          cudaGetLastError() == cudaErrorInvalidValue && cudaGetLastError() == cudaSuccess;
+}
+
+// Copies all but the last two columns, and fills the last.
+int copy_rows(const uint8_t* in, uint8_t* out, size_t rows, size_t in_pitch, size_t pitch) {
+  RETURN_ON_ERROR(cudaMemset2D(out + pitch - 1, pitch, 7, 1, rows));
+  const cudaError_t error =
+      cudaMemcpy2D(out, pitch, in, in_pitch, pitch - 2, rows, cudaMemcpyDeviceToDevice);
+  cudaGetLastError();
+  return error;
 }

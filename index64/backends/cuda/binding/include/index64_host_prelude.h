@@ -14,8 +14,7 @@ __attribute__((used)) __thread void* index64_dynamic_shared;
 
 namespace index64::binding {
 
-// Whether a grid is running, so that a kernel's failed assertion is told from a launcher's.
-inline bool in_kernel = false;
+using host::in_kernel;
 
 // What an `extern __shared__` array inside a function points to.
 struct Shared {

@@ -5,26 +5,30 @@
 
 namespace cooperative_groups {
 
-// A whole block, or some lanes of one warp.
+// The grid, a block, or some lanes of one warp. Its ranks are 64-bit, since it may be the grid;
+// those of the classes below are as wide as each needs.
 class thread_group {
  public:
-  explicit thread_group(unsigned lanes) : lanes_(lanes) {}
+  explicit thread_group(unsigned lanes, bool is_grid = false) : lanes_(lanes), is_grid_(is_grid) {}
 
-  void sync() const { lanes_ ? __syncwarp(lanes_) : __syncthreads(); }
-  unsigned thread_rank() const {
-    return lanes_ ? rank_of(lanes_ & index64::host::lanes_below(index64::host::lane_id()))
-                  : index64::host::current.rank;
+  void sync(INDEX64_CALLER) const {
+    if (is_grid_) INDEX64_NEEDS_GPU("a grid-wide sync");
+    lanes_ ? __syncwarp(lanes_) : __syncthreads();
   }
-  unsigned num_threads() const {
-    return lanes_ ? rank_of(lanes_) : index64::host::current.thread_count;
-  }
-  unsigned size() const { return num_threads(); }
+  unsigned long long thread_rank() const;
+  unsigned long long num_threads() const;
+  unsigned long long size() const { return num_threads(); }
   unsigned lanes() const { return lanes_; }
 
- private:
-  static unsigned rank_of(unsigned lanes) { return static_cast<unsigned>(__popc(lanes)); }
+ protected:
+  unsigned rank_in_lanes() const {
+    return __builtin_popcount(lanes_ & index64::host::lanes_below(index64::host::lane_id()));
+  }
+  unsigned lane_count() const { return __builtin_popcount(lanes_); }
 
-  unsigned lanes_;  // 0 for a block
+ private:
+  unsigned lanes_;  // 0 for a block or the grid
+  bool is_grid_;
 };
 
 class thread_block : public thread_group {
@@ -43,10 +47,11 @@ class thread_block : public thread_group {
 
 inline thread_block this_thread_block() { return {}; }
 
-class grid_group {
+class grid_group : public thread_group {
  public:
+  grid_group() : thread_group(0, true) {}
+
   static bool is_valid() { return false; }
-  static void sync(INDEX64_CALLER) { INDEX64_NEEDS_GPU("a grid-wide sync"); }
   static unsigned long long block_rank() {
     return (1ull * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
   }
@@ -59,9 +64,27 @@ class grid_group {
   static dim3 block_index() { return blockIdx; }
   static dim3 dim_blocks() { return gridDim; }
   static dim3 group_dim() { return gridDim; }
+
+  // These two multiply in 32 bits, as CUDA's do, so they wrap at 2^32 threads along an axis.
+  INDEX64_INLINE static dim3 thread_index() {
+    return {blockIdx.x * blockDim.x + threadIdx.x, blockIdx.y * blockDim.y + threadIdx.y,
+            blockIdx.z * blockDim.z + threadIdx.z};
+  }
+  INDEX64_INLINE static dim3 dim_threads() {
+    return {gridDim.x * blockDim.x, gridDim.y * blockDim.y, gridDim.z * blockDim.z};
+  }
 };
 
 inline grid_group this_grid() { return {}; }
+
+inline unsigned long long thread_group::thread_rank() const {
+  if (is_grid_) return grid_group::thread_rank();
+  return lanes_ ? rank_in_lanes() : thread_block::thread_rank();
+}
+inline unsigned long long thread_group::num_threads() const {
+  if (is_grid_) return grid_group::num_threads();
+  return lanes_ ? lane_count() : thread_block::num_threads();
+}
 
 struct cluster_group : grid_group {
   template <typename T>
@@ -78,6 +101,9 @@ class coalesced_group : public thread_group {
   explicit coalesced_group(unsigned lanes, unsigned meta_rank = 0, unsigned meta_size = 1)
       : thread_group(lanes), meta_rank_(meta_rank), meta_size_(meta_size) {}
 
+  unsigned thread_rank() const { return rank_in_lanes(); }
+  unsigned num_threads() const { return lane_count(); }
+  unsigned size() const { return num_threads(); }
   unsigned meta_group_rank() const { return meta_rank_; }
   unsigned meta_group_size() const { return meta_size_; }
 
@@ -90,7 +116,7 @@ class coalesced_group : public thread_group {
     return read_rank(value, int64_t{thread_rank()} + delta);
   }
   template <typename T>
-  T shfl_up(T value, unsigned delta) const {
+  T shfl_up(T value, int delta) const {
     return read_rank(value, int64_t{thread_rank()} - delta);
   }
   template <typename T>
@@ -142,13 +168,28 @@ inline coalesced_group coalesced_threads(INDEX64_CALLER) {
   return coalesced_group(__activemask(caller));
 }
 
-inline coalesced_group tiled_partition(const thread_group& parent, unsigned size, INDEX64_CALLER) {
+namespace details {
+
+inline coalesced_group tile_of(const thread_group& parent, unsigned size, INDEX64_CALLER) {
   if (size > 32) INDEX64_NEEDS_GPU("a tile of more than 32 threads");
-  const unsigned tile = parent.thread_rank() / size;
+  if (size == 0 || (size & (size - 1))) __trap(caller);
+  const unsigned first = static_cast<unsigned>(parent.thread_rank()) / size * size;
+  const unsigned threads = static_cast<unsigned>(parent.size());
   const unsigned lanes =
-      parent.lanes() ? coalesced_group(parent.lanes()).lanes_ranked(tile * size, (tile + 1) * size)
-                     : index64::host::lanes_of_part(static_cast<int>(size));
-  return coalesced_group(lanes, tile, (parent.size() + size - 1) / size);
+      parent.lanes()
+          ? coalesced_group(parent.lanes()).lanes_ranked(first, first + size)
+          : index64::host::lanes_below(static_cast<int>(min(size, threads - first))) << first % 32;
+  return coalesced_group(lanes, first / size, (threads + size - 1) / size);
+}
+
+}  // namespace details
+
+inline thread_group tiled_partition(const thread_group& parent, unsigned size, INDEX64_CALLER) {
+  return details::tile_of(parent, size, caller);
+}
+inline coalesced_group tiled_partition(const coalesced_group& parent, unsigned size,
+                                       INDEX64_CALLER) {
+  return details::tile_of(parent, size, caller);
 }
 
 // The parent is part of the type only in name.
@@ -166,7 +207,14 @@ class thread_block_tile : public coalesced_group {
 
 template <unsigned Size, typename Parent>
 thread_block_tile<Size, Parent> tiled_partition(const Parent& parent, INDEX64_CALLER) {
-  return thread_block_tile<Size, Parent>(tiled_partition(parent, Size, caller));
+  return thread_block_tile<Size, Parent>(details::tile_of(parent, Size, caller));
+}
+
+// In CUDA a tile is no coalesced_group, so its parts have 64-bit ranks.
+template <unsigned Size, typename Parent>
+thread_group tiled_partition(const thread_block_tile<Size, Parent>& parent, unsigned size,
+                             INDEX64_CALLER) {
+  return details::tile_of(parent, size, caller);
 }
 
 inline thread_block_tile<1> this_thread() { return tiled_partition<1>(this_thread_block()); }
@@ -179,8 +227,16 @@ inline coalesced_group binary_partition(const coalesced_group& parent, bool side
   return labeled_partition(parent, side);
 }
 
-inline void sync(const thread_group& group) { group.sync(); }
-inline void sync(const grid_group& grid, INDEX64_CALLER) { grid.sync(caller); }
+inline void sync(const thread_group& group, INDEX64_CALLER) { group.sync(caller); }
+
+template <typename Group>
+auto thread_rank(const Group& group) -> decltype(group.thread_rank()) {
+  return group.thread_rank();
+}
+template <typename Group>
+auto group_size(const Group& group) -> decltype(group.num_threads()) {
+  return group.num_threads();
+}
 
 INDEX64_GPU_ONLY(void, memcpy_async, "cooperative_groups::memcpy_async")
 inline void wait(const thread_group& group) { group.sync(); }

@@ -13,6 +13,7 @@
 #include "index64_cuda/loads.h"
 #include "index64_cuda/memory.h"
 #include "index64_cuda/packed_integers.h"
+#include "index64_cuda/pitched.h"
 #include "index64_cuda/rounding.h"
 #include "index64_cuda/streams.h"
 #include "index64_cuda/traps.h"

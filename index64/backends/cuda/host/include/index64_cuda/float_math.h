@@ -50,6 +50,7 @@ inline void sincospif(float x, float* sine, float* cosine) {
   *sine = sinpif(x);
   *cosine = cospif(x);
 }
+inline void sincospi(float x, float* sine, float* cosine) { sincospif(x, sine, cosine); }
 
 inline double erfcinv(double y) {
   if (y > 1) return -erfcinv(2 - y);

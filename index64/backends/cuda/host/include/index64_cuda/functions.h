@@ -4,6 +4,7 @@
 #include "device.h"
 #include "integer_math.h"
 #include "streams.h"
+#include "tiles.h"
 #include "traps.h"
 
 enum cudaFuncAttribute {
@@ -91,16 +92,6 @@ cudaError_t cudaOccupancyMaxPotentialBlockSize(int* blocks, int* threads, Kernel
 
 namespace index64::host {
 
-// Returns this launch's own error, and keeps an earlier one for cudaGetLastError.
-template <typename Body>
-cudaError_t launch_for_status(const LaunchConfig& config, const Body& body) {
-  const cudaError_t earlier = cudaGetLastError();
-  launch(config, body);
-  const cudaError_t error = cudaPeekAtLastError();
-  if (error == cudaSuccess) last_error() = earlier;
-  return error;
-}
-
 template <typename... Parameters, size_t... Position>
 cudaError_t launch_from_array(const LaunchConfig& config, void (*kernel)(Parameters...),
                               [[maybe_unused]] void** arguments, std::index_sequence<Position...>) {
@@ -133,7 +124,7 @@ enum cudaLaunchAttributeID {
   cudaLaunchAttributePriority = 8
 };
 
-struct cudaLaunchAttribute {
+struct cudaLaunchAttribute_st {
   cudaLaunchAttributeID id;
   union {
     int cooperative;
@@ -142,6 +133,7 @@ struct cudaLaunchAttribute {
     int priority;
   } val;
 };
+using cudaLaunchAttribute = cudaLaunchAttribute_st;
 
 struct cudaLaunchConfig_t {
   dim3 gridDim;

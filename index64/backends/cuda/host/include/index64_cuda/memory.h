@@ -95,24 +95,6 @@ inline cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cud
   return cudaMemcpy(to, from, bytes, kind);
 }
 
-inline cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch,
-                                size_t row_bytes, size_t rows, cudaMemcpyKind kind) {
-  if (row_bytes > to_pitch || row_bytes > from_pitch) {
-    return index64::host::fail_with(cudaErrorInvalidPitchValue);
-  }
-  cudaError_t error = cudaSuccess;
-  for (size_t row = 0; row < rows && error == cudaSuccess; ++row) {
-    error = cudaMemcpy(static_cast<char*>(to) + row * to_pitch,
-                       static_cast<const char*>(from) + row * from_pitch, row_bytes, kind);
-  }
-  return error;
-}
-inline cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch,
-                                     size_t row_bytes, size_t rows, cudaMemcpyKind kind,
-                                     cudaStream_t = nullptr) {
-  return cudaMemcpy2D(to, to_pitch, from, from_pitch, row_bytes, rows, kind);
-}
-
 // A __device__ or __constant__ variable is an ordinary global.
 template <typename T>
 cudaError_t cudaGetSymbolAddress(void** address, const T& symbol) {

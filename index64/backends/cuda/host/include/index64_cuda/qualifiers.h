@@ -52,6 +52,9 @@
 #define CUDART_CB
 #define CUDARTAPI
 
+// For code whose accesses and wraps a probe should report at the line that called it.
+#define INDEX64_INLINE __attribute__((always_inline)) inline
+
 #ifdef __clang__
 // For arithmetic that wraps by definition, which a probe must not report.
 #define INDEX64_WRAPS __attribute__((no_sanitize("integer")))
