@@ -68,7 +68,7 @@ struct Operands {
 };
 
 // A sum or a product, which can lose bits of its own.
-Shadow grown(const Operands& o, const char* sign, Wide exact, bool is_product) {
+Shadow grown(const Operands& o, const char* sign, Wide exact, uint64_t actual, bool is_product) {
   if (!active || o.unknown()) return active ? kUnknown : 0;
   Shadow source = o.source();
   if (!source) {
@@ -80,7 +80,7 @@ Shadow grown(const Operands& o, const char* sign, Wide exact, bool is_product) {
     // Nothing could follow an error of 2^64, so it counts where it happens.
     if (o.bits == 64) reach(source, kValue, o.site);
   }
-  return shadow_for(exact, cut(exact, o.bits), o.bits, source | (is_product ? kProduct : 0));
+  return shadow_for(exact, cut(actual, o.bits), o.bits, source | (is_product ? kProduct : 0));
 }
 
 // A quotient or a remainder. `reduces` if it is how a hash would be brought into range.
@@ -141,13 +141,13 @@ Shadow float_shadow(double exact, double value, Shadow source) {
 INDEX64_BINARY(add) {
   if (!(sa | sb) && is_small(a, b, site->bits())) return 0;
   const Operands o = of_a_sum(site, a, sa, b, sb);
-  return grown(o, "+", o.left + o.right, false);
+  return grown(o, "+", o.left + o.right, a + b, false);
 }
 
 INDEX64_BINARY(sub) {
   if (!(sa | sb) && is_small(a, b, site->bits()) && (a >= b || site->bits() == 64)) return 0;
   const Operands o = of_a_sum(site, a, sa, b, sb);
-  return grown(o, "-", o.left - o.right, false);
+  return grown(o, "-", o.left - o.right, a - b, false);
 }
 
 INDEX64_BINARY(mul) {
@@ -155,7 +155,7 @@ INDEX64_BINARY(mul) {
   if (!(sa | sb) && !__builtin_mul_overflow(a, b, &product) && !(product >> (site->bits() - 1)))
     return 0;
   const Operands o{site, a, sa, b, sb, site->is(kSigned)};
-  return grown(o, "*", o.left * o.right, true);
+  return grown(o, "*", o.left * o.right, a * b, true);
 }
 
 INDEX64_BINARY(shl) {
@@ -164,7 +164,7 @@ INDEX64_BINARY(shl) {
   // Nothing says whether a shift is signed, so a small negative number is taken for one.
   Operands o{site, a, sa, b, sb & kUnknown, false};
   if (!sa && as_signed(a, bits) >= -65536) o.left = as_signed(a, bits);
-  return grown(o, "<<", o.left * (Wide{1} << b), true);
+  return grown(o, "<<", o.left * (Wide{1} << b), a << b, true);
 }
 
 #define INDEX64_SHRINKING(name, is_signed, reduces, operation)      \
