@@ -18,7 +18,9 @@ def past_a_whole_block(case: Case, grids: Sequence[Sequence[int]]) -> Case | Non
         return None
     extent = case.present_extent
     # A multiple of 12 keeps what the size leaves over from vectors.
-    return case.resized(extent + -(-2 * extent // (12 * blocks)) * 12)
+    larger = extent + -(-2 * extent // (12 * blocks)) * 12
+    # An extent just under a limit of its own, such as a length in an int32, stays there.
+    return None if extent < 2**31 <= larger or extent < 2**32 <= larger else case.resized(larger)
 
 
 def largest_that_fits(case: Case, fits: Callable[[Case], bool]) -> Case | None:

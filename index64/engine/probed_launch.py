@@ -126,7 +126,8 @@ def _traced(
             return Trace(Verdict(), unsettled=f"{name} is large and has no period")
     plan, demands, again = Plan(), 0, True
     while again:
-        styles, may_demand = dict(plan.styles), demands < _MOST_DEMANDS and not manner.steady
+        styles = dict(plan.styles)
+        may_demand = demands < _MOST_DEMANDS and case.size.probe and not manner.steady
         trace, again = _run(case, manner, plan, thorough, look, given or {}, may_demand)
         demands += plan.styles == styles
     return trace

@@ -26,6 +26,8 @@ _HOST = Device("host")
 _MOST_UNFOLDED = 2**29
 # Just past 2^33, so that the wrap of an index of pairs can be confirmed too.
 _CONFIRM_LIMIT = HOST_VERIFY_LIMIT + 2**20
+# Of a size that is declared unfit for probes, a whole launch is for the nightly tier.
+_CHEAP = 2**22
 
 
 def _result(case: Case, attempt: Attempt) -> CaseResult:
@@ -130,7 +132,7 @@ class Runner:
         if not target.traceable:
             return self._launch_whole(case, "probe")
         verdict = self.sample(case)
-        if verdict.doubt and case.max_offset <= _CONFIRM_LIMIT:
+        if verdict.doubt and case.max_offset <= (_CONFIRM_LIMIT if case.size.probe else _CHEAP):
             self._status("confirming a suspicion")
             # With no golden only its windows are looked at, and the rest can be folded.
             folds = not (case.goldens or verdict.doubt.needs_whole_output or verdict.doubt.unread)

@@ -22,7 +22,7 @@ _PASSES_LEFT_OUT = (
     "libcalls-shrinkwrap,infer-alignment,alignment-from-assumptions,lcssa,loop-simplify"
 )
 _FOR_TRACING = (
-    *("-O1", "-gline-tables-only", "-fno-discard-value-names", "-DINDEX64_SHADOWED"),
+    *("-O1", "-gline-tables-only", "-DINDEX64_SHADOWED"),
     *("-Xclang", "-disable-lifetime-markers", "-mllvm", f"-opt-disable={_PASSES_LEFT_OUT}"),
 )
 
@@ -37,8 +37,8 @@ def main(zig: str, linker: str, arguments: Sequence[str]) -> int:
     at = words.index("-o") + 1
     target, words[at] = words[at], f"{words[at]}.ll"
     front = _FOR_TRACING if traced else ("-Xclang", "-disable-llvm-passes")
-    headers = "-resource-dir", str(Path(zig).with_name("lib"))
-    if status := subprocess.call([*clang, *headers, "-xc++", *words, *front, "-S", "-emit-llvm"]):
+    source = "-resource-dir", str(Path(zig).with_name("lib")), "-xc++", "-fno-discard-value-names"
+    if status := subprocess.call([*clang, *source, *words, *front, "-S", "-emit-llvm"]):
         return status
     ir = Path(words[at])
     text = ir.read_text("latin-1")

@@ -8,7 +8,14 @@ namespace index64::host {
 constexpr unsigned short kNan16 = 0x7fff;  // the NaN that a GPU gives, in both formats
 
 struct HalfFormat {
-#ifdef __F16C__
+#if defined(__F16C__) && defined(__clang__)
+  static float widen(unsigned short bits) { return __builtin_bit_cast(_Float16, bits); }
+
+  static unsigned short narrow(float value) {
+    if (__builtin_expect(value != value, 0)) return kNan16;
+    return __builtin_bit_cast(unsigned short, static_cast<_Float16>(value));
+  }
+#elif defined(__F16C__)
   using Shorts = short __attribute__((vector_size(16)));
   using Floats = float __attribute__((vector_size(16)));
 
