@@ -119,7 +119,9 @@ def three_axes(rng, threads):
         _along("within", "rows", "y", MOST_Y),
         Line("const @ row = #plane# * #rows# + #within#;", lambda s: s.lines - 1),
     ]
-    return _tiled(threads, f"const dim3 grid(blocks, min(rows, {most}), min(batch, {most}));", outer)
+    return _tiled(
+        threads, f"const dim3 grid(blocks, min(rows, {most}), min(batch, {most}));", outer
+    )
 
 
 def _place(name, row, pitch, count, size):
@@ -131,9 +133,7 @@ def _place(name, row, pitch, count, size):
     return [
         Line(f"const @ {name}_row = #{row}# * #{pitch}#;", start),
         Line(f"const @ {name} = #{name}_row# + #col#;", lambda s: start(s) + s.cols - 1),
-        Line(
-            f"const @ {name}_byte = #{name}# * {size};", lambda s: (start(s) + s.cols - 1) * size
-        ),
+        Line(f"const @ {name}_byte = #{name}# * {size};", lambda s: (start(s) + s.cols - 1) * size),
     ]
 
 
@@ -264,8 +264,12 @@ def write_file(path, pairs):
             blamed[pair.seed] = [len(lines) + place for place in places]
             lines += text
             n = 2 * pair.seed + faulty
-            cases.append(f"case {n}: return k{n}::launch((k{n}::T*)x, ids, (k{n}::T*)out, {_SIZES});")
+            cases.append(
+                f"case {n}: return k{n}::launch((k{n}::T*)x, ids, (k{n}::T*)out, {_SIZES});"
+            )
     sizes = ", ".join(f"int64_t {name}" for name in _SIZES.split(", "))
-    lines.append(f"cudaError_t run(int which, const void* x, const int64_t* ids, void* out, {sizes})")
+    lines.append(
+        f"cudaError_t run(int which, const void* x, const int64_t* ids, void* out, {sizes})"
+    )
     path.write_text("\n".join([*lines, "{ switch (which) {", *cases, "} abort(); }", ""]))
     return blamed
