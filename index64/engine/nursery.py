@@ -1,4 +1,4 @@
-"""A process that has imported torch and done nothing else. Workers are forked from it at no cost."""
+"""A process that has imported torch and done nothing else. Workers are forked from it."""
 
 import contextlib
 import os

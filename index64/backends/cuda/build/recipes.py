@@ -46,7 +46,7 @@ def _standard(texts: Collection[str]) -> list[str]:
 
 
 def runtime_recipe() -> Recipe:
-    flags = ("-O2", "-std=c++17", "-pthread", "-U_FORTIFY_SOURCE")
+    flags = ("-O2", "-std=c++17", "-pthread", "-U_FORTIFY_SOURCE", "-fvisibility=hidden")
     return Recipe(host_compiler(), flags, ("-pthread", "-ldl"), (CUDA_STAND_INS,))
 
 

@@ -43,7 +43,7 @@ def main(zig: str, linker: str, arguments: Sequence[str]) -> int:
     ir = Path(words[at])
     text = ir.read_text("latin-1")
     ir.write_text(instrumented(text, users) if traced else for_whole_launches(text), "latin-1")
-    # Hooks take most of a probe's time, so optimising would only make the build slower.
+    # Optimised, a probe takes a third less time, and its build three times as long.
     back = ["-O0"] if traced else [word for word in words if word.startswith(("-O", "-march"))]
     sections = "-fPIC", "-ffunction-sections", "-fdata-sections", "-ffp-contract=off"
     return subprocess.call([*clang, *back, *sections, "-c", str(ir), "-o", target])

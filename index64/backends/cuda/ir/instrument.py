@@ -17,6 +17,7 @@ from index64.backends.cuda.ir.module import (
 )
 from index64.backends.cuda.ir.places import Places
 from index64.backends.cuda.ir.shadows import Shadows
+from index64.backends.cuda.ir.shortcuts import DECLARATIONS
 from index64.backends.cuda.ir.writer import WIDTHS, Writer, size_of
 
 # The runtime first looks at a loop in this round. As `LoopState` in host/runtime/loops.cpp.
@@ -33,7 +34,7 @@ def _passed(slot: int) -> str:
 class _Instrumenter:
     def __init__(self, function: Function, places: Places, sites: Sites, on_device: bool) -> None:
         self._function, self._on_device = function, on_device
-        self._writer = Writer(function, places, sites)
+        self._writer = Writer(function, places, sites, is_hot=on_device)
         self._shadows = Shadows(self._writer)
         self._loops = loops_of(function) if on_device else []
         self._states = {id(loop): self._writer.fresh() for loop in self._loops if loop.tests}
@@ -280,4 +281,4 @@ def instrumented(text: str, users_files: Collection[str]) -> str:
             functions.append(_Instrumenter(function, places, sites, on_device).text())
         else:
             functions.append(without_metadata(function))
-    return "\n".join([*module.declarations, *functions, *sites.declarations(), ""])
+    return "\n".join([*module.declarations, *functions, *sites.declarations(), *DECLARATIONS, ""])

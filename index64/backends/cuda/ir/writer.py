@@ -2,10 +2,12 @@
 
 import itertools
 from collections.abc import Callable
+from functools import reduce
 
 from index64.backends.cuda.ir.hooks import Sites
 from index64.backends.cuda.ir.module import Function, Instruction, Typed
 from index64.backends.cuda.ir.places import Places
+from index64.backends.cuda.ir.shortcuts import reasons_to_call
 
 WIDTHS = {"i1": 1, "i8": 8, "i16": 16, "i32": 32, "i64": 64, "ptr": 64}
 _BYTES = {"i1": 1, "i8": 1, "i16": 2, "i32": 4, "i64": 8, "ptr": 8, "float": 4, "double": 8}
@@ -16,8 +18,9 @@ def size_of(kind: str) -> str:
 
 
 class Writer:
-    def __init__(self, function: Function, places: Places, sites: Sites) -> None:
+    def __init__(self, function: Function, places: Places, sites: Sites, is_hot: bool) -> None:
         self.function, self.places, self._sites = function, places, sites
+        self._is_hot = is_hot
         # A phi is written last, when its predecessors' final labels are known.
         self._lines: list[str | Callable[[], str]] = []
         self._numbers = itertools.count()
@@ -64,7 +67,21 @@ class Writer:
         """Arguments are i64 unless they start with another type."""
         site = self._sites.add(self.places.of(at.place if at else None), traits)
         listed = (a if a.startswith(("ptr ", "double ")) else f"i64 {a}" for a in arguments)
-        return self.value(f"call i64 @index64_{name}(ptr {site}, {', '.join(listed)})", to)
+        call = f"call i64 @index64_{name}(ptr {site}, {', '.join(listed)})"
+        reasons = reasons_to_call(name, traits, arguments, self.value) if self._is_hot else None
+        if reasons is None:
+            return self.value(call, to)
+        any_reason = reduce(lambda a, b: self.value(f"or i64 {a}, {b}"), reasons or ["0"])
+        before, slow, after = self.label, self.fresh(), self.fresh()
+        self.line(
+            f"br i1 {self.value(f'icmp ne i64 {any_reason}, 0')}, label {slow}, label {after}"
+        )
+        self.start(slow)
+        result = self.value(f"{call} cold")
+        self.line(f"br label {after}")
+        self.start(after)
+        usual = arguments[0] if name == "branch" else "0"
+        return self.value(f"phi i64 [ {usual}, {before} ], [ {result}, {slow} ]", to)
 
     def text(self) -> str:
         return self.function.with_body(e if isinstance(e, str) else e() for e in self._lines)

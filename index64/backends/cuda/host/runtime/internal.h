@@ -11,6 +11,12 @@
 namespace index64::host {
 
 constexpr size_t kPageBytes = 4096;
+// Addresses are in zones as long as a guard. backends/cuda/ir/shortcuts.py reads these two tables.
+constexpr unsigned kGuardBits = 36, kZones = 4096, kSearch = 255, kMarks = 1 << 16;
+// For each zone: 0, the number of the region that has all of it plus 1, or kSearch.
+INDEX64_EXPORT uint8_t index64_owners[kZones];
+// Set for each 8 bytes in which a shadow may be kept.
+INDEX64_EXPORT bool index64_marks[kMarks + 1];
 
 struct Grid {
   LaunchConfig config;
@@ -27,7 +33,7 @@ void run_block(const Grid& grid, uint64_t block, int only_thread = -1);
 struct Mapping {
   char* start;
   size_t bytes;
-  size_t guard;
+  char *first, *end;  // with the guards
 };
 Mapping map_guarded(size_t bytes);
 void unmap(const Mapping& mapping);
@@ -161,8 +167,12 @@ void record(int region, const void* address, size_t bytes, AccessKind access,
 bool first_report(const void* site);
 
 extern std::vector<Region> regions;
+int search_regions(const void* address);
 // The region whose memory or guards hold the address, or -1.
-int find_region(const void* address);
+inline int find_region(const void* address) {
+  const int owner = index64_owners[(reinterpret_cast<uintptr_t>(address) >> kGuardBits) % kZones];
+  return owner == kSearch ? search_regions(address) : owner - 1;
+}
 char* add_region(size_t bytes, const char* pattern, size_t period, bool writable);
 void back(int region, size_t start, size_t stop);
 void fill(int region, size_t start, size_t stop, uint64_t word);

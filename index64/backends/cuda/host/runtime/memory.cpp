@@ -50,21 +50,23 @@ Span locate(const void* address, size_t bytes, probe::AccessKind access) {
 Mapping map_guarded(size_t bytes) {
   if (bytes > size_t{1} << 46) return {};
   // A wrapped offset lands up to 2^32 elements away. Only an rlimit makes address space scarce.
-  for (size_t guard = size_t{1} << 36; guard >= kPageBytes; guard >>= 8) {
-    const size_t total = whole_pages(bytes) + 2 * guard;
+  for (size_t guard = size_t{1} << kGuardBits; guard >= kPageBytes; guard >>= 8) {
+    const size_t span = (bytes + guard - 1) / guard * guard + 2 * guard, total = span + guard;
     void* base =
         mmap(nullptr, total, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (base == MAP_FAILED) continue;
-    const Mapping mapping{static_cast<char*>(base) + guard, bytes, guard};
+    const size_t slack = -reinterpret_cast<uintptr_t>(base) % guard;
+    char* const first = static_cast<char*>(base) + slack;
+    if (slack) munmap(base, slack);
+    munmap(first + span, guard - slack);
+    const Mapping mapping{first + guard, bytes, first, first + span};
     if (mprotect(mapping.start, whole_pages(bytes), PROT_READ | PROT_WRITE) == 0) return mapping;
     unmap(mapping);
   }
   return {};
 }
 
-void unmap(const Mapping& mapping) {
-  munmap(mapping.start - mapping.guard, whole_pages(mapping.bytes) + 2 * mapping.guard);
-}
+void unmap(const Mapping& mapping) { munmap(mapping.first, mapping.end - mapping.first); }
 
 void* device_malloc(size_t bytes) {
   if (probe::active) {

@@ -7,6 +7,8 @@
 
 #include "shadow.h"
 
+uint8_t index64::host::index64_owners[kZones];
+
 namespace index64::host::probe {
 
 std::vector<Region> regions;
@@ -30,13 +32,10 @@ void apply(const Fill& fill, char* memory, size_t page) {
 
 }  // namespace
 
-int find_region(const void* address) {
-  for (size_t index = 0; index < regions.size(); ++index) {
-    const Mapping& memory = regions[index].memory;
-    const uintptr_t low = reinterpret_cast<uintptr_t>(memory.start) - memory.guard;
-    if (reinterpret_cast<uintptr_t>(address) - low < memory.bytes + 2 * memory.guard)
+int search_regions(const void* address) {
+  for (size_t index = 0; index < regions.size(); ++index)
+    if (regions[index].memory.first <= address && address < regions[index].memory.end)
       return static_cast<int>(index);
-  }
   return -1;
 }
 
@@ -46,6 +45,11 @@ char* add_region(size_t bytes, const char* pattern, size_t period, bool writable
   madvise(memory.start, bytes, MADV_NOHUGEPAGE);
   regions.push_back({memory, pattern, period, writable, {}});
   pages_of.emplace_back();
+  const bool has_whole_zones = (memory.start - memory.first) >> kGuardBits;
+  const auto zone = [](char* at) { return reinterpret_cast<uintptr_t>(at) >> kGuardBits; };
+  for (uintptr_t at = zone(memory.first); at <= zone(memory.end - 1); ++at)
+    index64_owners[at % kZones] =
+        has_whole_zones ? std::min<size_t>(regions.size(), kSearch) : kSearch;
   return memory.start;
 }
 
@@ -75,6 +79,7 @@ size_t backed_pages() { return page_count; }
 void release_regions() {
   for (const Region& region : regions) unmap(region.memory);
   regions.clear();
+  memset(index64_owners, 0, kZones);
   pages_of.clear();
   page_count = 0;
 }

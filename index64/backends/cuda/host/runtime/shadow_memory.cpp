@@ -10,6 +10,8 @@ extern "C" {
 __attribute__((visibility("default"))) uint64_t index64_passed[3 + 64];
 }
 
+bool index64::host::index64_marks[kMarks + 1];
+
 namespace index64::host::probe {
 namespace {
 
@@ -21,9 +23,7 @@ struct Entry {
 };
 
 std::unordered_map<uintptr_t, Entry> entries;
-// Set where an entry may be, which spares most accesses the table.
-bool marks[1 << 16];
-bool& mark(uintptr_t address) { return marks[(address >> 1 ^ address >> 17) % sizeof marks]; }
+bool& mark(uintptr_t address) { return index64_marks[address / 8 % kMarks]; }
 
 uint64_t read(uintptr_t address, size_t bytes) {
   uint64_t value = 0;
@@ -66,7 +66,8 @@ void copy_shadows(void* to, const void* from, size_t bytes) {
 }
 
 // Judges an access by its pointer's shadow, and then records it. Returns its region or -1.
-int touch(const Site* site, const void* address, Shadow shadow, size_t bytes, AccessKind access) {
+inline int touch(const Site* site, const void* address, Shadow shadow, size_t bytes,
+                 AccessKind access) {
   const int region = site->is(kLocal) ? -1 : find_region(address);
   if (shadow & kUnknown) {
     guessed = true;
@@ -84,7 +85,7 @@ int touch(const Site* site, const void* address, Shadow shadow, size_t bytes, Ac
   record(region, address, bytes, access, site, site);
   // A GPU moves a word, or a vector, only from a multiple of its size.
   const size_t width = std::min<size_t>({size_t{1} << site->detail(), bytes & -bytes, 16});
-  if (in_block() && reinterpret_cast<uintptr_t>(address) % width)
+  if (reinterpret_cast<uintptr_t>(address) & (width - 1) && in_block())
     stop_at(kMisaligned, site, region, width, access);
   return region;
 }
@@ -107,8 +108,8 @@ void judge_stored(const Site* site, Shadow shadow, int region) {
 }  // namespace
 
 Shadow shadow_at(const void* pointer, size_t bytes) {
-  if (entries.empty()) return 0;
   const auto address = reinterpret_cast<uintptr_t>(pointer);
+  if (!(mark(address) | mark(address + bytes / 2) | mark(address + bytes - 1))) return 0;
   const Entry* entry = entry_at(address);
   if (entry && entry->bytes == bytes) return entry->shadow;
   if (bytes == 8 || bytes == 16) {
@@ -143,7 +144,8 @@ void forget_passed() {
 
 void forget_shadows() {
   entries.clear();
-  memset(marks, 0, sizeof marks);
+  memset(index64_marks, 0, kMarks);
+  index64_marks[kMarks] = true;  // it stands for the first, where two are read at once
   memset(index64_passed, 0, sizeof index64_passed);
 }
 
@@ -152,7 +154,7 @@ INDEX64_EXPORT Shadow index64_load(Site* site, const void* address, Shadow shado
   const int region = touch(site, address, shadow, bytes, kRead);
   if (region >= 0) {
     digest(harvested.digest, region, address, 0);
-    if (!is_known(region, address, bytes)) return kUnknown;
+    if (regions[region].incomplete && !is_known(region, address, bytes)) return kUnknown;
   }
   return site->bits() || bytes == 16 ? shadow_at(address, bytes) : 0;
 }

@@ -30,7 +30,8 @@ using Bits = std::array<uint64_t, kPageBytes / 64>;
 struct PageUse {
   int region;
   size_t page;
-  Bits bits[3];  // by AccessKind
+  Bits bits[3];       // by AccessKind
+  uint64_t words[3];  // those of the bits that may be set
 };
 
 // One load or store instruction, as one thread goes round a loop.
@@ -83,7 +84,7 @@ PageUse& use_of(int region, size_t page) {
   if (!use) {
     if (uses.size() >= kMaxPagesPerBlock || backed_pages() >= kMaxPages) stop(kOverBudget, nullptr);
     back(region, page * kPageBytes, page * kPageBytes + 1);
-    use = &uses.emplace_back(PageUse{region, page, {}});
+    use = &uses.emplace_back(PageUse{region, page, {}, {}});
   }
   recent = {key, use};
   return *use;
@@ -109,7 +110,8 @@ void watch_for_laps(const void* code_address, int64_t address) {
 }
 
 void emit(const PageUse& use, AccessKind access, size_t first_of_kind) {
-  for (size_t word = 0; word < use.bits[access].size(); ++word) {
+  for (uint64_t words = use.words[access]; words; words &= words - 1) {
+    const size_t word = __builtin_ctzll(words);
     for (uint64_t rest = use.bits[access][word]; rest;) {
       const unsigned low = __builtin_ctzll(rest);
       const uint64_t gaps = ~(rest >> low);
@@ -139,7 +141,7 @@ void close_block() {
   uses.clear();
   use_of_page = {};
   recent_pages = {};
-  walkers = {};
+  if (!last_site) walkers = {};
 }
 
 // False if the block was abandoned.
@@ -229,7 +231,7 @@ void record(int index, const void* address, size_t bytes, AccessKind access,
       !current.cooperating && current.rank < current.thread_count / 16)
     stop(kLongBlock, nullptr);
   if (++accesses > limits.budget) stop(kOverBudget, nullptr);
-  watch_for_laps(code_address, reinterpret_cast<int64_t>(address));
+  if (!site) watch_for_laps(code_address, reinterpret_cast<int64_t>(address));
   for (size_t at = offset, end = offset + bytes; at < end;) {
     PageUse& use = use_of(index, at / kPageBytes);
     const size_t word = at % kPageBytes / 64, length = std::min(end - at, 64 - at % 64);
@@ -237,6 +239,7 @@ void record(int index, const void* address, size_t bytes, AccessKind access,
     // Reading back its own write makes a block depend on no other.
     if (access == kRead) bits &= ~use.bits[kWrite][word];
     use.bits[access][word] |= bits;
+    use.words[access] |= uint64_t{1} << word;
     at += length;
   }
 }
