@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 import torch
 
 from index64 import Input, Operator, Output, Refused, Size
@@ -72,7 +73,8 @@ def hang(*_):
 
 
 def kill_our_parent(*_):
-    os.kill(os.getppid(), signal.SIGKILL)
+    nursery = psutil.Process().parent()
+    nursery.parent().kill()
     time.sleep(600)
 
 

@@ -22,5 +22,5 @@ def test_a_toy_back_end_needs_no_compiler_and_no_edit_elsewhere(project):
     failure = done.cases["narrow[uint8-last_row_starts_past_int32]"]
     assert (failure["mode"], failure["cause"]) == ("probe", "signed_overflow")
     assert failure["location"] == "test_toy.py:4"
-    assert "Smallest failing size: shape=(524289, 4096); passes at" in failure["reason"]
+    assert "Smallest failing size: shape=(46341, 46342); passes at" in failure["reason"]
     assert "524288 * 4096 does not fit" in (done.folder / "index.html").read_text()

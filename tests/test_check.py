@@ -234,3 +234,8 @@ def test_a_rerun_names_the_same_size():
         words = request.rerun("scale", "any", size.params)
         where = [value for option, value in itertools.pairwise(words) if option == "--where"]
         assert replace(request, where=where).operators()[0].sizes[-1].params == size.params
+
+
+def test_a_size_over_the_limit_leaves_its_turn_to_the_largest_under_it():
+    largest = max(values("f(float32[n], out(float32[n]), n)", up_to=40 * 2**30))
+    assert 2**32 < largest[0] <= 5 * 2**30

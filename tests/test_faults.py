@@ -10,7 +10,7 @@ from faults import planted
 from faults.common import cases, open_runner, source_at
 
 from index64.backends.cuda.build.library import build
-from index64.backends.cuda.build.toolchain import cuda_problem, host_compiler
+from index64.backends.cuda.build.toolchain import cuda_problem
 from index64.backends.cuda.targets import build_request
 
 GIB = 2**30
@@ -20,31 +20,27 @@ class Fault(NamedTuple):
     size: str
     cause: str
     # Part of the line that is blamed, and the smallest size that fails.
-    line: str | None
+    line: str
     limit: str
-    # Only clang sees an unsigned wrap or a narrowing.
-    line_needs_clang: bool = False
 
 
 PAST_ROWS = "last_row_starts_past_int32"
 FAULTS = {
     "a": Fault(PAST_ROWS, "signed_overflow", "row * cols", f"n={2**19 + 1}"),
-    "b": Fault("past_uint32", "unwritten", "* blockDim.x", f"n={2**32 + 1}", True),
+    "b": Fault("past_uint32", "unwritten", "* blockDim.x", f"n={2**32 + 1}"),
     "c": Fault("int32_max", "signed_overflow", "i += stride", f"n={2**31 - 2**24 + 1}"),
     "d": Fault("int32_max", "invalid_launch", "n + (kTile - 1)", f"n={2**31 - 1023}"),
     "e": Fault("rows_past_grid_y", "invalid_launch", "copy_rows_by_y<<<", "n=65536"),
-    "f": Fault("past_uint32", "unwritten", "count = c.n", f"n={2**32}", True),
+    "f": Fault("past_uint32", "unwritten", "count = c.n", f"n={2**32}"),
     "g": Fault("words_past_int32_bytes", "signed_overflow", "i * 4", f"n={2**29 + 1}"),
     "h": Fault("span_past_int32", "signed_overflow", "i * stride", f"n=5, cols={2**29}"),
     "i": Fault(PAST_ROWS, "signed_overflow", "] * cols", f"rows={2**19 + 1}"),
     "j": Fault("square_past_uint32", "signed_overflow", "pairs = n * n", "n=46341"),
-    "k": Fault("past_float32", "wrong_value", None, f"n={2**24 + 2}"),
-    "pad": Fault("past_int32", "out_of_bounds", "out[column] =", f"n={2**31 - 4}"),
+    "k": Fault("past_float32", "wrong_value", "float", f"n={2**24 + 2}"),
+    "pad": Fault("past_int32", "out_of_bounds", "Index column =", f"n={2**31 - 4}"),
     "upsample": Fault(PAST_ROWS, "signed_overflow", "plane * 4096", f"n={2**19 + 1}"),
-    "contiguous": Fault(
-        "rows_past_uint32", "unwritten", "dim3 grid(1, c.n)", f"n={2**32 + 1}", True
-    ),
-    "batch": Fault("past_uint32", "assertion", "batch_size = c.n", f"n={2**32}", True),
+    "contiguous": Fault("rows_past_uint32", "unwritten", "dim3 grid(1, c.n)", f"n={2**32 + 1}"),
+    "batch": Fault("past_uint32", "assertion", "batch_size = c.n", f"n={2**32}"),
 }
 # Only a whole launch settles these.
 COUNTERS = {
@@ -70,17 +66,15 @@ def time_to_shrink(monkeypatch):
     monkeypatch.setattr("index64.engine.follow_up._SHRINK_BY_PROBE_SECONDS", 600.0)
 
 
-def assert_caught(runner, name):
+def assert_caught(runner, name, has_line=True):
     fault, sizes = FAULTS[name], cases(planted, name, probed=True)
     assert runner.run(sizes["small"]).outcome == "passed"
     result = runner.run(sizes[fault.size])
     assert (result.outcome, result.mode, result.cause) == ("failed", "probe", fault.cause)
     assert re.search(rf"Smallest failing size: {fault.limit}\b.*; passes at", result.reason)
-    if fault.line and (host_compiler(traced=True).is_clang or not fault.line_needs_clang):
+    if has_line:
         assert fault.line in source_at(result.location)
         assert fault.line in result.reason
-    else:
-        assert result.location is None
 
 
 def assert_passes_every_probe(runner, name):
@@ -108,17 +102,19 @@ def test_the_twin_passes_every_size(runner, name):
 @pytest.mark.skipif(not shutil.which("g++"), reason="there is no g++")
 def test_gcc_alone_catches_signed_and_unsigned_faults(monkeypatch):
     monkeypatch.setenv("INDEX64_CXX", "g++")
+    monkeypatch.setenv("INDEX64_CLANG", "off")
     with open_runner() as runner:
         for name in ("a", "b"):
-            assert_caught(runner, name)
+            assert_caught(runner, name, has_line=name == "a")
             assert_passes_every_probe(runner, f"{name}_fixed")
 
 
 def test_a_bad_access_has_its_line_in_the_process_that_built_the_kernel(tmp_path, monkeypatch):
+    monkeypatch.setenv("INDEX64_CLANG", "off")
     monkeypatch.setenv("INDEX64_CACHE", str(tmp_path))
     with open_runner() as runner:
         verdict = runner.sample(cases(planted, "pad")["past_int32"])
-    assert FAULTS["pad"].line in source_at(verdict.location)
+    assert "out[column] =" in source_at(verdict.location)
 
 
 def test_a_narrowed_batch_leaves_the_values_right_and_shows_in_the_grid(runner):
@@ -160,8 +156,7 @@ def test_32_bit_offsets_fail_in_whole_launches_and_a_probe_explains_them(device,
             assert first.endswith(f"(exactly at 2^{power})")
             assert sign in why
             assert f"Smallest failing size: n={2**power + 1}; passes at n={2**power}" in why
-            if name == "signed" or host_compiler(traced=True).is_clang:
-                assert line in source_at(result.location)
+            assert line in source_at(result.location)
 
         # The run goes on.
         twin = runner.run(cases(planted, "signed_fixed")["past_int32"])

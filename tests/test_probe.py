@@ -4,8 +4,6 @@ import pytest
 from faults import idioms
 from faults.common import cases, open_runner, source_at
 
-from index64.backends.cuda.build.toolchain import host_compiler
-
 # A probe settles these. With each, the cause that its wrapped version shows against a golden.
 SETTLED = {
     "grid_2d": "unwritten",
@@ -21,14 +19,18 @@ SETTLED = {
     "block_sums": "wrong_value",
     "hashed": "wrong_value",
 }
+CORRECT = [
+    "copy_then_increment",
+    "memset_then_scatter",
+    "atomic_sum",
+    "ticketed",
+    "count_feeds_grid",
+]
 # Correct, but what they compute depends on blocks that a probe does not run.
 UNSETTLED = {
-    "atomic_sum": "a counter or a sum",
-    "ticketed": "as far as sampled blocks show",
     "copy_then_patch": "before the last launch",
     "flag_feeds_kernel": "unsampled blocks can change",
     "flag_feeds_grid": "unsampled blocks can change",
-    "count_feeds_grid": "a sampled launch left incomplete",
     "count_feeds_launcher": "under sampling, the launch crashed",
 }
 
@@ -46,7 +48,7 @@ def probes(runner, name):
 
 
 @with_and_without_golden
-@pytest.mark.parametrize("name", [*SETTLED, "copy_then_increment", "memset_then_scatter"])
+@pytest.mark.parametrize("name", [*SETTLED, *CORRECT])
 def test_a_correct_kernel_passes(runner, name, blind):
     for case, verdict in probes(runner, name + blind):
         assert verdict.outcome == "passed", f"{case.id}: {verdict.reason}"
@@ -60,6 +62,8 @@ def test_a_wrap_fails_past_2_32_and_not_before(runner, name, blind):
     assert any(case.max_offset >= 2**32 for case, _ in results)
     for case, verdict in results:
         expected = causes if case.max_offset >= 2**32 else {None}
+        if (name, case.size.name) == ("grid_3d", "uint32_max"):
+            expected = {"lost_bits"}  # its idle blocks wrap, and so pass the bound
         assert verdict.cause in expected, f"{case.id}: {verdict.reason}"
 
 
@@ -91,17 +95,17 @@ def test_a_dropped_tail_is_confirmed_with_a_golden_and_is_no_fault_of_size_witho
 
 
 @with_and_without_golden
-def test_a_gap_that_an_unsampled_block_might_fill_asks_for_a_whole_launch(runner, blind):
+def test_a_narrowed_bound_needs_no_whole_launch(runner, blind):
     verdict = runner.sample(cases(idioms, f"narrowed_bound{blind}")["past_uint32"])
-    assert verdict.cause == "not_probed"
-    assert verdict.doubt
+    assert verdict.outcome == "failed"
+    assert "bounded_kernel<<<" in source_at(verdict.location)
 
 
 @with_and_without_golden
-def test_a_wrap_in_a_later_launch_is_not_passed(runner, blind):
+def test_a_wrap_in_a_later_launch_fails(runner, blind):
     sizes = cases(idioms, f"copy_then_increment_wrapped{blind}")
     assert runner.sample(sizes["uint32_max"]).outcome == "passed"
-    assert runner.sample(sizes["past_uint32"]).cause == "not_probed"
+    assert runner.sample(sizes["past_uint32"]).outcome == "failed"
 
 
 def test_a_wrapped_read_under_an_atomic_sum_shows_without_a_golden(runner):
@@ -123,12 +127,10 @@ def test_a_hash_is_not_blamed_for_what_an_offset_does(runner):
     verdict = runner.sample(cases(idioms, "hashed_wrapped")["past_uint32"])
     assert verdict.outcome == "failed"
     assert "2654435761" not in verdict.reason
-    if host_compiler(traced=True).is_clang:
-        assert "Offset place =" in source_at(verdict.location)
-        assert "does not fit in unsigned int" in verdict.reason
+    assert "Offset place =" in source_at(verdict.location)
 
 
-def test_a_row_too_long_to_follow_is_not_passed(runner):
+def test_a_counter_is_followed_to_the_end_of_a_huge_row(runner):
     verdict = runner.sample(cases(idioms, "long_row")["int32_max"])
-    assert (verdict.outcome, verdict.cause) == ("skipped", "not_probed")
-    assert "too long" in verdict.reason
+    assert verdict.outcome == "failed"
+    assert "int c = threadIdx.x" in source_at(verdict.location)

@@ -104,17 +104,18 @@ def test_the_search_gives_up_on_a_byte_that_wrapped_blocks_never_reach(blocks, b
 
 
 def sized(extent):
-    size = SimpleNamespace(extent=extent)
-    return SimpleNamespace(size=size, resized=sized, describe=lambda: f"n={extent}")
+    return SimpleNamespace(present_extent=extent, resized=sized, describe=lambda: f"n={extent}")
 
 
 @seeded
 @given(st.integers(2, 2**40), st.integers(0, 2**40), st.sampled_from(["passed", "skipped"]))
 def test_shrinking_finds_the_limit_and_says_whether_it_is_exact(limit, beyond, below):
     def judge(case):
-        return Verdict("failed" if case.size.extent >= limit else below)
+        return Verdict("failed" if case.present_extent >= limit else below)
 
     shrunk = shrink(sized(limit + beyond), Verdict("failed"), judge, seconds=600)
-    assert shrunk.failing.size.extent == limit
+    assert shrunk.failing.present_extent == limit
     assert shrunk.exact == (below == "passed")
-    assert (shrunk.passing and shrunk.passing.size.extent) == (limit - 1 if shrunk.exact else None)
+    assert (shrunk.passing and shrunk.passing.present_extent) == (
+        limit - 1 if shrunk.exact else None
+    )

@@ -196,7 +196,18 @@ def test_text_stays_text_in_every_format(tmp_path):
 
 
 def test_the_summary_stays_within_what_github_shows():
-    cases = (case(str(i), "failed", reason="x" * 20_000) for i in range(100))
+    cases = (case(str(i), "failed", reason="x" * 20_000, location=f"k.cu:{i}") for i in range(100))
     summary = summary_markdown(report(*cases))
     assert len(summary.encode()) < 2**20
     assert "60 more are in index.html" in summary
+
+
+def test_an_unsettled_size_makes_a_kernel_partial_in_every_format():
+    why = {"cause": "not_probed", "reason": "a loop at k.cu:9 is long", "settle": "index64 again"}
+    result = report(case("small", elements=9), case("big", "skipped", sizes="n=7", **why))
+    assert (exit_code(result), exit_code(result, strict=True)) == (0, 1)
+    for render in (whole_summary, summary_markdown, index_html, junit_xml):
+        text = render(result).replace("\\", "")
+        assert all(part in text for part in ("partial", "k.cu:9", "n=7", "index64 again"))
+    assert [kernel.verdict for kernel in kernel_summaries(result)] == ["partial"]
+    assert "nothing failed" not in index_html(result)

@@ -60,7 +60,8 @@ def _open_by_starting() -> socket.socket:
 def serve(descriptor: int) -> NoReturn:
     """Until the parent has gone."""
     import_module("index64.engine.runner")
-    parent, endings = socket.socket(fileno=descriptor), {}
+    parent = socket.socket(fileno=descriptor)
+    endings: dict[int, int] = {}
 
     def reap(*_: object) -> None:
         with contextlib.suppress(OSError):
