@@ -1,7 +1,7 @@
 """One entry for each fault, however many cases show it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from index64.model.results import CaseResult
 from index64.reports.verdict import back_end
@@ -38,7 +38,8 @@ def faults(cases: Iterable[CaseResult]) -> list[Fault]:
     groups: dict[object, list[CaseResult]] = {}
     for case in cases:
         if case.outcome in _ORDER:
-            groups.setdefault(fault_key(case), []).append(case)
+            for each in (case, *(replace(case, **vars(other)) for other in case.other_faults)):
+                groups.setdefault(fault_key(each), []).append(each)
     found = (
         Fault(sorted(group, key=lambda case: (_least_bytes(case), case.tensor_bytes)))
         for group in groups.values()

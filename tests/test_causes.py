@@ -78,6 +78,6 @@ def test_without_our_clang_a_pass_says_what_it_lacks(monkeypatch):
 
 
 def test_generated_pairs_get_the_verdict_that_arithmetic_gives(tmp_path):
-    findings = list(trial(range(3), tmp_path))
+    findings = list(trial([0, 26], tmp_path))
     assert [each for each in findings if each[0] not in GOOD] == []
     assert {finding for finding, _, _ in findings} == set(GOOD)

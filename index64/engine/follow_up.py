@@ -10,6 +10,7 @@ from index64.engine.bisection import Shrunk, shrink
 from index64.engine.other_sizes import largest_that_fits
 from index64.engine.scheduler import Attempt
 from index64.model.cases import Case
+from index64.model.results import OtherFault
 from index64.model.verdict import Verdict
 
 # For each fault.
@@ -22,6 +23,7 @@ class Diagnosed(NamedTuple):
     verdict: Verdict
     script: str | None = None
     least_bytes: int | None = None
+    others: tuple[OtherFault, ...] = ()
 
 
 @dataclass
@@ -51,7 +53,12 @@ class FollowUp:
 
     def diagnose(self, case: Case, attempt: Attempt) -> Diagnosed:
         try:
-            return self._diagnose(case, attempt)
+            others = [
+                self._diagnose(case, replace(attempt, verdict=each))
+                for each in attempt.verdict.others
+            ]
+            told = (OtherFault(v.location, v.cause, v.reason, least) for v, _, least, _ in others)
+            return self._diagnose(case, attempt)._replace(others=tuple(told))
         except Exception as error:
             # The operator's own resize and script run here. A slip in them must not hide a fault.
             reason = f"{attempt.verdict.reason}\nThe diagnosis stopped at {error!r}"
@@ -95,11 +102,10 @@ class FollowUp:
                 if by_probe
                 else self._attempt(replace(smaller, probed=False)).verdict
             )
-            is_another = by_probe and (
-                line not in found.lines if line else found.location is not None
-            )
-            # Where only another fault shows, this one neither fails nor is seen to pass.
-            return Verdict("refused") if found.outcome == "failed" and is_another else found
+            if not by_probe or found.outcome != "failed":
+                return found
+            # Where only other faults show, this one is not there.
+            return next((e for e in (found, *found.others) if e.location == line), Verdict())
 
         # Only a line tells that two failures are one fault.
         key = case.origin, case.dtype, line

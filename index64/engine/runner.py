@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from index64.backends import target_for
-from index64.engine.follow_up import FollowUp
+from index64.engine.follow_up import Diagnosed, FollowUp
 from index64.engine.isolation import Worker
 from index64.engine.other_sizes import largest_that_fits, past_a_whole_block
 from index64.engine.prebuilding import prepare
@@ -30,9 +30,8 @@ _CONFIRM_LIMIT = HOST_VERIFY_LIMIT + 2**20
 _CHEAP = 2**22
 
 
-def _result(case: Case, attempt: Attempt) -> CaseResult:
-    case = attempt.case or case
-    verdict, names = attempt.verdict, ",".join(device.name for device in attempt.devices)
+def _result(case: Case, attempt: Attempt, told: Diagnosed, seconds: float = 0.0) -> CaseResult:
+    verdict, names = told.verdict, ",".join(device.name for device in attempt.devices)
     return CaseResult(
         id=case.id,
         op=case.origin.name,
@@ -53,6 +52,10 @@ def _result(case: Case, attempt: Attempt) -> CaseResult:
         sizes=case.describe(),
         shards=attempt.shards,
         grids=verdict.grids,
+        seconds=seconds,
+        script=told.script,
+        least_bytes=told.least_bytes,
+        other_faults=told.others,
     )
 
 
@@ -86,13 +89,11 @@ class Runner:
         self._build_seconds = 0.0
         attempt = self._rehearsed(case) or self._at_its_sizes(case)
         seconds = time.monotonic() - started - self._build_seconds
-        case, script, least = attempt.case or case, None, None
+        case, told = attempt.case or case, Diagnosed(attempt.verdict)
         if attempt.verdict.outcome == "failed":
             self._status("diagnosing")
-            verdict, script, least = self._follow_up.diagnose(case, attempt)
-            attempt = replace(attempt, verdict=verdict)
-        result = _result(case, attempt)
-        return replace(result, seconds=round(seconds, 4), script=script, least_bytes=least), case
+            told = self._follow_up.diagnose(case, attempt)
+        return _result(case, attempt, told, round(seconds, 4)), case
 
     def _at_its_sizes(self, case: Case) -> Attempt:
         attempt = self.attempt(case)
@@ -117,7 +118,7 @@ class Runner:
     def unfinished(self, case: Case) -> CaseResult:
         """What to record if `run` never returns."""
         verdict = Verdict("error", "harness", "the case did not finish")
-        return _result(case, Attempt(verdict, self._mode(case), [self._first]))
+        return _result(case, Attempt(verdict, self._mode(case), [self._first]), Diagnosed(verdict))
 
     def attempt(self, case: Case) -> Attempt:
         """The case's outcome, undiagnosed."""

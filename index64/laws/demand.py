@@ -1,6 +1,7 @@
 """Finds the law that a case obeys, and holds the large case's outputs to it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -73,8 +74,9 @@ def expectations(case: Case, bench: Bench, wanted: Wanted, with_sums: bool) -> l
     try:
         return list(_slice_law(case, bench).expectations(case, wanted))
     except NoLaw:
-        if with_sums and (found := sum_expectations(case, bench)):
-            return found
+        with suppress(NoLaw):
+            if with_sums and (found := sum_expectations(case, bench)):
+                return found
         raise
 
 

@@ -50,6 +50,16 @@ class _Record:
     extra: Mapping[str, Any] = field(default_factory=dict, hash=False, repr=False)
 
 
+@dataclass(frozen=True)
+class OtherFault(_Record):
+    """A second faulty line in one case."""
+
+    location: str | None
+    cause: Cause | None
+    reason: str | None
+    least_bytes: int | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class CaseResult(_Record):
     id: str
@@ -81,6 +91,7 @@ class CaseResult(_Record):
     sizes: str | None = None
     # Of a failure: the tensors' bytes at the smallest size that was found to show it.
     least_bytes: int | None = None
+    other_faults: tuple[OtherFault, ...] = ()
     # Of a pass: why it does not settle the size.
     caveat: str | None = None
     # A command that would settle it, or a skip.

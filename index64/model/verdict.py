@@ -52,8 +52,8 @@ class Verdict:
     doubt: Doubt | None = None
     # What a probe saw that would explain a failure, even where it is none by itself.
     explanation: str | None = None
-    # The line of each fault that showed, `location` among them.
-    lines: frozenset[str] = frozenset()
+    # The faults at other lines that showed too.
+    others: "tuple[Verdict, ...]" = ()
     # What values were compared with, where that is not the golden, and why nothing if so.
     values: Values | None = None
     values_reason: str | None = None

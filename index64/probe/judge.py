@@ -98,25 +98,35 @@ def _explained(seen: Examination, verdict: Verdict, losses: Sequence[Event]) -> 
     if case.constant is not None:
         lines.append(case.describe_data())
     reason = "\n".join(lines)
-    places = frozenset(filter(None, [location, *(display_location(e.location) for e in losses)]))
-    return replace(verdict, reason=reason, explanation=reason, location=location, lines=places)
+    return replace(verdict, reason=reason, explanation=reason, location=location)
 
 
 def _by_cause(seen: Examination, symptom: Verdict) -> Verdict | None:
     """A loss that decided something is a fault, whether or not that shows."""
-    if not seen.faults:
+    faults = seen.faults
+    if symptom.outcome == "refused":
+        # A launcher may narrow a size to see that it does not fit, and then decline it.
+        faults = [
+            each
+            for each in faults
+            if each.kind == Kind.SIGNED_OVERFLOW or each.block >= 0 or each.sink != Sink.BRANCH
+        ]
+    if not faults:
         return None
-    first = seen.faults[0]
-    is_signed = first.kind == Kind.SIGNED_OVERFLOW
-    # A launcher may narrow a size to see that it does not fit, and then decline it.
-    if symptom.outcome == "refused" and not is_signed and first.block < 0:
-        return None
-    shows = symptom.outcome in ("failed", "refused")
+    # The symptom goes with the last loss to reach its line.
+    behind = [e for e in faults if symptom.location and e.sink_location == symptom.location]
+    first = behind[-1] if behind else faults[0]
+    others = tuple(_fault(seen, each, Verdict()) for each in faults if each is not first)
+    return replace(_fault(seen, first, symptom), others=others)
+
+
+def _fault(seen: Examination, loss: Event, symptom: Verdict) -> Verdict:
     cause = symptom.cause if symptom.outcome == "failed" else "lost_bits"
-    if is_signed and cause != "invalid_launch":
+    if loss.kind == Kind.SIGNED_OVERFLOW and cause != "invalid_launch":
         cause = "signed_overflow"
-    reason = symptom.reason if shows else diagnosis.decision(first, seen.trace)
-    return _explained(seen, Verdict("failed", cause, reason, wrong=symptom.wrong), seen.faults)
+    shows = symptom.outcome in ("failed", "refused")
+    reason = symptom.reason if shows else diagnosis.decision(loss, seen.trace)
+    return _explained(seen, Verdict("failed", cause, reason, wrong=symptom.wrong), [loss])
 
 
 def _steady_cases(case: Case) -> list[Case]:

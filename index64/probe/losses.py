@@ -33,7 +33,8 @@ class Examination:
         self.faults = self._decisive(lambda event: bool(event.sink))
         if self.faults and all(each.sink == Sink.BRANCH for each in self.faults):
             widened = tracing(case, self._manner._replace(widened=True))
-            if _course(widened) == _course(self.trace):
+            decides_more = {event.sink for event in widened.events} - {Sink.NO_SINK, Sink.BRANCH}
+            if _course(widened) == _course(self.trace) and not decides_more:
                 self.faults = []
 
     @cached_property

@@ -91,9 +91,16 @@ void chained(Call c) {
 }
 
 template <typename Offset>
+__global__ void copy_tiles(Call c) {
+  const int64_t start = int64_t{blockIdx.x} * kTile;
+  const Offset from = start;  // here
+  memcpy(c.out + start, c.x + from, least(kTile, c.n - start));
+}
+
+template <typename Offset>
 void hidden_read(Call c) {
-  copy_to<<<blocks_for(c.n), kTile>>>(c.x, c.out, c.n);
-  copy_back<Offset><<<blocks_for(c.n), kTile>>>(c.x, c.out, c.n);
+  copy_tiles<int64_t><<<blocks_for(c.n), 1>>>(c);
+  copy_tiles<Offset><<<blocks_for(c.n), 1>>>(c);
 }
 
 template <typename Offset>
@@ -263,7 +270,7 @@ void misaligned(Call c) { misaligned_kernel<<<1, 1>>>(c); }
 
 void undefined_in_cpp(Call c) {
   each(c, [=] __device__(int64_t i) {
-    const unsigned width = 32 + c.x[i] % 32;
+    const unsigned width = c.n - 4971 + c.x[i] % 32;
     const float huge = 3e9f + c.x[i];
     return (1u << width) == 0 && (-8 >> width) == -1 && int(huge) == INT32_MAX && !unsigned(-huge);
   });

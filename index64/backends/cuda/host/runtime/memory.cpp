@@ -68,6 +68,11 @@ Mapping map_guarded(size_t bytes) {
 
 void unmap(const Mapping& mapping) { munmap(mapping.first, mapping.end - mapping.first); }
 
+void note_byte_count(size_t) {
+  judge_argument(&note_byte_count, 0, probe::kBytes);
+  probe::forget_passed();
+}
+
 void* device_malloc(size_t bytes) {
   if (probe::active) {
     static const std::vector<char> unwritten(kPageBytes, static_cast<char>(kUnwrittenByte));

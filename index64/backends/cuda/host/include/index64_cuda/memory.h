@@ -23,6 +23,7 @@ enum cudaMemcpyKind {
 #define cudaCpuDeviceId (-1)
 
 inline cudaError_t cudaMalloc(void** address, size_t bytes) {
+  index64::host::note_byte_count(bytes);
   *address = bytes ? index64::host::device_malloc(bytes) : nullptr;
   return *address || !bytes ? cudaSuccess : index64::host::fail_with(cudaErrorMemoryAllocation);
 }
@@ -74,6 +75,7 @@ inline cudaError_t cudaMemPrefetchAsync(const void*, size_t, int, cudaStream_t =
 }
 
 inline cudaError_t cudaMemset(void* address, int byte, size_t bytes) {
+  index64::host::note_byte_count(bytes);
   if (bytes == 0) return cudaSuccess;
   // No allocation is that long: a negative size has been widened.
   if (!address || bytes > PTRDIFF_MAX) return index64::host::fail_with(cudaErrorInvalidValue);
@@ -85,6 +87,7 @@ inline cudaError_t cudaMemsetAsync(void* address, int byte, size_t bytes, cudaSt
 }
 
 inline cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind) {
+  index64::host::note_byte_count(bytes);
   if (bytes == 0) return cudaSuccess;
   if (!to || !from || bytes > PTRDIFF_MAX) return index64::host::fail_with(cudaErrorInvalidValue);
   index64::host::device_memcpy(to, from, bytes);
