@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection
-from dataclasses import MISSING, fields
+from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -57,6 +57,8 @@ def checked(annotation: Any, value: Any, where: str) -> Any:
         if Ellipsis not in arguments and len(items) != len(arguments):
             raise _wrong(where, value, f"a list of {len(arguments)}")
         return tuple(checked(arguments[0], item, f"{where}[{i}]") for i, item in enumerate(items))
+    if isinstance(annotation, type) and is_dataclass(annotation):
+        return decode(annotation, value, where)
     annotation = origin or annotation
     if annotation in (int, float):
         # Some JSON tools write 2147483648 as 2147483648.0.
@@ -81,4 +83,6 @@ def _fields(kind: Any) -> dict[str, tuple[Any, bool]]:
 
 
 def _plain(value: object) -> object:
+    if is_dataclass(value):
+        return encode(value)
     return [_plain(item) for item in value] if isinstance(value, tuple | list) else value

@@ -13,7 +13,7 @@ from index64.probe.coverage import fill_is_overwritten, gaps
 from index64.probe.losses import Examination, Tracing
 from index64.probe.steady import CONSTANTS
 from index64.probe.trace import Trace
-from index64.probe.tracer import Access, Event, Kind
+from index64.probe.tracer import Access, Event, Kind, Sink
 
 _MOST_LINES = 2
 # Below this no offset outgrows even 16 bits, so a fault is not one of width.

@@ -31,7 +31,7 @@ from index64.probe.tracer import (
 # All in watched loads and stores.
 _CHEAP_LAUNCH = 100_000
 _WHOLE_LAUNCH = 8_000_000
-_LONG_BLOCK = 200_000
+_LONG_BLOCK = 50_000
 _BUDGET = 24_000_000
 # The most rounds of one loop that a thread runs, and that a block's threads run between them.
 _ROUNDS, _BLOCK_ROUNDS, _FEWEST_ROUNDS = 1024, 2**18, 16
