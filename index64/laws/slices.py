@@ -54,7 +54,7 @@ class SliceLaw:
         self._bench = bench
         per_unit = max(spec.numel for spec in case.specs.values()) / max(case.present_extent, 1)
         self.alignment = next((a for a in _ALIGNMENTS if a * per_unit <= _ALIGNED_ELEMENTS), 1)
-        self._least = max(2 * self.alignment, min(8, 2**15 // max(1, int(per_unit))))
+        self._least = max(2 * self.alignment, min(8, 2**13 // max(1, int(per_unit))))
         self._rules: dict[str, _Rule] = {}
 
     def small(self, case: Case) -> Case:

@@ -26,12 +26,14 @@ def _step(case: Case) -> int:
     smaller = at_extent(case, extent // 2)
     for name, spec in inputs_of(case).items():
         if spec.shape != smaller.specs[name].shape:
-            if not drawn_values(spec):
+            is_periodic = spec.period and spec.values == inputs_of(smaller)[name].values
+            if not (drawn_values(spec) or is_periodic):
                 raise NoLaw(f"a part of {name} need not suit a smaller size")
             per_unit = max(
                 1, round((spec.span - smaller.specs[name].span) / (extent - extent // 2))
             )
-            period = _STEP_ELEMENTS if case.constant is not None else patterns.period_of(spec) or 1
+            is_constant = case.constant is not None and drawn_values(spec)
+            period = _STEP_ELEMENTS if is_constant else patterns.period_of(spec) or 1
             step = math.lcm(step, period // math.gcd(period, per_unit))
     return step
 

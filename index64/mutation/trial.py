@@ -64,10 +64,8 @@ class Trials:
             subjects.append(subject)
             if caught := subject.first_failure(subject.probes()):
                 return subject.caught(result(origin, "caught", None), *caught, launches)
-        # Sizes that the narrow type cannot hold go first, the cheapest of any operator foremost.
         open_cases = [(each, case) for each in subjects if launches for case in each.launches()]
-        limit = _LIMITS[mutant.new]
-        open_cases.sort(key=lambda pair: (pair[1].max_offset <= limit, pair[1].tensor_bytes))
+        open_cases.sort(key=lambda pair: pair[0].promise(pair[1])[1:])
         for subject, case in open_cases:
             if caught := subject.first_failure([case]):
                 return subject.caught(result(subject.origin, "caught", None), *caught, launches)
@@ -84,7 +82,7 @@ class _Subject:
     def __init__(self, trials: Trials, mutant: Mutant, origin: Origin) -> None:
         operator = origin.operator
         self.origin = origin
-        self._trials = trials
+        self._trials, self._limit = trials, _LIMITS[mutant.new]
         self._can_probe = "probe" in operator.modes
         dtypes = (cheapest_dtype(operator),)
         changed = replace(origin, kernel=target_for(operator, "cpu").mutated(mutant), dtypes=dtypes)
@@ -114,7 +112,11 @@ class _Subject:
 
     def probes(self) -> Iterator[Case]:
         large = (case for case in self._cases if case.size.tier != "small" and self._can_probe)
-        return (replace(case, probed=True) for case in large)
+        return (replace(case, probed=True) for case in sorted(large, key=self.promise))
+
+    def promise(self, case: Case) -> tuple[bool, bool, int]:
+        """Sizes that the narrow type cannot hold go first, the cheapest foremost."""
+        return not case.size.probe, case.max_offset <= self._limit, case.tensor_bytes
 
     def launches(self) -> Iterator[Case]:
         """What probes left open."""

@@ -98,7 +98,7 @@ class Sampler:
                 self.trace.unsure.get(region, NONE), intervals.of(unsure, region, *WRITES)
             ]
             self.trace.unsure[region] = intervals.merged(spans)
-        if not self._launch.whole and any(each.atomics for each in self._points.values()):
+        if not self._launch.whole and any(each.counts for each in self._points.values()):
             self.trace.has_totals = True
 
     def _rows_of(self, points: Iterable[Point]) -> Rows:

@@ -94,6 +94,8 @@ class Harvest:
     inexact: bool = False
     # It branched on data that was not known.
     guessed: bool = False
+    # It added integers with atomics.
+    counts: bool = False
 
 
 class Manner(NamedTuple):

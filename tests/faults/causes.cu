@@ -272,7 +272,8 @@ void undefined_in_cpp(Call c) {
   each(c, [=] __device__(int64_t i) {
     const unsigned width = c.n - 4971 + c.x[i] % 32;
     const float huge = 3e9f + c.x[i];
-    return (1u << width) == 0 && (-8 >> width) == -1 && int(huge) == INT32_MAX && !unsigned(-huge);
+    return (unsigned{c.x[i]} << width) == 0 && (-8 >> width) == -1 && int(huge) == INT32_MAX &&
+           !unsigned(-huge);
   });
 }
 

@@ -60,7 +60,7 @@ class _Harvest(ctypes.Structure):
         ("atomics", ctypes.c_uint64),
         *(
             (name, ctypes.c_bool)
-            for name in ("loops_backwards", "skipped_rounds", "inexact", "guessed")
+            for name in ("loops_backwards", "skipped_rounds", "inexact", "guessed", "counts")
         ),
     )
 

@@ -38,6 +38,7 @@ class Trait(enum.IntFlag):
     LEAVES_LOOP = 1 << 18
     LOCAL = 1 << 19
     STANDS_ALONE = 1 << 20
+    ADDS = 1 << 21
 
 
 class Predicate(enum.IntEnum):

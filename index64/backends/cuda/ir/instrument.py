@@ -195,7 +195,7 @@ class _Instrumenter:
             if is_atomic:
                 adds = operation in ("add", "sub")
                 amount = shadows.pair(value) if adds else ["0", "0"]
-                traits |= Trait.SIGNED * (operation == "sub")
+                traits |= Trait.SIGNED * (operation == "sub") | Trait.ADDS * adds
                 writer.hook("atomic", each, traits, *where, *amount, to=result)
             elif each.opcode == "load":
                 writer.hook("load", each, traits, *where, to=result)

@@ -94,7 +94,7 @@ struct Harvest {
   uint64_t accesses;
   // Sums over the accesses and over the atomics, which are equal if those were.
   uint64_t digest, atomics;
-  bool loops_backwards, skipped_rounds, inexact, guessed;
+  bool loops_backwards, skipped_rounds, inexact, guessed, counts;
 };
 
 struct Site;

@@ -26,6 +26,7 @@ enum Trait : uint32_t {
   kLeavesLoop = 1 << 18,
   kLocal = 1 << 19,
   kStandsAlone = 1 << 20,
+  kAdds = 1 << 21,
 };
 enum Predicate { kEq, kNe, kLt, kLe, kGt, kGe };
 // clang-format off

@@ -179,6 +179,7 @@ INDEX64_EXPORT Shadow index64_atomic(Site* site, void* address, Shadow shadow, s
   if (!active) return 0;
   const int region = touch(site, address, shadow, bytes, kAtomic);
   if (region >= 0) digest(harvested.atomics, region, address, amount);
+  harvested.counts |= region >= 0 && site->is(kAdds);
   if (!amount || !in_block() || bytes < 4 || bytes > 8) return 0;
   if (region >= 0) judge_stored(site, of_amount, region);
   // What a counter holds depends on the blocks and the rounds that were left out.
