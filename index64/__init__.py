@@ -9,11 +9,12 @@ from index64.moved import MovedModules
 sys.meta_path.append(MovedModules())
 
 if TYPE_CHECKING:
+    from index64.model.contents import noise
     from index64.model.errors import Refused, Unsupported
     from index64.model.operators import Box, Kernel, Operator, Params, Tensors
     from index64.model.rows import by_rows
     from index64.model.sizes import Size, axis_sizes, matrix_sizes, span_sizes
-    from index64.model.tensors import InOut, Input, Output, Workspace, indices, noise
+    from index64.model.tensors import InOut, Input, Output, Workspace, indices
 
 __all__ = [
     "Box",
@@ -40,7 +41,7 @@ if not TYPE_CHECKING:
     # pytest loads our plugin in every project, so nothing here may import torch until it is used.
     def __getattr__(name: str) -> Any:
         if name in __all__:
-            for module_name in ("errors", "sizes", "tensors", "operators", "rows"):
+            for module_name in ("errors", "sizes", "tensors", "contents", "operators", "rows"):
                 module = import_module(f"index64.model.{module_name}")
                 if hasattr(module, name):
                     return getattr(module, name)

@@ -12,8 +12,8 @@ import pytest
 import torch
 
 from index64.backends.cuda.binding.function import load
-from index64.backends.cuda.build.library import BuildRequest
 from index64.backends.cuda.build.recipes import CUDA_STAND_INS
+from index64.backends.cuda.build.request import BuildRequest
 from index64.backends.cuda.build.toolchain import host_compiler
 
 SOURCES = Path(__file__).parent / "cuda"
@@ -361,10 +361,10 @@ def test_gpu_only_code_does_not_block_its_neighbours(name):
     ("which", "call", "feature"),
     [
         (1, "fill_fragment(", "tensor cores"),
-        (2, "curand_init(", "curand_init"),
+        (2, "%smid", "inline PTX (%smid)"),
         (3, ".sync()", "a grid-wide sync"),
         (4, "cublasSscal(", "cublasSscal"),
-        (5, "InclusiveSum(", "cub::DeviceScan::InclusiveSum"),
+        (5, "SortKeys(", "cub::DeviceSegmentedRadixSort::SortKeys"),
     ],
 )
 def test_gpu_only_code_traps_with_its_line(name, which, call, feature, tmp_path):

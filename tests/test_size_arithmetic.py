@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import index64.kernels
 from index64 import Refused
 from index64.backends.cuda.binding.function import load
-from index64.backends.cuda.build.library import BuildRequest
+from index64.backends.cuda.build.request import BuildRequest
 
 INT32_MAX, INT64_MAX = 2**31 - 1, 2**63 - 1
 quick = settings(max_examples=300, derandomize=True, deadline=None, database=None)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import torch
 
-    from index64.backends.target import Program, Target
+    from index64.backends.target import Program, Sources, Target
     from index64.model.operators import Operator
 
 
@@ -31,7 +31,7 @@ def target_for(operator: Operator, device: torch.device | str) -> Target:
     return own(operator.kernel, device) if own else PythonCallable(operator.kernel)
 
 
-def program_for(file: Path, include_dirs: Sequence[Path], defines: Sequence[str]) -> Program:
+def program_for(sources: Sources) -> Program:
     from index64.backends.cuda.program import CudaProgram
 
-    return CudaProgram(file, include_dirs, defines)
+    return CudaProgram(sources)

@@ -1,9 +1,10 @@
 """What a back end provides. docs/architecture.md says how to add one."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, Protocol
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
 
 import torch
 
@@ -56,19 +57,53 @@ class Target(Protocol):
 
 
 @dataclass(frozen=True)
+class Sources:
+    """What `index64 check` was given."""
+
+    files: Sequence[Path]
+    module: str | None
+    # Where the command was typed, or the project file is.
+    home: Path
+    include_dirs: Sequence[Path]
+    defines: Sequence[str]
+    backward: bool
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """A call at one size."""
+
+    arguments: Sequence[Any]
+    named: Mapping[str, Any]
+    # The grid, block and shared bytes of a bare kernel.
+    shape: Mapping[str, Any]
+    # The bytes that it may allocate.
+    room: int
+
+
+@dataclass(frozen=True)
 class EntryPoint:
     """The function that a call names."""
 
+    name: str
     kernel: Any
     parameters: Sequence[str]
     returns_tensors: bool
-    # invoke(kernel, arguments, keywords, room), where the call may allocate `room` bytes.
-    invoke: Callable[[Any, Sequence[Any], dict[str, Any], int], Any]
+    invoke: Callable[[Any, Invocation], Any]
+
+
+class Starter(NamedTuple):
+    """A function that launches a kernel, and a first guess at its call."""
+
+    place: str
+    signature: str
+    call: str
+    is_bare: bool = False
 
 
 class Program(Protocol):
-    """The files that `index64 check` was given."""
-
     def signatures(self, function: str) -> list[str]: ...
+
+    def starters(self) -> list[Starter]: ...
 
     def entry_point(self, call: Call) -> EntryPoint: ...

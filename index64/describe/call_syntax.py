@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import torch
 
-from index64.model.calls import Argument, Call, ListArgument, TensorArgument
+from index64.model.arguments import Argument, ListArgument, StructArgument, TensorArgument
+from index64.model.calls import Call
 from index64.model.errors import Index64Error
 from index64.model.expressions import Expression, parse
 
@@ -18,8 +19,13 @@ _WORDS = {"true": True, "false": False, "nullptr": None, "NULL": None}
 _FORMS = {
     "out": "out(float32[n])",
     "inout": "inout(float32[n])",
-    "index": "index(int32[n], rows)",
     "strided": "strided(float32[rows, cols], [stride, 1])",
+    "index": "index(int32[n], rows)",
+    "offsets": "offsets(int32[batch + 1], total)",
+    "lengths": "lengths(int32[batch], most)",
+    "full": "full(float32[n], 1.0)",
+    "uniform": "uniform(float32[n], -1.0, 1.0)",
+    "tensor": "tensor(int64, [[h, w], [h // 2, w // 2]])",
 }
 
 
@@ -38,8 +44,6 @@ def parse_call(
     tree = parse(head + bracket + rest, "--call")
     if not isinstance(tree, ast.Call):
         raise Index64Error(f"--call {text!r} is not a call such as f(float32[n], n)")
-    if tree.keywords:
-        raise Index64Error(f"--call takes arguments by position: {ast.unparse(tree.keywords[0])}")
     target, template = tree.func, []
     if isinstance(target, ast.Subscript):
         template, target = _items(target.slice), target.value
@@ -51,6 +55,7 @@ def parse_call(
         _cpp_name(target),
         tuple(map(_template_argument, template)),
         tuple(map(_argument, tree.args)),
+        _named(tree),
         shapes,
         _pins(where),
     )
@@ -98,7 +103,17 @@ def _argument(node: ast.expr) -> Argument:
             return _tensor(node)
         case ast.Call(ast.Name(role)) if role in _FORMS:
             return _marked_tensor(role, node)
+        case ast.Call(ast.Name() | ast.Attribute() as name, [], _):
+            return StructArgument(_cpp_name(name), _named(node))
     return Expression.of(node)
+
+
+def _named(node: ast.Call) -> dict[str, Argument]:
+    names = [each.arg for each in node.keywords]
+    for each in node.keywords:
+        if each.arg is None or names.count(each.arg) > 1:
+            raise Index64Error(f"{ast.unparse(each)}: give each argument once, as name=value")
+    return {str(each.arg): _argument(each.value) for each in node.keywords}
 
 
 def _tensor(node: ast.Subscript) -> TensorArgument:
@@ -110,16 +125,36 @@ def _tensor(node: ast.Subscript) -> TensorArgument:
     return TensorArgument(DTYPES[name], tuple(map(Expression.of, _items(node.slice))))
 
 
-def _marked_tensor(role: str, node: ast.Call) -> TensorArgument:
-    count = 2 if role in ("index", "strided") else 1
-    if len(node.args) == count and not node.keywords and isinstance(node.args[0], ast.Subscript):
-        tensor = _tensor(node.args[0])
-        extra = tuple(Expression.of(item) for last in node.args[1:] for item in _items(last))
-        is_integer = not tensor.dtype.is_floating_point and tensor.dtype != torch.bool
-        wanted = {"index": 1, "strided": len(tensor.shape)}.get(role, 0)
-        if len(extra) == wanted and (role != "index" or is_integer):
-            return replace(tensor, role=role, extra=extra)
-    raise Index64Error(f"{ast.unparse(node)} is not of the form {_FORMS[role]}")
+def _given(dtype: torch.dtype, node: ast.expr) -> TensorArgument | None:
+    shape, level = [], [node]
+    while level and all(isinstance(each, ast.List | ast.Tuple) for each in level):
+        lengths = {len(_items(each)) for each in level}
+        if len(lengths) > 1:
+            return None
+        shape.append(Expression.of(ast.Constant(lengths.pop())))
+        level = [item for each in level for item in _items(each)]
+    numbers = tuple(map(Expression.of, level))
+    return TensorArgument(dtype, tuple(shape), holds="tensor", numbers=numbers)
+
+
+def _marked_tensor(mark: str, node: ast.Call) -> TensorArgument:
+    first, rest = _argument(node.args[0]) if node.args else None, node.args[1:]
+    options, marked = _named(node), None
+    is_unique = mark == "index" and options.pop("unique", False) is True
+    if mark == "tensor" and isinstance(first, torch.dtype) and len(rest) == 1:
+        marked = _given(first, rest[0])
+    elif isinstance(first, TensorArgument) and first.role == "in" and mark != "tensor":
+        numbers = tuple(Expression.of(item) for each in rest for item in _items(each))
+        if mark in ("out", "inout"):
+            marked = None if rest else replace(first, role="inout" if first.holds else mark)
+        elif mark == "strided":
+            fits = len(numbers) == len(first.shape) and first.holds != "tensor"
+            marked = replace(first, strides=numbers) if fits and not first.strides else None
+        elif len(numbers) == 1 + (mark == "uniform") and not first.holds:
+            marked = replace(first, holds="unique" if is_unique else mark, numbers=numbers)
+    if marked is None or options:
+        raise Index64Error(f"{ast.unparse(node)} is not of the form {_FORMS[mark]}")
+    return marked
 
 
 def _pins(where: Sequence[str]) -> dict[str, Expression]:

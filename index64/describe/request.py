@@ -1,7 +1,7 @@
 """What `index64 check` was asked: a source of one operator."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -12,6 +12,7 @@ from index64.model.options import option, spelled
 from index64.model.units import parse_size
 
 if TYPE_CHECKING:
+    from index64.backends.target import Program
     from index64.model.operators import Operator
 
 
@@ -28,28 +29,49 @@ class Request:
     up_to: int = option(
         2**38, "--up-to", "SIZE", "the most bytes of tensors (default 256 GiB)", parse=parse_size
     )
+    module: str | None = option(None, "-m", "MODULE", "a Python module, in place of a file")
+    backward: bool = option(False, "--backward", None, "check the gradients too, through autograd")
+    other_files: tuple[str, ...] = ()
+    # Of its operator, which is otherwise called after the function.
+    name: str | None = None
     # Paths are kept as they were typed, for the command that reruns a case.
     folder: str = field(default_factory=os.getcwd)
     rehearsed = True
 
-    def operators(self) -> "list[Operator]":
+    @property
+    def files(self) -> list[str]:
+        return [each for each in (self.file, *self.other_files) if each]
+
+    def program(self) -> "Program":
         # These import torch, which `--help` should not wait for.
         from index64.backends import program_for
+        from index64.backends.target import Sources
+
+        def paths(names: Sequence[str]) -> tuple[Path, ...]:
+            return tuple(dict.fromkeys(Path(self.folder, each).resolve() for each in names))
+
+        files, folders, home = paths(self.files), paths(self.include), Path(self.folder)
+        return program_for(Sources(files, self.module, home, folders, self.define, self.backward))
+
+    def operators(self) -> "list[Operator]":
         from index64.describe.call_syntax import function_named_in, parse_call
         from index64.describe.operator import make_operator
 
-        file, *folders = (Path(self.folder, each).resolve() for each in (self.file, *self.include))
-        program = program_for(file, folders, self.define)
+        program = self.program()
         launch = {"grid": self.grid, "block": self.block, "shared_bytes": self.shared}
         try:
             call = parse_call(self.call, self.where, {k: v for k, v in launch.items() if v})
         except Index64Error as error:
             signatures = program.signatures(function_named_in(self.call))
             raise CallError("\n  ".join([str(error), *signatures])) from None
-        return [make_operator(call, program.entry_point(call), self.up_to)]
+        entry = program.entry_point(call)
+        return [make_operator(self.name or entry.name, call, entry, self.up_to)]
 
     def rerun(self, name: str, case_id: str, sizes: Mapping[str, Any]) -> list[str]:
         derived = [rule for rule in self.where if rule.partition("=")[0].strip() not in sizes]
         where = (*derived, *(f"{size}={value}" for size, value in sizes.items()))
-        file = f"./{self.file}" if self.file.startswith("-") else self.file
-        return ["check", file, *chain(*spelled(replace(self, where=where)))]
+        return self.command(where=where)
+
+    def command(self, **changes: Any) -> list[str]:
+        files = (f"./{file}" if file.startswith("-") else file for file in self.files)
+        return ["check", *files, *chain(*spelled(replace(self, **changes)))]

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import combinations, repeat
 
-from index64.model.calls import Call, TensorArgument
+from index64.model.arguments import SIZED_CONTENTS, TensorArgument
+from index64.model.calls import Call
 from index64.model.errors import Index64Error
 from index64.model.expressions import Number
 from index64.model.sizes import Layout, Size, axis_sizes, matrix_sizes, span_sizes
@@ -74,8 +75,9 @@ class Sizer:
     def _span(self, tensor: TensorArgument, values: Values) -> int:
         known = self.call.resolve(values)
         shape = [size.whole(known) for size in tensor.shape]
-        if tensor.role == "strided":
-            return tensor.spec(known).span
+        if tensor.strides and all(shape):
+            steps = zip(shape, tensor.strides, strict=True)
+            return 1 + sum((size - 1) * stride.whole(known) for size, stride in steps)
         return math.prod(shape)
 
     def _evaluate(self, values: Values) -> list[TensorSpec]:
@@ -88,9 +90,18 @@ class Sizer:
     def _layout(self, values: Values) -> Layout:
         """`values`, unless some tensor would be empty or some expression has no value."""
         try:
+            values = self._with_room(values)
             return values if all(spec.numel for spec in self._evaluate(values)) else None
         except Index64Error:
             return None
+
+    def _with_room(self, values: Values) -> dict[str, Number]:
+        """Distinct positions need as many places, so a free bound grows with their number."""
+        roomy = dict(values)
+        for tensor in self.call.tensors:
+            if tensor.holds == "unique" and (name := str(tensor.numbers[0])) in self.free:
+                roomy[name] = max(roomy[name], self._span(tensor, roomy))
+        return roomy
 
     def _friendly(self) -> dict[str, Number]:
         shaping = [name for name in self.free if name in self.dimensions]
@@ -98,7 +109,7 @@ class Sizer:
         chosen = dict(zip(reversed(shaping), lengths, strict=False))
         for name in self.free:
             chosen.setdefault(name, _FRIENDLY[-1] if name in shaping else 2 * _FRIENDLY[0])
-        return {name: {**chosen, **self.pinned}[name] for name in self.names}
+        return self._with_room({name: {**chosen, **self.pinned}[name] for name in self.names})
 
     def _small(self) -> dict[str, Number]:
         """Shrinks the largest name until the tensors are small. Pins keep their remainder."""
@@ -115,7 +126,8 @@ class Sizer:
             return max(own, default=0)
 
         shaping = self.call.names_in(
-            [size for tensor in self.call.tensors for size in (*tensor.shape, *tensor.extra)]
+            [size for tensor in self.call.tensors for size in (*tensor.shape, *tensor.strides)]
+            + [each.numbers[0] for each in self.call.tensors if each.holds in SIZED_CONTENTS]
         )
         if self.returns_tensors:
             values |= {
@@ -133,10 +145,8 @@ class Sizer:
                 shaping,
                 key=lambda name: (name in self.pinned and values[name] <= 2**14, -values[name]),
             )
-            trials = ({**values, name: smaller(name)} for name in order)
-            better = next(
-                (trial for trial in trials if trial != values and self._layout(trial)), None
-            )
+            trials = (self._layout({**values, name: smaller(name)}) for name in order)
+            better = next((dict(trial) for trial in trials if trial and trial != values), None)
             if better is None:
                 break
             values = better
@@ -192,10 +202,8 @@ class Sizer:
         for name in self.free:
             # The least value that leaves every tensor some elements.
             trials = ({**least, name: value} for value in range(1, int(usual[name]) + 1))
-            least = next((trial for trial in trials if self._layout(trial)), least)
-        strides = self.call.names_in(
-            [size for item in self.call.tensors if item.role == "strided" for size in item.extra]
-        )
+            least = next((trial for trial in trials if self._layout(trial) == trial), least)
+        strides = self.call.names_in([size for item in self.call.tensors for size in item.strides])
         axes = [name for name in self.free if name in self.dimensions or name not in strides]
         least |= {name: usual[name] for name in self.free if name not in axes}
         for name in axes:
@@ -221,8 +229,7 @@ class Sizer:
                     yield from zip(axis_sizes(label, layout, only=_FILLING), repeat(name))
 
     def _extents(self, tensor: TensorArgument) -> list[str]:
-        strides = tensor.extra if tensor.role == "strided" else ()
-        return self.call.names_in([*tensor.shape, *strides])
+        return self.call.names_in([*tensor.shape, *tensor.strides])
 
     def _holders(self, name: str) -> list[TensorArgument]:
         return [tensor for tensor in self.call.tensors if name in self._extents(tensor)]

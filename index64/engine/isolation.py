@@ -6,6 +6,7 @@ import re
 import signal
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from multiprocessing import Pipe
@@ -24,8 +25,6 @@ Result = TypeVar("Result")
 
 # For building, filling and comparing. --timeout is for the code under test.
 _HARNESS_SECONDS = 3600.0
-# poll() counts milliseconds in an int.
-_LONGEST_WAIT = 2e6
 # The last words of code that stops itself: a Kind, the line and a message.
 _TRAP = re.compile(r"^index64 trap (\d+): (.*?:\d+): (.*)$", re.MULTILINE)
 
@@ -65,8 +64,11 @@ def _death(code: int, phase: Phase, output: str, oom_killed: bool | None) -> Ver
 
 
 class Worker:
-    def __init__(self) -> None:
+    def __init__(self, on_status: Callable[[str], None] = lambda status: None) -> None:
         self._process: _Process | None = None
+        self._status = on_status
+        # Spent on what it has named, such as builds.
+        self.named_seconds = 0.0
 
     def start(self) -> _Process:
         if self._process and self._process.child.has_ended():
@@ -80,18 +82,19 @@ class Worker:
         """The function's result, or a verdict on why there is none."""
         process = self.start()
         process.output.truncate(0)
-        kills, timeout = oom_kills(), min(timeout, _LONGEST_WAIT)
+        kills = oom_kills()
         phase: Phase = "harness"
+        doing = ""
         try:
             process.channel.send(sys.path)
             process.channel.send((function, arguments))
-            while process.channel.poll(timeout if phase == "launch" else _HARNESS_SECONDS):
+            while self._waited(process, timeout if phase == "launch" else _HARNESS_SECONDS, doing):
                 kind, value = process.channel.recv()
                 if kind == "result":
                     if isinstance(value, Verdict) and value.fatal:
                         self.close()
                     return value  # type: ignore[no-any-return]
-                phase = value
+                phase, doing = (value, doing) if kind == "phase" else (phase, value)
         except (EOFError, OSError):
             code = process.child.wait()
             process.output.seek(max(0, os.fstat(process.output.fileno()).st_size - 4096))
@@ -106,6 +109,19 @@ class Worker:
             reason = f"the launch did not end in {timeout:g} s; --timeout allows it more"
             return Verdict("failed", "timeout", reason)
         return Verdict("error", "harness", f"the worker was silent for {_HARNESS_SECONDS:g} s")
+
+    def _waited(self, process: _Process, timeout: float, doing: str) -> bool:
+        """Whether a message came in time. Meanwhile it says for how long the work has gone on."""
+        started = time.monotonic()
+        try:
+            while (spent := time.monotonic() - started) < timeout:
+                if doing or spent >= 1:
+                    self._status(f"{doing or 'running'} ({spent:.0f} s)")
+                if process.channel.poll(min(1, timeout - spent)):
+                    return True
+            return False
+        finally:
+            self.named_seconds += (time.monotonic() - started) * bool(doing)
 
     def kill(self) -> None:
         """Safe from another thread, whose call then returns."""

@@ -11,6 +11,7 @@ from index64.engine.phases import launching
 from index64.memory.layouts import is_returned
 from index64.model.cases import Case
 from index64.model.errors import (
+    Again,
     BuildError,
     DeviceFault,
     Index64Error,
@@ -91,6 +92,8 @@ def launch(case: Case, kernel: Any, tensors: Tensors, device: torch.device) -> L
     with launching():
         try:
             returned = awaited(case.operator.launch(kernel, tensors, case.params), device)
+        except Again:
+            raise
         except BaseException as error:  # a launch may call sys.exit or pytest.fail
             verdict = _meaning(error)
     launches = getattr(kernel, "__dict__", {}).get("launches", [])

@@ -23,7 +23,7 @@ from index64.probe.steady import SteadySampler
 from index64.probe.trace import Region, Trace
 from index64.probe.tracer import LOSSES, Manner, Tracer
 
-_LARGEST_UNFOLDED = 2**26
+_LARGEST_UNFOLDED = 2**20
 _LARGEST_LEARNT_FROM = 2**18
 # How often blocks are run for the data that later launches read, and among how many launches that
 # is done where only values depend on it.
@@ -43,7 +43,9 @@ def _region(name: str, spec: TensorSpec) -> Region:
 def _allocate(
     tracer: Tracer, spec: TensorSpec, seed: int, given: torch.Tensor | None
 ) -> torch.Tensor:
-    if isinstance(spec, Input):
+    function = spec.values if isinstance(spec, Input) and not spec.period else None
+    is_computed = callable(function) and given is None and spec.nbytes > _LARGEST_UNFOLDED
+    if isinstance(spec, Input) and not is_computed:
         period = (
             patterns.one_period(spec, seed) if given is None else patterns.storage_for(spec, given)
         )
@@ -52,6 +54,8 @@ def _allocate(
         patterns.as_bits(period).fill_(patterns.poison(spec.dtype))
     writable = isinstance(spec, InOut) or not isinstance(spec, Input)
     memory = tracer.allocate(spec.nbytes, period, writable)
+    if is_computed and callable(function):
+        tracer.compute(tracer.region_at(memory.data_ptr()), spec.dtype, function)
     storage = memory.view(spec.dtype) if spec.nbytes else period[:0]
     return (
         patterns.shaped(storage, spec)
@@ -120,10 +124,6 @@ def _traced(
     look: Look | None = None,
     given: TensorsByName | None = None,
 ) -> Trace:
-    for name, spec in case.specs.items():
-        unfoldable = isinstance(spec, Input) and patterns.period_of(spec) is None
-        if unfoldable and spec.nbytes > _LARGEST_UNFOLDED:
-            return Trace(Verdict(), unsettled=f"{name} is large and has no period")
     plan, demands, again = Plan(), 0, True
     while again:
         styles = dict(plan.styles)

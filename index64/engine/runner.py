@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from index64.backends import target_for
+from index64.engine.allowance import Allowance
 from index64.engine.follow_up import Diagnosed, FollowUp
 from index64.engine.isolation import Worker
 from index64.engine.other_sizes import largest_that_fits, past_a_whole_block
@@ -69,11 +70,11 @@ class Runner:
     ) -> None:
         self._settings = settings
         self._first = devices[0]
-        self._workers = {device: Worker() for device in [*devices, _HOST]}
+        self._workers = {device: Worker(on_status) for device in [*devices, _HOST]}
         self._scheduler = Scheduler(settings, devices, self._workers, run_id, on_status)
         self._follow_up = FollowUp(self.sample, self.attempt)
         self._status = on_status
-        self._build_seconds = 0.0
+        self._allowance = Allowance()
         self._rehearsals: dict[Origin, tuple[Case, Attempt, Verdict | None]] = {}
 
     def close(self) -> None:
@@ -85,15 +86,19 @@ class Runner:
 
     def run_as(self, case: Case) -> tuple[CaseResult, Case]:
         """With the case at the size that its result is of."""
-        started = time.monotonic()
-        self._build_seconds = 0.0
+        started = self._clock()
         attempt = self._rehearsed(case) or self._at_its_sizes(case)
-        seconds = time.monotonic() - started - self._build_seconds
+        seconds = self._clock() - started
         case, told = attempt.case or case, Diagnosed(attempt.verdict)
         if attempt.verdict.outcome == "failed":
             self._status("diagnosing")
+            self._allowance.note_fault(case)
             told = self._follow_up.diagnose(case, attempt)
         return _result(case, attempt, told, round(seconds, 4)), case
+
+    def _clock(self) -> float:
+        """It stands still during builds."""
+        return time.monotonic() - sum(each.named_seconds for each in self._workers.values())
 
     def _at_its_sizes(self, case: Case) -> Attempt:
         attempt = self.attempt(case)
@@ -134,20 +139,32 @@ class Runner:
             return self._launch_whole(case, "probe")
         verdict = self.sample(case)
         if verdict.doubt and case.max_offset <= (_CONFIRM_LIMIT if case.size.probe else _CHEAP):
+            return self._confirmed(case, verdict, verdict.doubt)
+        return Attempt(verdict, mode, first)
+
+    def _confirmed(self, case: Case, verdict: Verdict, doubt: Doubt) -> Attempt:
+        """By a whole launch, if that can settle what the probe left open."""
+        is_harmless = case.max_offset < _CHEAP and doubt.allocated < 2**31
+        needs_law = doubt.needs_values and not (case.goldens or is_harmless)
+        why = self._allowance.objection(case) if self._settings.tier == "quick" else None
+        if needs_law and not why and self._learn(case, self._first).is_empty:
+            why = "a whole launch would have no values to compare"
+        if not why:
             self._status("confirming a suspicion")
             # With no golden only its windows are looked at, and the rest can be folded.
-            folds = not (case.goldens or verdict.doubt.needs_whole_output or verdict.doubt.unread)
+            folds = not (case.goldens or doubt.needs_whole_output or doubt.unread)
             asked = "probe" if folds and case.tensor_bytes > _MOST_UNFOLDED else "auto"
-            confirmed = self._launch_whole(case, asked, verdict.doubt)
+            started = self._clock()
+            confirmed = self._launch_whole(case, asked, doubt)
+            self._allowance.spend(case, self._clock() - started)
             whole = confirmed.verdict
-            is_blind = verdict.doubt.needs_values and not (case.goldens or whole.values == "self")
+            is_blind = needs_law and whole.values != "self"
             if whole.outcome in ("failed", "refused") or (
                 whole.outcome == "passed" and not is_blind
             ):
                 return confirmed
             why = whole.reason or "a whole launch shows nothing wrong, but compares no values"
-            verdict = replace(verdict, reason=f"{verdict.reason}; {why}")
-        return Attempt(verdict, mode, first)
+        return Attempt(replace(verdict, reason=f"{verdict.reason}; {why}"), "probe", [self._first])
 
     def sample(self, case: Case, values: bool = True) -> Verdict:
         """A probe on the host, whatever the run's devices are."""
@@ -184,12 +201,7 @@ class Runner:
         return first_mode("probe" if case.probed else self._settings.mode)
 
     def _prepare(self, case: Case, device: Device, traced: bool) -> Verdict:
-        self._status("building")
-        started = time.monotonic()
-        verdict = self._workers[device].call(prepare, case, device.torch, traced)
-        self._build_seconds += time.monotonic() - started
-        self._status("")
-        return verdict
+        return self._workers[device].call(prepare, case, device.torch, traced)
 
     def _launch_whole(self, case: Case, asked: str, doubt: Doubt | None = None) -> Attempt:
         lead = self._scheduler.next_lead()
@@ -201,6 +213,7 @@ class Runner:
         return self._launch_against_itself(case, lead, asked, doubt)
 
     def _learn(self, case: Case, lead: Device) -> Learnt:
+        self._prepare(case, lead, traced=False)
         timeout = self._scheduler.timeout(case)
         learnt = self._workers[lead].call(learn, case, lead.torch, timeout=timeout)
         return (

@@ -33,6 +33,10 @@ class Learnt:
     # Data that makes a count grow as fast as it can.
     constant: int | None = None
 
+    @property
+    def is_empty(self) -> bool:
+        return self.pickled == Learnt.pickled and self.constant is None
+
 
 def _evaluate(device: torch.device, case: Case, inputs: TensorsByName) -> TensorsByName:
     kernel = target_for(case.operator, device).load(case.dtype)

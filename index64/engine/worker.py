@@ -8,10 +8,15 @@ import resource
 import signal
 import sys
 import threading
+from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any
 
 import psutil
+
+from index64.model import activity
+from index64.model.errors import Again
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _F_SETSIG = 10
@@ -50,6 +55,12 @@ def _settle_in() -> None:
         ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
 
 
+def _to_its_end(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+    while True:
+        with contextlib.suppress(Again):
+            return function(*arguments)
+
+
 def main(channel: int, lifeline: int) -> None:
     os.set_inheritable(channel, False)
     threading.Thread(target=_die_with_parent, args=[lifeline], daemon=True).start()
@@ -64,12 +75,13 @@ def main(channel: int, lifeline: int) -> None:
     parent = Connection(channel)
     phases.listeners.append(lambda phase: _arm(lifeline, phase == "launch"))
     phases.listeners.append(lambda phase: parent.send(("phase", phase)))
+    activity.listeners.append(lambda what: parent.send(("doing", what)))
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
             sys.path[:] = parent.recv()
             try:
                 function, arguments = parent.recv()
-                result = function(*arguments)
+                result = _to_its_end(function, arguments)
             except BaseException as error:  # pytest.fail and sys.exit raise no Exception
                 result = our_trouble(error)
             parent.send(("result", result))

@@ -16,7 +16,7 @@ from index64.laws.common import (
     part_of_input,
 )
 from index64.model.cases import Case
-from index64.model.tensors import Positions
+from index64.model.contents import Positions
 
 _MOST_IDS = 4096
 _LAW = "for the same rows in a small table"

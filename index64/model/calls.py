@@ -1,38 +1,11 @@
 """One call of a function, with names in place of its sizes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-import torch
-
+from index64.model.arguments import Argument, TensorArgument, leaves
 from index64.model.expressions import Expression, Number
-from index64.model.tensors import InOut, Input, Output, TensorSpec, indices
-
-
-@dataclass(frozen=True)
-class TensorArgument:
-    dtype: torch.dtype
-    shape: tuple[Expression, ...]
-    role: str = "in"  # or "out", "inout", "index" or "strided"
-    extra: tuple[Expression, ...] = ()  # an index's bound, or a view's strides
-
-    def spec(self, sizes: Mapping[str, Number]) -> TensorSpec:
-        shape = [size.whole(sizes) for size in self.shape]
-        extra = [size.whole(sizes) for size in self.extra]
-        if self.role == "index":
-            return indices(self.dtype, shape, extra[0])
-        if self.role == "strided":
-            return Input(self.dtype, shape, strides=extra)
-        kinds: dict[str, type[TensorSpec]] = {"in": Input, "out": Output, "inout": InOut}
-        return kinds[self.role](self.dtype, shape)
-
-
-@dataclass(frozen=True)
-class ListArgument:
-    items: "tuple[Argument, ...]"
-
-
-Argument = TensorArgument | ListArgument | Expression | torch.dtype | str | bool | None
 
 
 @dataclass(frozen=True)
@@ -40,20 +13,31 @@ class Call:
     function: str
     template_arguments: tuple[str, ...]
     arguments: tuple[Argument, ...]
-    # Keywords for a `__global__` function: grid, block and shared_bytes.
+    named: Mapping[str, Argument]
+    # Keywords for a bare kernel: grid, block and shared_bytes.
     launch: Mapping[str, tuple[Expression, ...]]
     where: Mapping[str, Expression]
 
-    @property
+    def leaves(self, parameters: Sequence[str] = ()) -> list[tuple[str, Argument]]:
+        """Each is called after its parameter, so that a failure speaks the file's language."""
+        names = [
+            parameters[at] if at < len(parameters) and parameters.count(parameters[at]) == 1 else ""
+            for at in range(len(self.arguments))
+        ]
+        names = [name or f"argument_{at + 1}" for at, name in enumerate(names)]
+        given = [*zip(names, self.arguments, strict=True), *self.named.items()]
+        return [leaf for name, argument in given for leaf in leaves(name, argument)]
+
+    @cached_property
     def tensors(self) -> list[TensorArgument]:
-        return [item for item in leaves(self.arguments) if isinstance(item, TensorArgument)]
+        return [item for _, item in self.leaves() if isinstance(item, TensorArgument)]
 
     def expressions(self) -> list[Expression]:
         """All of them, with the tensors' shapes first."""
         return [
             *(size for tensor in self.tensors for size in tensor.shape),
-            *(size for tensor in self.tensors for size in tensor.extra),
-            *(item for item in leaves(self.arguments) if isinstance(item, Expression)),
+            *(size for tensor in self.tensors for size in (*tensor.strides, *tensor.numbers)),
+            *(item for _, item in self.leaves() if isinstance(item, Expression)),
             *(size for sizes in self.launch.values() for size in sizes),
         ]
 
@@ -73,8 +57,3 @@ class Call:
                 if known.keys() >= set(self.where[name].names):
                     known[name] = self.where[name].value(known)
         return known
-
-
-def leaves(arguments: Sequence[Argument]) -> Iterator[Argument]:
-    for item in arguments:
-        yield from leaves(item.items) if isinstance(item, ListArgument) else [item]

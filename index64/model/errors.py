@@ -41,3 +41,7 @@ class InvalidLaunch(_AtLine):
 
 class DeviceFault(Exception):
     """The GPU reported an error that leaves its context unusable."""
+
+
+class Again(BaseException):
+    """The launch met code that was left unbuilt. It is built next time: start the work anew."""

@@ -38,6 +38,8 @@ class Kernel:
     include_dirs: Sequence[str | Path] = ()
     defines: Sequence[str] = ()
     gpu_only: bool = False
+    # Further files, which are compiled apart and linked with it.
+    other_sources: Sequence[str | Path] = ()
 
     def __post_init__(self) -> None:
         caller = inspect.currentframe()
@@ -47,6 +49,8 @@ class Kernel:
         folders = tuple((home / folder).resolve() for folder in self.include_dirs)
         object.__setattr__(self, "source", (home / self.source).resolve())
         object.__setattr__(self, "include_dirs", folders)
+        others = tuple((home / file).resolve() for file in self.other_sources)
+        object.__setattr__(self, "other_sources", others)
         object.__setattr__(self, "defines", tuple(self.defines))
 
 

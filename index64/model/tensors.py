@@ -6,6 +6,8 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 import torch
 
+from index64.model.contents import INDEX_PERIOD, Positions
+from index64.model.contents import noise as noise
 from index64.model.errors import Index64Error
 
 # Flat int64 positions in, the values at those positions out.
@@ -122,33 +124,9 @@ def with_constant(spec: TensorSpec, constant: int) -> TensorSpec:
     return replace(spec, values=values[step : step + 1])
 
 
-def noise(position: torch.Tensor, bound: int) -> torch.Tensor:
-    """Well-mixed int64 values from 0 to `bound - 1`, the same for the same positions."""
-    mixed = (position + 1) * 0x2545F4914F6CDD1D
-    mixed = (mixed ^ (mixed >> 29)) * 0x5851F42D4C957F2D
-    return ((mixed ^ (mixed >> 32)) & (2**63 - 1)) % bound
-
-
-_INDEX_PERIOD = 5 * 2**14
-
-
-@dataclass(frozen=True)
-class Positions:
-    """The values of an input that `indices` made."""
-
-    bound: int
-    last: int
-
-    def __call__(self, position: torch.Tensor) -> torch.Tensor:
-        values = noise(position, self.bound)
-        values[position == 1] = 0
-        values[(position == 0) | (position == self.last)] = self.bound - 1
-        return values
-
-
 def indices(dtype: torch.dtype, shape: Sequence[int], bound: int) -> Input:
     """An input of positions below `bound`. Its first and last elements are `bound - 1`."""
     if dtype.is_floating_point or not 0 < bound <= torch.iinfo(dtype).max + 1:
         raise Index64Error(f"{dtype} cannot hold indices below {bound:,}")
-    last = (math.prod(shape) - 1) % _INDEX_PERIOD
-    return Input(dtype, shape, values=Positions(bound, last), period=_INDEX_PERIOD)
+    last = (math.prod(shape) - 1) % INDEX_PERIOD
+    return Input(dtype, shape, values=Positions(bound, last), period=INDEX_PERIOD)

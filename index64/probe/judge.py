@@ -160,7 +160,7 @@ def _with_totals(seen: Examination, verdict: Verdict, tracing: Tracing) -> Verdi
     cases = [] if trace.weakness else _steady_cases(case)
     for each in cases:
         steady = Examination(each, tracing, steady=True)
-        if not steady.trace.launcher_misled and (fault := _by_cause(steady, Verdict())):
+        if fault := _by_cause(steady, Verdict()):
             return fault
         if verdict.doubt and verdict.doubt.needs_values and _went_far(steady.trace):
             verdict = Verdict()
@@ -173,7 +173,7 @@ def _with_totals(seen: Examination, verdict: Verdict, tracing: Tracing) -> Verdi
 def judge(case: Case, tracing: Tracing) -> Verdict:
     seen = Examination(case, tracing)
     trace, verdict = seen.trace, _symptom(seen)
-    if not trace.launcher_misled and (fault := _by_cause(seen, verdict)):
+    if fault := _by_cause(seen, verdict):
         verdict = fault
     elif trace.stale and verdict.outcome in ("failed", "refused"):
         why = f"what went wrong may follow from {trace.stale}, which unsampled blocks can change"

@@ -79,8 +79,7 @@ class Sampler:
         self._points: dict[Point, Harvest] = {}
         self._unsure: set[Point] = set()
         self._starved = False
-        for region, known in self.knowledge.incomplete().items():
-            self._tracer.know_only(region, known)
+        self._tell_what_is_known()
         try:
             self._sample()
         except Stop:
@@ -88,6 +87,11 @@ class Sampler:
         launch.whole &= not (self._starved or self._skipped_rounds())
         launch.rows = self._rows_of(self._points)
         self._end_launch()
+        self._tell_what_is_known()
+
+    def _tell_what_is_known(self) -> None:
+        for region, known in self.knowledge.incomplete().items():
+            self._tracer.know_only(region, known)
 
     def _end_launch(self) -> None:
         sure = self._rows_of(point for point in self._points if point not in self._unsure)

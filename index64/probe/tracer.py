@@ -10,6 +10,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from index64.model.errors import Unsupported
+from index64.model.tensors import Values
+
 # One row for each run of bytes that a block touched. The launcher is block -1.
 Rows = NDArray[np.int64]
 BLOCK, REGION, ACCESS, START, STOP = range(5)
@@ -162,6 +165,10 @@ class Tracer(Protocol):
     def region_line(self, region: int) -> str | None:
         """Where it was allocated."""
         return None
+
+    def compute(self, region: int, dtype: torch.dtype, values: Values) -> None:
+        """From now on the region's pages get these values when they are first touched."""
+        raise Unsupported("a large input has no period")
 
     def know_only(self, region: int, known: NDArray[np.int64]) -> None:
         """Blocks that did not run would have written the region, but for these starts and stops."""

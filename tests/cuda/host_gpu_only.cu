@@ -1,10 +1,9 @@
 // What the host cannot run, beside a kernel that it can.
 #include <cooperative_groups.h>
 #include <cublas_v2.h>
-#include <curand_kernel.h>
 #include <mma.h>
 
-#include <cub/device/device_scan.cuh>
+#include <cub/cub.cuh>
 
 __global__ void tensor_cores(float* out) {
   nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 16, 16, 16, float> tile;
@@ -12,11 +11,7 @@ __global__ void tensor_cores(float* out) {
   out[0] = tile.x[0];
 }
 
-__global__ void random_number(float* out) {
-  curandState state;
-  curand_init(1, 0, 0, &state);
-  out[0] = curand_uniform(&state);
-}
+__global__ void special_register(unsigned* out) { asm("mov.u32 %0, %%smid;" : "=r"(*out)); }
 
 __global__ void whole_grid(float*) { cooperative_groups::this_grid().sync(); }
 
@@ -28,9 +23,10 @@ void run(float* out, int which) {
   size_t bytes = 0;
   if (which == 0) ordinary<<<1, 1>>>(out);
   if (which == 1) tensor_cores<<<1, 32>>>(out);
-  if (which == 2) random_number<<<1, 1>>>(out);
+  if (which == 2) special_register<<<1, 1>>>(reinterpret_cast<unsigned*>(out));
   if (which == 3) whole_grid<<<1, 1>>>(out);
   if (which == 4) cublasSscal(handle, 1, out, out, 1);
-  if (which == 5) cub::DeviceScan::InclusiveSum(nullptr, bytes, out, out, 1);
+  if (which == 5)
+    cub::DeviceSegmentedRadixSort::SortKeys(nullptr, bytes, out, out, 1, 1, &which, &which);
   cublasDestroy(handle);
 }

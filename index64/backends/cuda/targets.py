@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,11 @@ import torch
 from index64.backends.cuda import narrowing
 from index64.backends.cuda.binding.function import Function, load
 from index64.backends.cuda.build import resources, toolchain
-from index64.backends.cuda.build.library import Backend, BuildRequest, is_built
+from index64.backends.cuda.build.library import is_built
+from index64.backends.cuda.build.on_demand import rebuilding, wanted_kernels
+from index64.backends.cuda.build.request import Backend, BuildRequest
 from index64.backends.cuda.host.tracer import HostTracer
+from index64.backends.cuda.program import CalledKernel
 from index64.backends.cuda.source.files import cpp_type
 from index64.backends.target import Target
 from index64.model.errors import Index64Error, Unsupported
@@ -33,14 +37,22 @@ def build_request(operator: Operator, backend: Backend) -> BuildRequest:
     dtypes = [*operator.dtypes, *(d for size in operator.sizes for d in size.dtypes or ())]
     names = tuple(dict.fromkeys(_function_name(kernel, dtype) for dtype in dtypes))
     folders = tuple(map(Path, kernel.include_dirs))
-    return BuildRequest(Path(kernel.source), names, backend, folders, tuple(kernel.defines))
+    others = tuple(map(Path, kernel.other_sources))
+    request = BuildRequest(Path(kernel.source), names, backend, folders, (*kernel.defines,), others)
+    if isinstance(kernel, CalledKernel):
+        request = replace(request, wrapper=kernel.wrapper)
+        return replace(request, kernels=wanted_kernels(request))
+    return request
 
 
 @cache
 def _load(request: BuildRequest) -> dict[str, Function] | Index64Error:
     """A failure is kept too, or every case of the operator would build it again."""
     try:
-        return load(request)
+        functions = load(request)
+        for each in functions.values() if request.kernels is not None else ():
+            each.around = partial(rebuilding, request)
+        return functions
     except Index64Error as error:
         return error
 

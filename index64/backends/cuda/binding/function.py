@@ -3,8 +3,8 @@
 import ctypes
 import enum
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -18,7 +18,8 @@ from index64.backends.cuda.binding.values import (
     describe,
     dimensions,
 )
-from index64.backends.cuda.build.library import BuildRequest, build, load_runtime
+from index64.backends.cuda.build.library import build, load_runtime
+from index64.backends.cuda.build.request import BuildRequest
 from index64.backends.cuda.host.extension_memory import ExtensionMemory
 from index64.model.errors import (
     BuildError,
@@ -155,11 +156,12 @@ class Function:
         self._call.restype = None
         self._library = library
         self._on_gpu = on_gpu
-        self.name = name
+        self.name = name = "the call" if "index64_wrapper" in name else name
         self.result_type = types[0]
         self.parameters = tuple(types[1:])
         prefix = "__global__ " if self._kind == _KERNEL else ""
         self.signature = f"{prefix}{types[0]} {name}({', '.join(map(str, self.parameters))})"
+        self.around: Callable[[], AbstractContextManager[None]] = nullcontext
         self.launches: list[Launch] = []  # of the last call, even one that raised
 
     def __call__(
@@ -178,10 +180,10 @@ class Function:
         except Mismatch as mismatch:
             raise CallError(f"{mismatch}\n  {self.signature}") from None
         if self._on_gpu or not hasattr(self._library, "index64_device_allocate"):
-            with interrupts_kept():
+            with self.around(), interrupts_kept():
                 self._call(arguments, shape, _Emit(outcome.hear))
             return outcome.result()
-        with interrupts_kept(), ExtensionMemory(self._library, load_runtime()) as memory:
+        with self.around(), interrupts_kept(), ExtensionMemory(self._library) as memory:
             self._call(arguments, shape, _Emit(outcome.hear))
         if memory.error and _Event.REFUSAL in outcome.messages and not outcome.invalid:
             if isinstance(memory.error, Unsupported):

@@ -50,6 +50,13 @@ _SPELLINGS = {
 }
 
 
+_MAY_BE_NULL = ("pointer", "pointers", "stream", "tensor")
+
+
+def _is_on_gpu(value: object) -> bool:
+    return isinstance(value, torch.Tensor) and not value.is_cpu
+
+
 class CType(ctypes.Structure):
     _fields_ = (
         ("name", ctypes.c_char_p),
@@ -105,15 +112,21 @@ class Parameter:
 
     def pack(self, value: object, keep: list[object]) -> CArgument:
         """The C form of `value`. What it points to is put in `keep`."""
-        if value is None and (self.optional or self.form in ("pointer", "stream", "tensor")):
+        if value is None and (self.optional or self.form in _MAY_BE_NULL):
             return CArgument(None, 0)
+        if self.form == "pointers" and isinstance(value, list | tuple):
+            one = replace(self, form="pointer", element_name=self.element_name.strip("*"))
+            table = torch.tensor([one.pack(each, keep).data or 0 for each in value])
+            # Pinned, so that both a launcher and a kernel can read it.
+            keep.append(table := table.pin_memory() if any(map(_is_on_gpu, value)) else table)
+            return CArgument(table.data_ptr(), 0)
         if self.form == "stream":
             if isinstance(value, torch.cuda.Stream):
                 return CArgument(value.cuda_stream, 0)
             if type(value) is int and value == 0:
                 return CArgument(None, 0)
             raise Mismatch("None, for the default stream")
-        if self.form == "pointer" and isinstance(value, torch.Tensor):
+        if self.form in ("pointer", "pointers") and isinstance(value, torch.Tensor):
             dtypes = self._pointee_dtypes()
             if dtypes and value.dtype not in dtypes:
                 raise Mismatch(f"a {str(dtypes[0]).removeprefix('torch.')} tensor")
@@ -179,11 +192,12 @@ class Parameter:
             "list": f"a list of {self.count or 'any number of'} {number}s",
             "number": "a number",
             "pointer": "a tensor or None",
+            "pointers": "a list of tensors",
             "tensor": "a tensor",
             "tensors": "a list of tensors",
             "string": "a string",
             "dtype": "a dtype",
-        }.get(self.form, "a type that index64 cannot pass; call it from a launcher of your own")
+        }.get(self.form, "a struct, written as Name(member=value, ...)")
 
 
 def describe(value: object) -> str:

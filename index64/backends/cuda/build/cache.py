@@ -12,12 +12,20 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+import psutil
 import torch
 from filelock import FileLock
 
-from index64.backends.cuda.build.toolchain import Compiler, cuda_home, path_with_ninja
+from index64.backends.cuda.build.driver import LINKED
+from index64.backends.cuda.build.toolchain import (
+    Compiler,
+    cuda_compiler,
+    cuda_home,
+    path_with_ninja,
+)
 from index64.model.errors import BuildError
 
 _TORCH_LIBRARIES = ("c10", "c10_cuda", "torch", "torch_cpu", "torch_cuda", "torch_python")
@@ -53,6 +61,15 @@ def library_path(label: str, *ingredients: object) -> Path:
     """Where the library made from exactly these ingredients belongs."""
     key = hashlib.sha256(ascii((torch.__version__, ingredients)).encode()).hexdigest()[:24]
     return cache_folder() / f"{label}-{key}" / "library.so"
+
+
+@cache
+def digest_of(path: Path) -> str:
+    """Of a file of ours, or of a folder of them."""
+    digest = hashlib.sha256()
+    for file in sorted(filter(Path.is_file, (path, *path.rglob("*")))):
+        digest.update(file.name.encode() + file.read_bytes())
+    return digest.hexdigest()
 
 
 def build_once(library: Path, make: Callable[[Path], Path]) -> Path:
@@ -109,32 +126,40 @@ def _plain(include_dir: Path, folder: Path) -> str:
     return str(link)
 
 
-def _write_driver(compiler: Compiler, folder: Path) -> Path:
+def _driver(name: str, compiler: Compiler, folder: Path) -> str:
+    """The name of a program in the folder that runs this compiler through our driver."""
     home = str(Path(__file__).resolve().parents[4])
     start = (
         "import sys; sys.path.append(sys.argv[1]);"
-        "from index64.backends.cuda.ir.driver import main;"
-        "sys.exit(main(*sys.argv[2:4], sys.argv[4:]))"
+        "from index64.backends.cuda.build.driver import main;"
+        "sys.exit(main(*sys.argv[2:5], sys.argv[5:]))"
     )
-    command = [sys.executable, "-ISB", "-c", start, home, str(compiler.zig), compiler.path]
-    driver = folder / "index64-c++"
-    driver.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
-    driver.chmod(0o755)
-    return driver
+    tools = str(cache_folder()), compiler.path, compiler.zig or ""
+    command = [sys.executable, "-ISB", "-c", start, home, *tools]
+    (folder / name).write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+    (folder / name).chmod(0o755)
+    return name
+
+
+def _jobs() -> int:
+    """A file that includes torch takes a compiler about a gigabyte and a half."""
+    return max(1, min(len(os.sched_getaffinity(0)), psutil.virtual_memory().available // 2**31))
 
 
 def compile_library(recipe: Recipe, sources: Sequence[Path], folder: Path) -> Path:
     """Builds a library in `folder` and loads it, which shows that no symbol is missing."""
     settings = {
-        "PATH": path_with_ninja(),
+        "PATH": f"{path_with_ninja()}{os.pathsep}{folder}",
         "CXX": recipe.compiler.path,
+        "MAX_JOBS": os.environ.get("MAX_JOBS") or str(_jobs()),
         "LC_ALL": "C",
         "TORCH_DONT_CHECK_COMPILER_ABI": "1",
     }
-    if recipe.compiler.zig:
-        settings["CXX"] = _write_driver(recipe.compiler, folder).name
-        settings["PATH"] += f"{os.pathsep}{folder}"
     with_cuda = recipe.cuda_architectures is not None
+    if with_cuda and LINKED in recipe.flags:
+        settings["PYTORCH_NVCC"] = _driver("index64-nvcc", cuda_compiler(), folder)
+    elif recipe.compiler.zig or LINKED in recipe.flags:
+        settings["CXX"] = _driver("index64-c++", recipe.compiler, folder)
     if recipe.cuda_architectures is not None:
         settings["TORCH_CUDA_ARCH_LIST"] = recipe.cuda_architectures
     link_flags = list(recipe.link_flags)

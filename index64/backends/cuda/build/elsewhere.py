@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from index64.backends.cuda.build.toolchain import demangle, undefined_symbols
+from index64.backends.cuda.source.nearby import advice_on_definition
 from index64.backends.cuda.source.tokens import quote, tokenize
 
 _LIBRARY_SCOPES = re.compile(r"(.* )?(at|c10|caffe2|index64|std|torch)::|aoti_|torch_|THP")
@@ -29,7 +30,8 @@ def traps_for_missing_functions(library: Path, texts: Mapping[Path, str]) -> str
         is_function = "(" in name or name == symbol
         place = first_uses.get(re.split(r"\W", head)[-1])
         if is_function and place and not _LIBRARY_SCOPES.match(head):
-            why = f"{head} is in another file; check a file that #includes both"
+            head = head.removeprefix("void ")
+            why = f"{head} is in another file: {advice_on_definition(head, texts)}"
             traps.append(
                 f'extern "C" __attribute__((used, externally_visible)) void {symbol}() '
                 f"{{ index64::host::unsupported({quote(why)}, {place}); }}\n"

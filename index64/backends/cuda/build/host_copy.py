@@ -1,7 +1,7 @@
 """The copy of a file that the host compiles, less the parts that it cannot compile."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,22 +9,23 @@ from index64.backends.cuda.build.compiler_output import Diagnostic
 from index64.backends.cuda.build.recipes import CUDA_STAND_INS, TORCH_STAND_INS
 from index64.backends.cuda.source.files import INCLUDE, find_header, uses_torch
 from index64.backends.cuda.source.outline import Declaration, declarations
-from index64.backends.cuda.source.rewrite import host_edits
+from index64.backends.cuda.source.rewrite import bodies_on_demand, host_edits
 from index64.backends.cuda.source.rewrite_torch import extension_edits
 from index64.backends.cuda.source.tokens import Edit, apply_edits, quote
 
 _GPU_HEADER = re.compile(
     r"(cu(blas|dnn|fft|rand|solver|sparse|tensor|pti|file|tlass|te/|b/|da)|mma\.h|nccl|nvml|nvtx"
-    r"|nvToolsExt|nvrtc|npp|thrust/|cooperative_groups/|(ATen|c10)/(cuda|cudnn)/|THC/)"
+    r"|nvToolsExt|nvrtc|npp|thrust/|cooperative_groups/|(ATen|c10)/(native/)?(cuda|cudnn)/|THC/)"
 )
 # torch's own device helpers, which compile against the stand-ins.
 _PORTABLE_HEADER = re.compile(
     r"ATen/cuda/(detail/|Atomic|ApplyGridUtils|CUDAUtils|DeviceUtils|NumericLimits)"
-    r"|c10/cuda/CUDAMathCompat"
+    r"|ATen/cuda/Philox|c10/cuda/CUDAMathCompat"
+    r"|ATen/native/cuda/(KernelUtils|block_reduce|DeviceSqrt|thread_constants)"
 )
 _GPU_NAME = re.compile(
     r"\b(cu(blas|dnn|fft|rand|solver|sparse|tensor|tlass|te\b|b\b|da)|CU[A-Z_a-z]|nvcuda|wmma"
-    r"|nccl|nvml|nvtx|thrust|__nv_|__pipeline|__cvta|tex[123]D|surf[123]D|getCurrentCUDA)\w*"
+    r"|nccl|nvml|nvtx|thrust|__nv_|__pipeline|__cvta|tex[123]D|surf[123]D|getCurrentCUDA|gpu_\w*kernel)\w*"
 )
 
 
@@ -44,30 +45,32 @@ class SetAside:
 
 
 class HostCopy:
-    def __init__(self, texts: Mapping[Path, str], folders: Sequence[Path]) -> None:
+    def __init__(
+        self, texts: Mapping[Path, str], folders: Sequence[Path], on_demand: Collection[Path]
+    ) -> None:
         self.texts = texts
         self.set_aside: dict[tuple[Path, int], SetAside] = {}
-        self._names = {path: f"copy{number}.h" for number, path in enumerate(texts)}
+        self.names = {path: f"copy{number}.h" for number, path in enumerate(texts)}
         self._edits = {path: host_edits(text) for path, text in texts.items()}
         for path, text in texts.items():
             self._edits[path] += extension_edits(text) if uses_torch(texts.values()) else []
+            self._edits[path] += bodies_on_demand(path, text) if path in on_demand else []
             for match in INCLUDE.finditer(text):
                 name = match["target"][1:-1]
                 if header := find_header(match["target"], path, folders):
-                    self._edits[path].append(
-                        Edit(*match.span("target"), f'"{self._names[header]}"')
-                    )
+                    self._edits[path].append(Edit(*match.span("target"), f'"{self.names[header]}"'))
                 elif _only_on_gpu(name, match["target"]):
-                    self._edits[path].append(Edit(*match.span("target"), "<cuda_runtime.h>"))
+                    self._edits[path].append(Edit(*match.span("target"), _stand_in_for(name)))
 
-    def write(self, folder: Path) -> str:
-        """Writes every file's copy, and gives the name of the first."""
+    def write(self, folder: Path) -> dict[Path, str]:
+        """Writes every file's copy, and gives their texts."""
+        copies = {}
         for path, text in self.texts.items():
             removals = [_removal(part) for at, part in self.set_aside.items() if at[0] == path]
             code = apply_edits(text, removals + self._edits[path])
-            copy = f"#line 1 {quote(str(path))}\n{code}\n"
-            (folder / self._names[path]).write_bytes(copy.encode(errors="surrogateescape"))
-        return next(iter(self._names.values()))
+            copies[path] = copy = f"#line 1 {quote(str(path))}\n{code}\n"
+            (folder / self.names[path]).write_bytes(copy.encode(errors="surrogateescape"))
+        return copies
 
     def give_up_on(self, errors: Sequence[Diagnostic]) -> bool:
         """Sets aside the declarations with these errors. False if that changes nothing."""
@@ -98,6 +101,11 @@ class HostCopy:
             if part.gpu_feature and words & {part.declaration.name, *declared}:
                 return part.gpu_feature
         return None
+
+
+def _stand_in_for(name: str) -> str:
+    libraries = {"cub": "<cub/cub.cuh>", "thrust": "<thrust/execution_policy.h>"}
+    return libraries.get(name.partition("/")[0], "<cuda_runtime.h>")
 
 
 def _only_on_gpu(name: str, target: str) -> bool:

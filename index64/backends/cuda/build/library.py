@@ -1,13 +1,11 @@
 """Builds a CUDA file, unmodified, into a library whose functions Python can call."""
 
 import ctypes
-import hashlib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import nullcontext
 from functools import cache, partial
 from pathlib import Path
-from typing import Literal
 
 from index64.backends.cuda.build import recipes
 from index64.backends.cuda.build.cache import (
@@ -15,49 +13,45 @@ from index64.backends.cuda.build.cache import (
     Recipe,
     build_once,
     compile_library,
+    digest_of,
     library_path,
 )
 from index64.backends.cuda.build.compiler_output import (
-    CALL_SITE,
-    Diagnostic,
     errors_in,
     last_words,
-    show,
 )
 from index64.backends.cuda.build.elsewhere import traps_for_missing_functions
+from index64.backends.cuda.build.errors import explain, explain_on_host
 from index64.backends.cuda.build.host_copy import HostCopy, SetAside
-from index64.backends.cuda.build.shim import check_names, no_such_function, shim_source
-from index64.backends.cuda.build.toolchain import cpu_features, cuda_compiler, demangle
+from index64.backends.cuda.build.request import BuildRequest, Unit, all_texts
+from index64.backends.cuda.build.shim import check_names, entry_points, is_built_on_demand, preamble
+from index64.backends.cuda.build.toolchain import cpu_features, cuda_compiler
 from index64.backends.cuda.source import outline
-from index64.backends.cuda.source.files import own_folders, read_tree
-from index64.model.errors import BuildError, CallError, Index64Error, Unsupported
+from index64.backends.cuda.source.files import own_folders
+from index64.model.activity import doing
+from index64.model.errors import BuildError
+from index64.reports.text import counted, some_of
 
-Backend = Literal["cuda", "host", "traced"]
 _MOST_ATTEMPTS = 8
 _HALF_TYPE = re.compile(r"half|bfloat16")
 _FALSE_ASSERTION = re.compile(r"static.assert(ion)? failed")
 # The Python that writes what is compiled.
 _HOME = Path(__file__).parent.parent
-_GENERATORS = [file for name in ("build", "ir", "source") for file in _HOME.glob(f"{name}/*.py")]
-
-
-@dataclass(frozen=True)
-class BuildRequest:
-    source: Path
-    functions: tuple[str, ...]  # C++ names, such as "pad<float>" or "ns::f"
-    backend: Backend
-    include_dirs: tuple[Path, ...] = ()
-    defines: tuple[str, ...] = ()
+_GENERATORS = sorted(f for name in ("build", "ir", "source") for f in _HOME.glob(f"{name}/*.py"))
 
 
 def build(request: BuildRequest) -> Path:
     """The library, built now unless it is cached. This needs no GPU."""
-    texts, recipe, library = _plan(request)
-    if request.backend == "cuda":
-        return build_once(library, partial(_build_for_cuda, request, texts, recipe))
-    if not library.exists():
+    units, recipe, library = _plan(request)
+    if library.exists():
+        return library
+    if request.backend != "cuda":
         load_runtime()
-    return build_once(library, partial(_build_for_host, request, texts, recipe))
+    make = _build_for_cuda if request.backend == "cuda" else _build_for_host
+    names = some_of([next(iter(unit)).name for unit in units], 3)
+    kernels = f" with {counted(len(request.kernels), 'kernel')}" if request.kernels else ""
+    with doing(f"building {names}{kernels}"):
+        return build_once(library, partial(make, request, units, recipe))
 
 
 def is_built(request: BuildRequest) -> bool:
@@ -69,10 +63,11 @@ def load_runtime() -> ctypes.CDLL:
     """The host runtime. Host libraries leave its symbols undefined, so it is loaded globally."""
     recipe = recipes.runtime_recipe()
     interface = recipes.CUDA_STAND_INS / "index64_runtime.h"
-    library = library_path("runtime", recipe, _digest(recipes.RUNTIME), _digest(interface))
+    library = library_path("runtime", recipe, digest_of(recipes.RUNTIME), digest_of(interface))
     sources = sorted(recipes.RUNTIME.glob("*.cpp"))
     try:
-        build_once(library, partial(compile_library, recipe, sources))
+        with nullcontext() if library.exists() else doing("building the host runtime, once"):
+            build_once(library, partial(compile_library, recipe, sources))
     except CompilerOutput as output:
         raise BuildError(
             f"{recipe.compiler.path} cannot build the host runtime:\n{last_words(str(output))}"
@@ -80,82 +75,96 @@ def load_runtime() -> ctypes.CDLL:
     return ctypes.CDLL(str(library), mode=ctypes.RTLD_GLOBAL)
 
 
-@cache
-def _digest(path: Path) -> str:
-    digest = hashlib.sha256()
-    for file in sorted(filter(Path.is_file, (path, *path.rglob("*")))):
-        digest.update(file.name.encode() + file.read_bytes())
-    return digest.hexdigest()
-
-
-def _plan(request: BuildRequest) -> tuple[dict[Path, str], Recipe, Path]:
+def _plan(request: BuildRequest) -> tuple[list[Unit], Recipe, Path]:
     check_names(request.functions, request.defines)
-    texts = read_tree(request.source, request.include_dirs)
-    folders = own_folders(request.include_dirs)
+    units, folders = request.units(), own_folders(request.include_dirs)
+    texts, is_linked = all_texts(units), len(units) > 1
     if request.backend == "cuda":
-        recipe, machine = recipes.cuda_recipe(texts.values(), folders), cuda_compiler().version
+        recipe = recipes.cuda_recipe(texts.values(), folders, is_linked)
     else:
-        recipe = recipes.host_recipe(texts, folders, traced=request.backend == "traced")
-        machine = cpu_features()
-    ours = [folder for folder in recipe.include_dirs if folder not in folders]
-    ours += sorted(_GENERATORS)
+        recipe = recipes.host_recipe(texts, folders, is_linked, traced=request.backend == "traced")
     label = re.sub(r"[^A-Za-z0-9]", "_", Path(request.source).stem)[:40]
-    key = (texts, request.functions, request.defines, recipe, machine, list(map(_digest, ours)))
-    return texts, recipe, library_path(f"{label}-{request.backend}", *key)
+    shims = [preamble(request, units, unit) for unit in units]
+    key = (units, shims, request.functions, request.wrapper, recipe, _our_part(request))
+    return units, recipe, library_path(f"{label}-{request.backend}", *key)
 
 
-def _build_for_cuda(
-    request: BuildRequest, texts: Mapping[Path, str], recipe: Recipe, folder: Path
-) -> Path:
-    source = str(next(iter(texts)))
-    if re.search(r'["\n]', source):
-        raise BuildError(f"nvcc cannot include {source!r}: its path has a quote or a line break")
-    shim = folder / "shim.cu"
-    shim.write_bytes(shim_source(source, texts, request.functions, request.defines, "cuda"))
+def _our_part(request: BuildRequest) -> str:
+    """Of all that a build depends on."""
+    machine = cuda_compiler().version if request.backend == "cuda" else cpu_features()
+    ours = (recipes.BINDING, recipes.CUDA_STAND_INS, recipes.TORCH_STAND_INS, *_GENERATORS)
+    return library_path("", machine, list(map(digest_of, ours))).parent.name
+
+
+def _write_shims(
+    request: BuildRequest,
+    units: list[Unit],
+    code: Mapping[Path, str],
+    names: list[str],
+    folder: Path,
+) -> list[Path]:
+    """One for each unit. It includes the file by that name, and changes when its `code` does."""
+    shims = []
+    for number, (unit, name) in enumerate(zip(units, names, strict=True)):
+        digest = library_path("", _our_part(request), [code[path] for path in unit]).parent.name
+        lines = [f"// {digest}", *preamble(request, units, unit), f'#include "{name}"']
+        lines += [] if number else entry_points(request, unit)
+        shims.append(folder / f"shim{number}.{'cu' if request.backend == 'cuda' else 'cpp'}")
+        shims[-1].write_bytes("\n".join([*lines, ""]).encode(errors="surrogateescape"))
+    return shims
+
+
+def _build_for_cuda(request: BuildRequest, units: list[Unit], recipe: Recipe, folder: Path) -> Path:
+    texts, names = all_texts(units), [str(next(iter(unit))) for unit in units]
+    if odd := next((name for name in names if re.search(r'["\n]', name)), None):
+        raise BuildError(f"nvcc cannot include {odd!r}: its path has a quote or a line break")
     try:
-        return _compile(recipe, [shim], texts)
+        return _compile([recipe], _write_shims(request, units, texts, names, folder), texts)
     except CompilerOutput as output:
-        raise _explain(request, texts, errors_in(str(output), texts), str(output)) from None
+        raise explain(request, texts, errors_in(str(output), texts), str(output)) from None
 
 
-def _compile(recipe: Recipe, sources: list[Path], texts: Mapping[Path, str]) -> Path:
-    """An extension does not say whether it is built with `__half`'s operators, so try both."""
-    folder = sources[0].parent
+def _compile(tried: list[Recipe], sources: list[Path], texts: Mapping[Path, str]) -> Path:
+    """An extension does not say whether it is built with `__half`'s operators, so try both.
+
+    The recipe that did better is left last in the list.
+    """
+    folder, recipe = sources[0].parent, tried[-1]
     try:
         return compile_library(recipe, sources, folder)
     except CompilerOutput as first:
         errors = errors_in(str(first), texts)
-        if not (recipe.links_torch and any(_HALF_TYPE.search(error.text) for error in errors)):
+        is_of_half = any(_HALF_TYPE.search(error.text) for error in errors)
+        if tried[1:] or not (recipe.links_torch and is_of_half):
             raise
+        tried.append(recipes.with_half_operators(recipe))
         try:
-            return compile_library(recipes.with_half_operators(recipe), sources, folder)
+            return compile_library(tried[-1], sources, folder)
         except CompilerOutput as second:
-            raise (second if len(errors_in(str(second), texts)) < len(errors) else first) from None
+            if len(errors_in(str(second), texts)) < len(errors):
+                raise
+            tried.reverse()
+            raise first from None
 
 
-def _build_for_host(
-    request: BuildRequest, texts: Mapping[Path, str], recipe: Recipe, folder: Path
-) -> Path:
+def _build_for_host(request: BuildRequest, units: list[Unit], recipe: Recipe, folder: Path) -> Path:
     """Compiles the copy, setting aside what fails until only the wanted code is left."""
-    copy = HostCopy(texts, own_folders(request.include_dirs))
-    shim, traps = folder / "shim.cpp", folder / "traps.cpp"
-    sources = [shim]
-    wanted = [
-        item
-        for name in request.functions
-        for item in outline.matching(outline.functions(texts), name)
-    ]
+    texts, tried, traps = all_texts(units), [recipe], folder / "traps.cpp"
+    on_demand = {path for unit in units if is_built_on_demand(request, unit) for path in unit}
+    copy = HostCopy(texts, own_folders(request.include_dirs), on_demand)
+    defined = outline.functions(texts)
+    wanted = [item for name in request.functions for item in outline.matching(defined, name)]
     for attempt in range(1, _MOST_ATTEMPTS + 1):
-        main = copy.write(folder)
-        shim.write_bytes(shim_source(main, texts, request.functions, request.defines, "host"))
+        names = [copy.names[next(iter(unit))] for unit in units]
+        sources = _write_shims(request, units, copy.write(folder), names, folder)
+        sources += [traps] * traps.exists()
         try:
-            library = _compile(recipe, sources, texts)
+            library = _compile(tried, sources, texts)
             break
         except CompilerOutput as failure:
             output, unloadable = str(failure), failure.unloadable
         if unloadable and traps not in sources and attempt < _MOST_ATTEMPTS:
             traps.write_text(traps_for_missing_functions(unloadable, texts))
-            sources.append(traps)
             continue
         errors = errors_in(output, texts)
         changed = "fatal error" not in output and copy.give_up_on(errors)
@@ -165,7 +174,7 @@ def _build_for_host(
             if part.declaration in wanted or _is_false_assertion(part)
         ]
         if lost or not changed or attempt == _MOST_ATTEMPTS:
-            raise _explain_on_host(request, copy, lost or errors, output)
+            raise explain_on_host(request, copy, lost or errors, output)
     # What is still in the library can be reached. A plain mistake there is the user's to see.
     contents = library.read_bytes()
     broken = [
@@ -174,7 +183,7 @@ def _build_for_host(
         if not part.gpu_feature and part.message.encode() in contents
     ]
     if broken:
-        raise _explain_on_host(request, copy, broken, "")
+        raise explain_on_host(request, copy, broken, "")
     return library
 
 
@@ -182,40 +191,3 @@ def _is_false_assertion(part: SetAside) -> bool:
     """Nothing refers to a static_assert outside a function, yet it speaks for the whole file."""
     is_assertion = part.declaration.first.text == "static_assert"
     return is_assertion and bool(_FALSE_ASSERTION.match(part.error.text))
-
-
-def _explain_on_host(
-    request: BuildRequest, copy: HostCopy, errors: list[Diagnostic], output: str
-) -> Index64Error:
-    for error in errors:
-        if feature := copy.gpu_feature(error):
-            message = f"needs a GPU: the host cannot run {feature}\n{show([error], copy.texts)}"
-            return Unsupported(message, error.location)
-    # An error may only follow from a declaration that was set aside, so show that one first.
-    words = {word for error in errors for word in re.findall(r"'(\w+)'", error.text)}
-    causes = [
-        part.error
-        for part in copy.set_aside.values()
-        if words & {part.declaration.name, *(token.text for token in part.declaration.head[-1:])}
-    ]
-    return _explain(request, copy.texts, list(dict.fromkeys(causes + errors)), output)
-
-
-def _explain(
-    request: BuildRequest, texts: Mapping[Path, str], errors: list[Diagnostic], output: str
-) -> Index64Error:
-    name = Path(request.source).name
-    in_source = [error for error in errors if error.file != Path(CALL_SITE)]
-    if errors and not in_source:
-        function = request.functions[min(errors[0].line, len(request.functions)) - 1]
-        return CallError(no_such_function(function, texts, errors[0].text))
-    if symbol := re.search(r"undefined symbol: (\S+)", output):
-        return BuildError(
-            f"{name} uses {demangle(symbol[1])}, which it does not define: "
-            "check a file that #includes this one and the one that does"
-        )
-    if not errors:
-        return BuildError(f"{name} does not build:\n{last_words(output)}")
-    lacks_header = re.search("No such file|file not found", in_source[0].text)
-    advice = "\nName the header's folder with -I (include_dirs in Python)." if lacks_header else ""
-    return BuildError(f"{name} does not compile:\n{show(in_source, texts)}{advice}")

@@ -7,19 +7,22 @@ from pathlib import Path
 
 import torch
 
-from index64.backends.cuda.build.cache import Recipe
+from index64.backends.cuda.build.cache import Recipe, digest_of, library_path
+from index64.backends.cuda.build.driver import HEADERS, LINKED, USERS_FILE
 from index64.backends.cuda.build.toolchain import (
+    cpu_features,
     cuda_architectures,
     cuda_compiler,
     editing_compiler,
     host_compiler,
 )
-from index64.backends.cuda.ir.driver import TRACED, USERS_FILE
 from index64.backends.cuda.source.files import uses_torch
 
 _HERE = Path(__file__).resolve().parent.parent
 BINDING = _HERE / "binding" / "include"
 LEAN_TORCH = BINDING / "lean"
+# Headers that a project's own build would write.
+_GENERATED = BINDING / "generated"
 CUDA_STAND_INS = _HERE / "host" / "include"
 TORCH_STAND_INS = _HERE / "host" / "torch_include"
 RUNTIME = _HERE / "host" / "runtime"
@@ -50,12 +53,13 @@ def runtime_recipe() -> Recipe:
     return Recipe(host_compiler(), flags, ("-pthread", "-ldl"), (CUDA_STAND_INS,))
 
 
-def cuda_recipe(texts: Collection[str], folders: Sequence[Path]) -> Recipe:
+def cuda_recipe(texts: Collection[str], folders: Sequence[Path], is_linked: bool) -> Recipe:
     toolkit = Path(cuda_compiler().path).parent.parent
     flags = ["-O3", "-lineinfo", "-w", "--extended-lambda", *_standard(texts)]
     flags += [f"-Xcompiler={flag}" for flag in (*_SECTIONS, "-U_FORTIFY_SOURCE")]
     if not uses_torch(texts):
         flags += _ALLOW_HALF
+    flags += [LINKED] * is_linked
     link = [*_LINK, "-Wl,--wrap=__cudaPushCallConfiguration"]
     link += [f"-Wl,-rpath,{toolkit / name}" for name in ("lib64", "lib")]
     # A small toolkit lacks the libraries' headers, which the wheels beside torch carry.
@@ -63,11 +67,13 @@ def cuda_recipe(texts: Collection[str], folders: Sequence[Path]) -> Recipe:
     flags += [f"-Xcompiler=-idirafter{folder}" for folder in sorted(wheels.glob("*/include"))]
     if any("cublas" in text for text in texts) and any(toolkit.glob("lib*/libcublas.so")):
         link += ["-lcublas", "-lcublasLt"]
-    includes = (BINDING, LEAN_TORCH, *folders)
+    includes = (BINDING, LEAN_TORCH, *folders, _GENERATED)
     return Recipe(host_compiler(), flags, link, includes, uses_torch(texts), cuda_architectures())
 
 
-def host_recipe(files: Mapping[Path, str], folders: Sequence[Path], *, traced: bool) -> Recipe:
+def host_recipe(
+    files: Mapping[Path, str], folders: Sequence[Path], is_linked: bool, *, traced: bool
+) -> Recipe:
     compiler, texts = editing_compiler() or host_compiler(traced=traced), files.values()
     flags = [*_standard(texts), *_SECTIONS, "-w", "-pthread", "-U_FORTIFY_SOURCE"]
     flags += ["-fno-strict-aliasing", "-ffp-contract=off", "-fno-math-errno"]
@@ -76,10 +82,14 @@ def host_recipe(files: Mapping[Path, str], folders: Sequence[Path], *, traced: b
         flags += ["-Wno-c++11-narrowing", "-ferror-limit=0"]
     else:
         # -fwhole-program compiles only what the entry points reach.
-        flags += ["-Wno-narrowing", "-fno-gnu-unique", "-fwhole-program"]
+        flags += ["-Wno-narrowing", "-fno-gnu-unique", *["-fwhole-program"] * (not is_linked)]
+    flags += [LINKED] * is_linked
+    if compiler.zig:
+        ours = list(map(digest_of, (BINDING, CUDA_STAND_INS, TORCH_STAND_INS)))
+        flags.append(HEADERS + library_path("", ours, "" if traced else cpu_features()).parent.name)
     link = [*_LINK, "-pthread"]
     if traced and compiler.zig:
-        flags += [TRACED, *(f"{USERS_FILE}{path}" for path in files)]
+        flags += (f"{USERS_FILE}{path}" for path in files)
     elif traced:
         flags += _tracing_flags(compiler.is_clang)
         link.append("-Wl,--wrap=memcpy,--wrap=memset,--wrap=memmove")
@@ -90,7 +100,11 @@ def host_recipe(files: Mapping[Path, str], folders: Sequence[Path], *, traced: b
         flags += [f"-D__CUDA_NO_{switch}__" for switch in _HALF_SWITCHES]  # as torch does for nvcc
     stand_ins = (TORCH_STAND_INS, CUDA_STAND_INS) if uses_torch(texts) else (CUDA_STAND_INS,)
     return Recipe(
-        compiler, flags, link, (BINDING, LEAN_TORCH, *stand_ins, *folders), uses_torch(texts)
+        compiler,
+        flags,
+        link,
+        (BINDING, LEAN_TORCH, *stand_ins, *folders, _GENERATED),
+        uses_torch(texts),
     )
 
 

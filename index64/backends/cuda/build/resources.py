@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from index64.backends.cuda.build.library import BuildRequest
+from index64.backends.cuda.build.request import BuildRequest
 from index64.backends.cuda.build.toolchain import cuda_home
 from index64.backends.cuda.source.files import read_source, uses_torch
 from index64.model.errors import BuildError

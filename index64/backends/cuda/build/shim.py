@@ -5,15 +5,22 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from index64.backends.cuda.build.compiler_output import CALL_SITE, printable
+from index64.backends.cuda.build.driver import USES_TORCH
+from index64.backends.cuda.build.request import BuildRequest, Unit
+from index64.backends.cuda.build.toolchain import cuda_version
 from index64.backends.cuda.source import outline
 from index64.backends.cuda.source.files import included_names, uses_torch
-from index64.backends.cuda.source.rewrite import has_file_scope_shared
+from index64.backends.cuda.source.nearby import advice_on_definition, files_defining
+from index64.backends.cuda.source.rewrite import file_number, has_file_scope_shared, host_edits
 from index64.backends.cuda.source.rewrite_torch import needs_whole_torch
+from index64.backends.cuda.source.tokens import apply_edits
 from index64.model.errors import BuildError, CallError
 
 _NAME = re.compile(r"(::)?[A-Za-z_]\w*(::[A-Za-z_]\w*)*(<[\w:<>, *+-]*>)?", re.ASCII)
 _DEFINE = re.compile(r"[A-Za-z_]\w*(\([\w, .]*\))?(=[^\n\r\0]*(?<!\\))?", re.ASCII)
 _MOST_LISTED = 12
+# In characters, with its local headers.
+_LARGE_FILE = 20_000
 
 
 def check_names(functions: Sequence[str], defines: Sequence[str]) -> None:
@@ -25,37 +32,52 @@ def check_names(functions: Sequence[str], defines: Sequence[str]) -> None:
             raise BuildError(f"{define!r} is not a macro definition: write NAME or NAME=VALUE")
 
 
-def shim_source(
-    include: str,
-    texts: Mapping[Path, str],
-    functions: Sequence[str],
-    defines: Sequence[str],
-    side: str,
-) -> bytes:
-    defined = outline.functions(texts)
-    lines = []
-    for define in defines:
+def is_built_on_demand(request: BuildRequest, unit: Unit) -> bool:
+    """A small file has few instantiations, and one build of them all is quicker than two."""
+    is_large = sum(map(len, unit.values())) > _LARGE_FILE
+    return request.kernels is not None and request.backend != "cuda" and is_large
+
+
+def preamble(request: BuildRequest, units: Sequence[Unit], unit: Unit) -> list[str]:
+    """The lines before the user's file."""
+    on_host, texts, lines = request.backend != "cuda", unit.values(), []
+    for define in request.defines:
         name, equals, value = define.partition("=")
         lines.append(f"#define {name} {value if equals else 1}")
-    is_extension = uses_torch(texts.values())
-    if side == "host":
-        if any(map(has_file_scope_shared, texts.values())):
+    if on_host:
+        if any(has_file_scope_shared(text) for each in units for text in each.values()):
             lines.append("#define INDEX64_USES_FILE_SCOPE_SHARED")
+        if any("cub::Device" in text for text in texts) and cuda_version() >= (12, 9):
+            lines.append("#define INDEX64_CUB_COUNTS_IN_64_BITS")
+        files = {file_number(path) for path in unit}
+        wanted = sorted(each for each in request.kernels or () if each >> 48 in files)
+        lines.append(f"#define INDEX64_WANTED {', '.join(f'{n}ull' for n in [0, *wanted])}")
         lines.append('#include "index64_host_prelude.h"')
-    if is_extension:
-        if needs_whole_torch(texts.values(), with_bindings=side == "cuda"):
+        lines += ["#include <index64_ptx.h>"] * any("asm" in text for text in texts)
+    if uses_torch(texts):
+        lines.append(USES_TORCH)
+        if needs_whole_torch(texts, with_bindings=not on_host):
             lines.append("#define INDEX64_WHOLE_TORCH")
-        if any(name.startswith("torch/csrc/stable/") for name in included_names(texts.values())):
+        if any(name.startswith("torch/csrc/stable/") for name in included_names(texts)):
             lines += ["#define INDEX64_STABLE_ABI", "#undef TORCH_TARGET_VERSION"]
-            lines += ["#define USE_CUDA 1"] if side == "cuda" else []
-        if any(re.search(r"\bTORCH_LIBRARY", text) for text in texts.values()):
+            lines += [] if on_host else ["#define USE_CUDA 1"]
+        if any(re.search(r"\bTORCH_LIBRARY", text) for text in texts):
             lines.append("#define INDEX64_REGISTERS_OPERATORS")
         lines.append('#include "index64_torch_prelude.h"')
-    lines += [f'#include "{include}"', f'#include "index64_{side}_entry.h"']
-    if is_extension:
-        lines.append('#include "index64_torch_values.h"')
+    return lines
+
+
+def entry_points(request: BuildRequest, unit: Unit) -> list[str]:
+    """The lines after the file that has the functions."""
+    on_host, defined = request.backend != "cuda", outline.functions(unit)
+    lines = [f'#include "index64_{"host" if on_host else "cuda"}_entry.h"']
+    lines += ['#include "index64_torch_values.h"'] * uses_torch(unit.values())
     lines.append(f'#line 1 "{CALL_SITE}"')
-    for number, name in enumerate(functions):
+    if wrapper := request.wrapper:
+        kind = "kThroughWrapper" if "<<<" in wrapper else "kLauncher"
+        wrapper = apply_edits(wrapper, host_edits(wrapper) if on_host else [])
+        return [*lines, wrapper, f"INDEX64_EXPORT(0, {kind}, {request.functions[0]})"]
+    for number, name in enumerate(request.functions):
         found = outline.matching(defined, name)
         # A function that a macro defines is not in the outline, and may be of either kind.
         kinds = {"kKernel" if item.says("__global__") else "kLauncher" for item in found}
@@ -63,7 +85,7 @@ def shim_source(
         if len({item.full_name for item in found}) == 1:
             name = found[0].full_name + "".join(name.partition("<")[1:])
         lines.append(f"INDEX64_EXPORT({number}, {kind}, {name})")
-    return "\n".join([*lines, ""]).encode(errors="surrogateescape")
+    return lines
 
 
 def no_such_function(name: str, texts: Mapping[Path, str], compiler_says: str = "") -> str:
@@ -79,6 +101,8 @@ def no_such_function(name: str, texts: Mapping[Path, str], compiler_says: str = 
             cause = f"{name} cannot be called ({compiler_says[:200]})"
     else:
         cause = f"{file} defines no function called {name}"
+        if files_defining(name, texts):
+            return printable(f"{cause}: {advice_on_definition(name, texts)}")
         shown = [item for item in defined if not item.says("__device__") and item.name != "main"]
     rows = [f"\n  {item.signature}" for item in shown[:_MOST_LISTED]]
     if len(shown) > _MOST_LISTED:

@@ -158,3 +158,11 @@ def path_with_ninja() -> str:
     if shutil.which("ninja", path=path) is None:
         raise ToolchainError("ninja is missing: run `pip install ninja`")
     return path
+
+
+def cuda_version() -> tuple[int, ...]:
+    """Of the toolkit if there is one, else of torch's CUDA, else the oldest that is stood in for."""
+    home = cuda_home()
+    nvcc = _identify(f"{home}/bin/nvcc") if home else None
+    release = re.search(r"release (\d+\.\d+)", nvcc.version) if nvcc else None
+    return tuple(map(int, (release[1] if release else torch.version.cuda or "12.4").split(".")))

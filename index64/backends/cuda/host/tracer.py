@@ -4,18 +4,20 @@ import ctypes
 import math
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from index64.backends.cuda.build.library import load_runtime
+from index64.backends.cuda.host import regions
 from index64.backends.cuda.host.lines import is_users, line_of
 from index64.memory.host_range import bytes_at
+from index64.model.errors import Again
+from index64.model.tensors import Values
 from index64.probe.tracer import (
     Access,
     Event,
@@ -45,7 +47,7 @@ class _Event(ctypes.Structure):
         ("sink_line", ctypes.c_int32),
         ("file", ctypes.c_char * 1024),
         ("sink_file", ctypes.c_char * 1024),
-        ("text", ctypes.c_char * 256),
+        ("text", ctypes.c_char * 512),
     )
 
 
@@ -86,24 +88,6 @@ class LaunchConfig(ctypes.Structure):
 _Callback = ctypes.CFUNCTYPE(None, ctypes.POINTER(LaunchConfig))
 
 
-@cache
-def _runtime() -> ctypes.CDLL:
-    library = load_runtime()
-    address, size, number = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int64
-    library.index64_probe_allocate.argtypes = [size, address, size, ctypes.c_bool, ctypes.c_bool]
-    library.index64_probe_region_line.restype = ctypes.c_char_p
-    library.index64_probe_allocate.restype = address
-    library.index64_probe_find_region.argtypes = [address]
-    library.index64_probe_region_bytes.restype = size
-    library.index64_probe_back.argtypes = [ctypes.c_int, size, size]
-    library.index64_probe_backed_bytes.restype = size
-    library.index64_probe_run_blocks.argtypes = [number, number, ctypes.c_int, address]
-    library.index64_probe_region_start.restype = address
-    library.index64_probe_fill.argtypes = [ctypes.c_int, size, size, ctypes.c_uint64]
-    library.index64_probe_know_only.argtypes = [ctypes.c_int, address, size]
-    return library
-
-
 def _event(raw: _Event) -> Event:
     return Event(
         Kind(raw.kind),
@@ -123,7 +107,7 @@ def _event(raw: _Event) -> Event:
 class HostTracer(Tracer):
     def __init__(self, kernel: Callable[..., Any], follows_bits: bool) -> None:
         self.kernel = kernel
-        self._runtime = _runtime()
+        self._runtime = regions.runtime()
         if not follows_bits:
             self.weakness = (
                 "without the clang of `pip install ziglang==0.17.1`, an unsigned wrap or a "
@@ -149,7 +133,8 @@ class HostTracer(Tracer):
             yield
         finally:
             self._runtime.index64_probe_end()
-            if errors:
+            errors += regions.forget_computed()
+            if errors and not isinstance(sys.exc_info()[1], Again):
                 raise errors[0]
 
     def allocate(self, nbytes: int, period: torch.Tensor, writable: bool) -> torch.Tensor:
@@ -184,6 +169,9 @@ class HostTracer(Tracer):
         line = ctypes.c_int()
         file = self._runtime.index64_probe_region_line(region, ctypes.byref(line))
         return f"{os.fsdecode(file)}:{line.value}" if line.value else None
+
+    def compute(self, region: int, dtype: torch.dtype, values: Values) -> None:
+        regions.compute(region, dtype, values)
 
     def know_only(self, region: int, known: NDArray[np.int64]) -> None:
         edges = np.ascontiguousarray(known)

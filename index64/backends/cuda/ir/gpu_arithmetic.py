@@ -37,9 +37,9 @@ def as_on_a_gpu(instruction: Instruction) -> Iterator[str]:
     yield str(instruction)
 
 
-def for_whole_launches(text: str) -> str:
+def for_whole_launches(text: str, is_linked: bool) -> str:
     """The module with a GPU's arithmetic in its device code."""
-    module, functions = Module(text), []
+    module, functions = Module(text, is_linked), []
     for name, function in module.functions.items():
         if name in module.device_code and re.search(r"= (shl|[la]shr|fpto)", function.text):
             lines = []

@@ -238,7 +238,7 @@ class _Instrumenter:
 
     def _call(self, block: Block, each: Instruction) -> None:
         writer, call = self._writer, each.call
-        if "device_malloc" in call.callee:
+        if "device_malloc" in call.callee or "note_library_call" in call.callee:
             writer.hook("allocating", each, 0, "0")
         sent = [
             writer.word(argument) if "byval(" in spelled else self._shadows.of(argument.value)
@@ -270,9 +270,9 @@ class _Instrumenter:
             writer.line(f"br label {normal}")
 
 
-def instrumented(text: str, users_files: Collection[str]) -> str:
+def instrumented(text: str, users_files: Collection[str], is_linked: bool) -> str:
     """Device code, and all that has lines of the user's or of ours. Libraries are left alone."""
-    module, sites, functions = Module(text), Sites(), []
+    module, sites, functions = Module(text, is_linked), Sites(), []
     places = Places(module.metadata, users_files)
     for name, function in module.functions.items():
         on_device = name in module.device_code

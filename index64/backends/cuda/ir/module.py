@@ -25,6 +25,7 @@ _RESULT_ATTRIBUTES = re.compile(
 _CALLEE = re.compile(rf"([@%]{NAME})\(")
 _LABEL = re.compile(rf"label (%{NAME})")
 _NUMBERED = re.compile(r"%(?=\d)|^(?=\d+:)", re.MULTILINE)
+_ONLY_IF_USED = re.compile(r"define (internal|private|linkonce|available_externally)")
 # index64::host::current, which holds threadIdx and its kin.
 BUILT_INS = "@_ZN7index644host7currentE"
 
@@ -188,7 +189,8 @@ class Function:
 
 
 class Module:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, is_linked: bool) -> None:
+        """`is_linked` if other files may call its functions."""
         pieces = re.split(r"^(define .*?^})$", text, flags=re.MULTILINE | re.DOTALL)
         self.functions = {each.name: each for each in map(Function, pieces[1::2])}
         lines = "".join(pieces[::2]).split("\n")
@@ -201,6 +203,8 @@ class Module:
 
         # Only what the library's entry points or its data can lead to is worth compiling.
         roots = [name for name in self.functions if name.startswith(("@index64_", "@__wrap_"))]
+        own = (name for name, each in self.functions.items() if not _ONLY_IF_USED.match(each.head))
+        roots += own if is_linked else ()
         data = (line for line in self.declarations if line.startswith("@"))
         used = self.reached([*roots, *(name for line in data for name in GLOBAL.findall(line))])
         self.functions = {name: each for name, each in self.functions.items() if name in used}

@@ -1,12 +1,16 @@
 """Finds a file's declarations without compiling it, for messages and for setting code aside."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 from index64.backends.cuda.source.tokens import Token, partner, spell, split_commas, tokenize
 
-_NOT_NAMES = {"__launch_bounds__", "__attribute__", "__align__", "alignas", "decltype", "noexcept"}
+_NOT_NAMES = {
+    *("__launch_bounds__", "__maxnreg__", "__cluster_dims__", "__block_size__", "__attribute__"),
+    *("__align__", "__declspec", "alignas", "decltype", "noexcept", "requires"),
+}
 _TYPE_WORDS = {"struct", "class", "union", "enum"}
 
 
@@ -22,6 +26,8 @@ class Declaration:
     parameters: tuple[str, ...] = ()
     template_parameters: tuple[str, ...] = ()
     members: "tuple[Declaration, ...]" = ()
+    # The class of a member function.
+    owner: tuple[str, ...] = ()
 
     @property
     def first(self) -> Token:
@@ -29,24 +35,44 @@ class Declaration:
 
     @property
     def full_name(self) -> str:
-        return "::".join((*self.scope, self.name or ""))
+        return "::".join((*self.scope, *self.owner, self.name or ""))
 
     @property
     def signature(self) -> str:
         return spell(self.head).replace("( ", "(")
 
+    @property
+    def type_name(self) -> str | None:
+        """Of a struct or a class."""
+        words = [token.text for token in self.head]
+        names = [word for word in words[: [*words, ":"].index(":")] if word.isidentifier()]
+        return names[-1] if self.members and names[1:] else None
+
     def says(self, word: str) -> bool:
         return any(token.text == word for token in self.head)
 
 
+@lru_cache(maxsize=256)
 def declarations(text: str) -> list[Declaration]:
     return list(_scan(_code(tokenize(text)), ()))
 
 
 def functions(texts: Mapping[Path, str]) -> list[Declaration]:
-    """The functions that these files define outside classes."""
-    found = (item for text in texts.values() for item in declarations(text))
-    return [item for item in found if item.name and item.body and not item.name.isupper()]
+    """The functions that these files define, and that can be called with no object."""
+    return [item for item in prototypes(texts) if item.body]
+
+
+def prototypes(texts: Mapping[Path, str]) -> list[Declaration]:
+    """The same, with or without their bodies."""
+    found = []
+    for item in (item for text in texts.values() for item in declarations(text)):
+        # A macro's use looks like a function that has no result type.
+        if item.name and item.first.text != item.name:
+            found.append(item)
+        elif item.type_name and not item.template_parameters:
+            statics = (each for each in item.members if each.name and each.says("static"))
+            found += (replace(each, owner=(item.type_name,)) for each in statics)
+    return found
 
 
 def matching(defined: list[Declaration], name: str) -> list[Declaration]:
@@ -108,6 +134,7 @@ def _declaration(
     head: list[Token], body: list[Token], last: Token, scope: tuple[str, ...]
 ) -> Declaration:
     template: tuple[str, ...] = ()
+    owner: tuple[str, ...] = ()
     name, parameters, is_type = None, [], False
     index = 0
     while index < len(head) and name is None:
@@ -118,16 +145,20 @@ def _declaration(
         if text in ("<", "(") and before != "operator":
             close = partner(head, index) or index
             parts = [spell(part) for part in split_commas(head[index + 1 : close])]
-            is_macro = before.isupper() and any(token.text == "(" for token in head[close:])
+            later = [head[at - 1].text for at in range(close, len(head)) if head[at].text == "("]
+            is_macro = before.isupper() and bool(set(later) - _NOT_NAMES)
             if before == "template":
                 template = tuple(parts)
             elif text == "(" and before not in _NOT_NAMES and not is_macro:
                 opening = partner(head, index - 1) if before == ">" else None
                 name = head[opening - 1].text if opening else before
                 parameters = [] if parts == ["void"] else parts
+                at = (opening or index) - 1
+                while at >= 2 and head[at - 1].text == "::" and head[at - 2].text.isidentifier():
+                    owner, at = (head[at - 2].text, *owner), at - 2
             index = close
         index += 1
     members = tuple(_scan(body[1:-1], scope)) if is_type and name is None else ()
     return Declaration(
-        tuple(head), tuple(body), last, scope, name, tuple(parameters), template, members
+        tuple(head), tuple(body), last, scope, name, tuple(parameters), template, members, owner
     )

@@ -1,9 +1,13 @@
 """Turns CUDA's own syntax into C++ for the host. Every line keeps its number."""
 
+import os
 import re
+import zlib
 from collections.abc import Iterator
+from pathlib import Path
 
 from index64.backends.cuda.source.outline import declarations
+from index64.backends.cuda.source.ptx import translated
 from index64.backends.cuda.source.tokens import Edit, Token, partner, spell, split_commas, tokenize
 
 _FILE_SCOPE = "INDEX64_FILE_SCOPE_SHARED"
@@ -24,6 +28,20 @@ def host_edits(text: str) -> list[Edit]:
         elif token.text in ("asm", "__asm__", "__asm"):
             edits += _inline_ptx(tokens, index)
     return edits
+
+
+def file_number(path: Path) -> int:
+    """The top bits of the numbers of its kernels, so that only its own unit is built again."""
+    return zlib.crc32(os.fsencode(path)) % 2**16
+
+
+def bodies_on_demand(path: Path, text: str) -> Iterator[Edit]:
+    """An instantiation of a kernel template then has its body only if a call has reached it."""
+    for item in declarations(text):
+        if item.says("__global__") and item.template_parameters and item.body:
+            opening, closing = item.body[0], item.body[-1]
+            yield Edit(opening.end, opening.end, f" INDEX64_IF_WANTED({file_number(path)}) {{")
+            yield Edit(closing.start, closing.start, "}")
 
 
 def has_file_scope_shared(text: str) -> bool:
@@ -152,5 +170,4 @@ def _inline_ptx(tokens: list[Token], index: int) -> Iterator[Edit]:
     # A symbol's label, or a barrier with no instruction, means the same on the host.
     if re.match(r'"\w*" ?(:|$)', spell(tokens[opening + 1 : close])):
         return
-    trap = '::index64::host::needs_gpu("inline PTX", __FILE__, __LINE__)'
-    yield Edit(tokens[index].start, tokens[close].end, trap)
+    yield Edit(tokens[index].start, tokens[close].end, translated(tokens[opening + 1 : close]))

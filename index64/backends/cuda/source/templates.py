@@ -1,10 +1,12 @@
 """Works out a function's full C++ name, and its parameters' names, from its declaration."""
 
 import re
+from collections.abc import Mapping
 
 from index64.backends.cuda.source.files import CPP_TYPES, cpp_type
 from index64.backends.cuda.source.outline import Declaration
-from index64.model.calls import Call, TensorArgument
+from index64.model.arguments import Argument, TensorArgument, leaves
+from index64.model.calls import Call
 from index64.model.errors import CallError
 
 _DTYPE_NAMES = {str(dtype).removeprefix("torch."): name for dtype, name in CPP_TYPES.items()}
@@ -18,11 +20,13 @@ def declared_name(parameter: str) -> str:
     return match[1] if match else ""
 
 
-def cpp_name(call: Call, declaration: Declaration | None, is_extension: bool) -> str:
-    """The name with its template arguments: those given, then those that dtypes settle."""
+def template_arguments(
+    call: Call, declaration: Declaration | None, given: Mapping[int, Argument], is_extension: bool
+) -> str:
+    """In their brackets: those written, then those that the dtypes of the `given` settle."""
     chosen = [
-        re.sub(r"\w+", lambda word: _DTYPE_NAMES.get(word[0], word[0]), given)
-        for given in call.template_arguments
+        re.sub(r"\w+", lambda word: _DTYPE_NAMES.get(word[0], word[0]), written)
+        for written in call.template_arguments
     ]
     wanted = declaration.template_parameters if declaration else ()
     for parameter in wanted[len(chosen) :]:
@@ -31,7 +35,8 @@ def cpp_name(call: Call, declaration: Declaration | None, is_extension: bool) ->
         pointer = re.compile(rf"(const |volatile )*{re.escape(name)}( const)? ?\*")
         dtypes = [
             argument.dtype
-            for argument, declared in zip(call.arguments, declaration.parameters, strict=False)
+            for position, declared in enumerate(declaration.parameters)
+            for _, argument in leaves("", given.get(position))
             if isinstance(argument, TensorArgument) and pointer.match(declared)
         ]
         if dtypes:
@@ -47,4 +52,4 @@ def cpp_name(call: Call, declaration: Declaration | None, is_extension: bool) ->
             )
     if is_extension and not call.template_arguments:
         chosen = [_TORCH_TYPES.get(name, name) for name in chosen]
-    return f"{call.function}<{', '.join(chosen)}>" if chosen or wanted else call.function
+    return f"<{', '.join(chosen)}>" if chosen or wanted else ""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 _TOKEN = re.compile(
@@ -36,6 +37,7 @@ class Edit(NamedTuple):
     text: str
 
 
+@lru_cache(maxsize=128)
 def tokenize(text: str) -> list[Token]:
     """The tokens of `text`, without comments. `<` and `>` always stand alone."""
     tokens = []

@@ -26,7 +26,11 @@ static void fail_in_kernel(const char* message, const char* file, int line);
 template <auto Kernel, typename... Parameters>
 void launch_kernel(dim3 grid, dim3 block, size_t shared_bytes, Parameters... arguments);
 
-enum Kind { kLauncher = 1, kKernel = 2, kEither = 3 };
+enum Kind { kLauncher = 1, kKernel = 2, kEither = 3, kThroughWrapper = 6 };
+
+// What a kernel's wrapper launches it with.
+static dim3 asked_grid, asked_block;
+static size_t asked_shared_bytes;
 
 static Emit emit;
 static thread_local jmp_buf* way_out;
@@ -69,7 +73,12 @@ void describe(Result (*)(Parameters...), Emit to) {
 template <auto Function, Kind kind, typename Result, typename... Parameters, size_t... I>
 void invoke(Result (*)(Parameters...), [[maybe_unused]] const Argument* arguments,
             [[maybe_unused]] const unsigned* shape, std::index_sequence<I...>) {
-  if constexpr ((kind & kKernel) != 0 && std::is_void_v<Result>) {
+  if constexpr (kind == kThroughWrapper) {
+    asked_grid = dim3(shape[0], shape[1], shape[2]);
+    asked_block = dim3(shape[3], shape[4], shape[5]);
+    asked_shared_bytes = shape[6];
+    Function(Held<Parameters>(arguments[I]).get()...);
+  } else if constexpr ((kind & kKernel) != 0 && std::is_void_v<Result>) {
     if (shape) {
       return launch_kernel<Function, std::decay_t<Parameters>...>(
           dim3(shape[0], shape[1], shape[2]), dim3(shape[3], shape[4], shape[5]), shape[6],
@@ -171,7 +180,7 @@ INDEX64_KEPT void __wrap___assert_fail(const char* condition, const char* file, 
 #define INDEX64_EXPORT(number, kind, ...)                                                     \
   INDEX64_PUBLIC int index64_describe_##number(::index64::binding::Emit index64_emit) {       \
     ::index64::binding::describe(&__VA_ARGS__, index64_emit);                                 \
-    return ::index64::binding::kind;                                                          \
+    return ::index64::binding::kind & ::index64::binding::kEither;                            \
   }                                                                                           \
   INDEX64_PUBLIC void index64_call_##number(const ::index64::binding::Argument* index64_args, \
                                             const unsigned* index64_shape,                    \

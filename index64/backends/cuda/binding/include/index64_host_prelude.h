@@ -8,13 +8,30 @@
 #define INDEX64_FILE_SCOPE_SHARED __asm__("index64_dynamic_shared")
 #ifdef INDEX64_USES_FILE_SCOPE_SHARED
 extern "C" {
-__attribute__((used)) __thread void* index64_dynamic_shared;
+__attribute__((used, weak)) __thread void* index64_dynamic_shared;
 }
 #endif
 
 namespace index64::binding {
 
 using host::in_kernel;
+
+constexpr uint64_t kernel_number(uint64_t file, const char* name) {
+  uint64_t hash = 0;
+  while (*name) hash = (hash * 131 + static_cast<unsigned char>(*name++)) % 0xffffffffffc5;
+  return file << 48 | hash;
+}
+
+template <uint64_t Number, uint64_t... Wanted>
+constexpr bool kIsAmong = ((Number == Wanted) || ...);
+
+// Opens the body of a kernel template, which the compiler leaves out unless it is wanted.
+#define INDEX64_IF_WANTED(file)                                                   \
+  if constexpr (constexpr auto index64_number =                                   \
+                    ::index64::binding::kernel_number(file, __PRETTY_FUNCTION__); \
+                !::index64::binding::kIsAmong<index64_number, INDEX64_WANTED>) {  \
+    ::index64::host::note_unbuilt(index64_number);                                \
+  } else
 
 // What an `extern __shared__` array inside a function points to.
 struct Shared {

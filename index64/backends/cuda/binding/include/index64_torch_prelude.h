@@ -4,15 +4,13 @@
 #define INDEX64_TORCH
 
 #ifdef INDEX64_HOST
-// torch's own host code must not be compiled as if for a device.
+#include <index64_torch_base.h>
+#ifdef INDEX64_WHOLE_TORCH
 #pragma push_macro("__CUDA_ARCH__")
 #undef __CUDA_ARCH__
-#include <ATen/ATen.h>
-#include <index64_torch_cuda.h>
-#ifdef INDEX64_WHOLE_TORCH
 #include <torch/extension.h>
-#endif
 #pragma pop_macro("__CUDA_ARCH__")
+#endif
 #endif
 
 #include <c10/util/Exception.h>

@@ -85,20 +85,11 @@ struct Value<at::Scalar> {
 }  // namespace index64::binding
 
 #ifdef INDEX64_HOST
-// For kernels/extension_memory.py. `use` is 0 to stop, 1 for lazy memory, 2 for memory in use.
+// For host/extension_memory.py. `use` is 0 to stop, 1 for lazy memory, 2 for memory in use.
 INDEX64_PUBLIC void index64_device_allocate(int use) {
   static c10::Allocator* const usual = c10::GetCPUAllocator();
   auto* device = c10::cuda::CUDACachingAllocator::get();
   device->written_at_once = use == 2;
   c10::SetCPUAllocator(use ? device : usual);
-}
-INDEX64_PUBLIC void index64_device_touch(const void* address, size_t bytes, bool write) {
-  index64::host::device_touch(address, bytes, write);
-}
-INDEX64_PUBLIC void index64_device_memset(void* address, int byte, size_t bytes) {
-  index64::host::device_memset(address, byte, bytes);
-}
-INDEX64_PUBLIC void index64_device_memcpy(void* to, const void* from, size_t bytes) {
-  index64::host::device_memcpy(to, from, bytes);
 }
 #endif

@@ -1,4 +1,4 @@
-// Describes C++ types to Python and carries values both ways. kernels/values.py is the other half.
+// Describes C++ types to Python and carries values both ways. binding/values.py is the other half.
 #pragma once
 
 #include <cstdint>
@@ -35,7 +35,7 @@ struct Argument {
 
 struct Type {
   const char* name;
-  const char* form;  // scalar, pointer, list, stream, string, tensor, tensors or other
+  const char* form;  // scalar, pointer(s), list, stream, string, tensor, tensors or other
   const char* element_name;
   char element_kind;  // b, i, u or f, and ? for what is no number
   int element_bytes;
@@ -68,6 +68,10 @@ Type type_of(const char* form, int count = 0) {
   return {"", form, name_of<Element>(), kind, sizeof(Sized), count, false};
 }
 
+// The type of a struct, however a parameter takes it.
+template <typename T>
+using Pointed = std::remove_cv_t<std::remove_pointer_t<std::decay_t<T>>>;
+
 template <typename T>
 constexpr bool kIsNumber = std::is_arithmetic_v<T> || std::is_enum_v<T>;
 
@@ -77,7 +81,7 @@ struct ElementOf {
 };
 template <typename T>
 struct ElementOf<T, std::void_t<typename T::value_type>> {
-  using type = typename T::value_type;
+  using type = std::remove_cv_t<typename T::value_type>;
 };
 
 // Containers are known by their shape, since including their headers would slow every build.
@@ -110,7 +114,7 @@ struct Value {
     if constexpr (std::is_same_v<T, cudaStream_t>) {
       return type_of<void>("stream");
     } else if constexpr (std::is_pointer_v<T>) {
-      return type_of<Pointee>("pointer");
+      return type_of<Pointee>(std::is_pointer_v<Pointee> ? "pointers" : "pointer");
     } else if constexpr (kIsNumber<T>) {
       return type_of<T>("scalar");
     } else if constexpr (std::is_same_v<T, dim3>) {

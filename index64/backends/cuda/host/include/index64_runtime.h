@@ -105,6 +105,13 @@ void note_byte_count(size_t bytes);
 // Says that code which a probe cannot watch is about to read or write this memory.
 void device_touch(const void* address, size_t bytes, bool write);
 
+// In a probe, marks memory as holding what a library made of `from`, and returns true.
+bool device_forget(void* address, size_t bytes, const void* from);
+// Says that the next launch is a library's, so that a probe names the line that called it.
+void note_library_call();
+// A kernel whose body was left out has been reached. The call is made again once it is built.
+void note_unbuilt(uint64_t kernel);
+
 // CUDA's last error, as its number.
 int& last_error();
 

@@ -5,6 +5,8 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
+#include <set>
 #include <thread>
 
 #include "shadow.h"
@@ -15,6 +17,10 @@ namespace {
 constexpr int kErrorInvalidConfiguration = 9;
 
 thread_local std::vector<LaunchRecord> launches;
+
+std::atomic<bool> meets_unbuilt;
+std::mutex unbuilt_mutex;
+std::set<uint64_t> unbuilt;
 
 const char* broken_limit(const LaunchConfig& config) {
   const dim3 grid = config.grid, block = config.block;
@@ -56,7 +62,7 @@ void run_all_blocks(const Grid& grid) {
   std::atomic<uint64_t> next{0};
   const auto work = [&] {
     enter_grid(grid);
-    for (uint64_t first; (first = next.fetch_add(batch)) < blocks;)
+    for (uint64_t first; (first = next.fetch_add(batch)) < blocks && !meets_unbuilt;)
       for (uint64_t block = first; block < std::min(first + batch, blocks); ++block)
         run_block(grid, block);
   };
@@ -81,7 +87,8 @@ void run_grid(const LaunchConfig& config, void (*run_threads)(const void*), cons
       for (unsigned x = 0; x < config.block.x; ++x) grid.thread_ids.push_back({x, y, z});
   if (probe::active) {
     probe::sample(grid);
-  } else {
+    probe::library_call = nullptr;
+  } else if (!meets_unbuilt) {
     run_all_blocks(grid);
   }
 }
@@ -111,6 +118,18 @@ void needs_gpu(const char* what, const char* file, int line) {
   char message[256];
   snprintf(message, sizeof message, "needs a GPU: %s. Run it with --device cuda", what);
   unsupported(message, file, line);
+}
+
+void note_unbuilt(uint64_t kernel) {
+  const std::lock_guard lock(unbuilt_mutex);
+  unbuilt.insert(kernel);
+  meets_unbuilt = true;
+}
+
+// One that has been met since it was last taken, or 0.
+INDEX64_EXPORT uint64_t index64_take_unbuilt() {
+  meets_unbuilt = false;
+  return unbuilt.empty() ? 0 : unbuilt.extract(unbuilt.begin()).value();
 }
 
 int& last_error() {

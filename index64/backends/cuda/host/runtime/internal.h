@@ -1,6 +1,7 @@
 // What the parts of the host runtime share.
 #pragma once
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -79,7 +80,7 @@ struct Event {
   int32_t column, sink, sink_line;
   char file[1024];
   char sink_file[1024];
-  char text[256];
+  char text[512];
 };
 
 struct Interval {
@@ -124,9 +125,16 @@ struct Region {
   std::vector<Fill> fills;  // memsets, applied to each page as it is backed
   bool is_signed = false;
   const Site* allocated_at = nullptr;
+  // If set, it writes each page in place of the pattern.
+  void (*compute)(size_t start, size_t stop) = nullptr;
   // If blocks that did not run would have written it: the starts and stops of what is known.
   bool incomplete = false;
   std::vector<int64_t> known = {};
+
+  bool knows(int64_t start, int64_t stop) const {
+    const auto after = std::upper_bound(known.begin(), known.end(), start);
+    return !incomplete || ((after - known.begin()) % 2 && stop <= *after);
+  }
 
   bool holds(const void* address, size_t bytes) const {
     const size_t offset = static_cast<const char*>(address) - memory.start;
@@ -137,6 +145,8 @@ struct Region {
 extern bool active;
 // The call of the allocation that is under way, if instrumented code made it.
 extern const Site* allocating;
+// The user's line that has launched the running kernel through a library.
+extern const Site* library_call;
 extern Manner manner;
 extern Limits limits;
 extern Harvest harvested;

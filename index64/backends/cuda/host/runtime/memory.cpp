@@ -118,13 +118,41 @@ void device_memcpy(void* to, const void* from, size_t bytes) {
   const Span source = locate(from, bytes, probe::kRead), target = locate(to, bytes, probe::kWrite);
   if (source.region == -2 || target.region == -2) return;
   if (bytes > kLargestProbedCopy && target.region >= 0) {
-    probe::note_launcher_access(target.region, target.start, target.stop, probe::kUnwatchedWrite);
+    device_forget(to, bytes, from);
     return;
   }
   device_touch(from, bytes, false);
   device_touch(to, bytes, true);
   probe::move_shadows(to, from, bytes);
   memmove(to, from, bytes);
+}
+
+bool device_forget(void* address, size_t bytes, const void* from) {
+  const Span span = locate(address, bytes, probe::kWrite);
+  if (span.region < 0) return span.region == -2;
+  if (const Span source = locate(from, bytes, probe::kRead); source.region >= 0)
+    if (probe::regions[source.region].knows(source.start, source.stop))
+      probe::note_launcher_access(source.region, source.start, source.stop, probe::kRead);
+  probe::regions[span.region].incomplete = true;
+  probe::regions[span.region].known.clear();
+  probe::note_launcher_access(span.region, span.start, span.stop, probe::kUnwatchedWrite);
+  return true;
+}
+
+void note_library_call() {
+  const probe::Site* site = std::exchange(probe::allocating, nullptr);
+  if (site && site->is(probe::kUsers)) probe::library_call = site;
+}
+
+// For torch's operators, which backends/watched_torch.py runs or stands in for.
+INDEX64_EXPORT void* index64_probe_malloc(size_t bytes) { return device_malloc(bytes); }
+INDEX64_EXPORT void index64_probe_note(int region, size_t start, size_t stop,
+                                       probe::AccessKind access) {
+  if (access == probe::kUnwatchedWrite) {
+    device_forget(probe::regions[region].memory.start + start, stop - start, nullptr);
+  } else if (start < stop) {
+    probe::note_launcher_access(region, start, stop, access);
+  }
 }
 
 void device_touch(const void* address, size_t bytes, bool write) {

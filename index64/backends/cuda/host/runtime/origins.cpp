@@ -34,6 +34,7 @@ Event& tell(const Origin& origin, bool lost, const Site* site) {
   if (origin.sign) value += std::string(" ") + origin.sign + " " + text_of(origin.right);
   snprintf(event.text, sizeof event.text, "%s does not fit in %s", value.c_str(),
            type_of(origin, lost).c_str());
+  if (!site->is(kUsers) && library_call && in_block()) site = library_call;
   snprintf(event.file, sizeof event.file, "%s", site->file);
   event.line = site->line;
   event.column = site->column;

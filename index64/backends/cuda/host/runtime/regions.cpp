@@ -12,7 +12,7 @@ uint8_t index64::host::index64_owners[kZones];
 namespace index64::host::probe {
 
 std::vector<Region> regions;
-const Site* allocating;
+const Site *allocating, *library_call;
 
 namespace {
 
@@ -59,7 +59,8 @@ void back(int index, size_t start, size_t stop) {
     if (!pages_of[index].insert(page).second) continue;
     ++page_count;
     const size_t end = std::min((page + 1) * kPageBytes, region.memory.bytes);
-    for (size_t at = page * kPageBytes; at < end;) {
+    if (region.compute) region.compute(page * kPageBytes, end);
+    for (size_t at = page * kPageBytes; at < end && !region.compute;) {
       const size_t phase = at % region.period, run = std::min(end - at, region.period - phase);
       memcpy(region.memory.start + at, region.pattern + phase, run);
       at += run;
@@ -79,6 +80,7 @@ size_t backed_pages() { return page_count; }
 void release_regions() {
   for (const Region& region : regions) unmap(region.memory);
   regions.clear();
+  library_call = nullptr;
   memset(index64_owners, 0, kZones);
   pages_of.clear();
   page_count = 0;
@@ -112,6 +114,17 @@ INDEX64_EXPORT void index64_probe_know_only(int index, const int64_t* edges, siz
   regions[index].incomplete = true;
   regions[index].known.assign(edges, edges + count);
 }
+
+INDEX64_EXPORT void index64_probe_compute(int index, void (*compute)(size_t, size_t)) {
+  regions[index].compute = compute;
+}
+
+INDEX64_EXPORT bool index64_probe_knows(int index, size_t start, size_t stop) {
+  return regions[index].knows(start, stop);
+}
+
+INDEX64_EXPORT int index64_probe_is_active() { return active; }
+INDEX64_EXPORT bool index64_probe_is_writable(int index) { return regions[index].writable; }
 
 INDEX64_EXPORT size_t index64_probe_backed_bytes() { return page_count * kPageBytes; }
 

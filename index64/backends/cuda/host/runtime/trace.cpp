@@ -173,8 +173,7 @@ bool is_known(int index, const void* address, size_t bytes) {
   const int64_t offset = static_cast<const char*>(address) - region.memory.start;
   const size_t byte = offset % kPageBytes;
   if (use_of(index, offset / kPageBytes).bits[kWrite][byte / 64] >> byte % 64 & 1) return true;
-  const auto after = std::upper_bound(region.known.begin(), region.known.end(), offset);
-  return (after - region.known.begin()) % 2 && offset + static_cast<int64_t>(bytes) <= *after;
+  return region.knows(offset, offset + bytes);
 }
 
 Event& add_event(EventKind kind) {

@@ -29,7 +29,33 @@ INDEX64_STORE(__stwt)
 #undef INDEX64_LOAD
 #undef INDEX64_STORE
 
-// Its result is of use only to inline PTX.
+namespace index64::host {
+
+// A shared address has 32 bits: the number of a window on this thread's memory, and a place in it.
+constexpr unsigned kWindowBits = 24, kWindows = 64;
+inline thread_local uintptr_t shared_windows[kWindows];
+
+inline size_t to_shared(uintptr_t address) {
+  constexpr uintptr_t kMargin = 1 << 20;
+  size_t window = 0;
+  for (; window < kWindows - 1 && shared_windows[window]; ++window)
+    if (address - shared_windows[window] - kMargin < (1 << kWindowBits) - 2 * kMargin) break;
+  if (!shared_windows[window]) shared_windows[window] = (address / kMargin - 4) * kMargin;
+  return (window << kWindowBits) + (address - shared_windows[window]);
+}
+
+inline uintptr_t from_shared(size_t address) {
+  return shared_windows[(address >> kWindowBits) % kWindows] + address % (1 << kWindowBits);
+}
+
+}  // namespace index64::host
+
 inline size_t __cvta_generic_to_shared(const void* address) {
+  return index64::host::to_shared(reinterpret_cast<uintptr_t>(address));
+}
+inline void* __cvta_shared_to_generic(size_t address) {
+  return reinterpret_cast<void*>(index64::host::from_shared(address));
+}
+inline size_t __cvta_generic_to_global(const void* address) {
   return reinterpret_cast<size_t>(address);
 }

@@ -2,14 +2,19 @@
 #pragma once
 
 #include <assert.h>
+#include <ctype.h>
+#include <float.h>
 #include <limits.h>
 #include <math.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
+#include <cmath>
+#include <cstdlib>
 #include <new>
 #include <type_traits>
 #include <utility>
@@ -47,6 +52,7 @@
 #define __noinline__
 #define __launch_bounds__(...)
 #define __maxnreg__(...)
+#define __cluster_dims__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __builtin_align__(bytes) __align__(bytes)
 #define CUDART_CB

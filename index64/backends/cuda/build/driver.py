@@ -1,0 +1,76 @@
+"""Stands in for the compiler, to keep each file's object and torch's parsed headers in the cache.
+
+ninja runs it, so it imports nothing but the standard library.
+"""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from index64.backends.cuda.ir.compiler import compile_file, front_end
+
+# Flags of ours: a file of the user's, which makes the build a traced one; that there are several
+# files to link; and a digest of our own headers.
+USERS_FILE, LINKED, HEADERS = "--index64-user=", "--index64-linked", "--index64-headers="
+# A source that has this line starts with the header that is worth parsing only once.
+USES_TORCH, _TORCH_BASE = "// It uses torch.", "index64_torch_base.h"
+_HOME = str(Path(__file__).resolve().parent.parent)
+_WITH_A_PATH = ("-c", "-o", "-MF", "--dependency-output")
+_FOR_NINJA = ("-MMD", "-MD", "--generate-dependencies-with-compile")
+
+
+def _entry(cache: str, label: str, *ingredients: object) -> Path:
+    key = hashlib.sha256(ascii(ingredients).encode()).hexdigest()[:24]
+    folder = Path(cache, f"{label}-{key}")
+    folder.mkdir(exist_ok=True)
+    os.utime(folder)
+    return folder
+
+
+def _parsed_torch(cache: str, front: Sequence[str], digest: Sequence[str]) -> list[str]:
+    """The flags that bring in torch's headers as clang has parsed them, for any project."""
+    common = [word for word in front if not word.startswith("-I") or _HOME in word]
+    parsed = _entry(cache, "torch", common, digest) / "headers.pch"
+    with open(parsed.with_name("flock"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        source = Path(_HOME, "binding", "include", _TORCH_BASE)
+        command = [*common, "-fpch-instantiate-templates", "-xc++-header", source, "-o", parsed]
+        if not parsed.exists() and subprocess.call(command, stderr=subprocess.DEVNULL):
+            return []  # the file's own build shows the error
+    return ["-include-pch", str(parsed), "-Xclang", "-fno-validate-pch"]
+
+
+def main(cache: str, compiler: str, zig: str, arguments: Sequence[str]) -> int:
+    if "-c" not in arguments:
+        os.execv(compiler, [compiler, *arguments])
+    ours = [word for word in arguments if word.startswith("--index64-")]
+    words, flags, paths = iter(w for w in arguments if w not in ours), [], {}
+    for word in words:
+        if word in _WITH_A_PATH:
+            paths[word] = next(words)
+        elif word not in _FOR_NINJA:
+            # torch names each build anew.
+            flags.append("-DTORCH_EXTENSION_NAME=index64" if "EXTENSION_NAME=" in word else word)
+    source, target = paths["-c"], paths["-o"]
+    text = Path(source).read_text("latin-1")
+    kept = None
+    if LINKED in ours:
+        kept = _entry(cache, "object", compiler, zig, ours, flags, text) / "unit.o"
+        if kept.exists():
+            shutil.copyfile(kept, target)
+            return 0
+    if zig:
+        users = {word.removeprefix(USERS_FILE) for word in ours if word.startswith(USERS_FILE)}
+        front = front_end(zig, flags, traced=bool(users))
+        if USES_TORCH in text:
+            front += _parsed_torch(cache, front, [w for w in ours if w.startswith(HEADERS)])
+        status = compile_file(front, source, target, users, LINKED in ours)
+    else:
+        status = subprocess.call([compiler, *flags, "-c", source, "-o", target])
+    if kept and not status:
+        Path(shutil.copyfile(target, kept.with_suffix(f".{os.getpid()}"))).replace(kept)
+    return status

@@ -1,0 +1,54 @@
+"""Says why a build failed, in the user's own lines, and what to do about it."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from index64.backends.cuda.build.compiler_output import CALL_SITE, Diagnostic, last_words, show
+from index64.backends.cuda.build.host_copy import HostCopy
+from index64.backends.cuda.build.request import BuildRequest
+from index64.backends.cuda.build.shim import no_such_function
+from index64.backends.cuda.build.toolchain import demangle
+from index64.backends.cuda.source.nearby import advice_on_definition, advice_on_header
+from index64.model.errors import BuildError, CallError, Index64Error, Unsupported
+
+_MISSING_HEADER = re.compile(r"'([^']+)' file not found|(\S+): No such file")
+
+
+def explain_on_host(
+    request: BuildRequest, copy: HostCopy, errors: list[Diagnostic], output: str
+) -> Index64Error:
+    for error in errors:
+        if feature := copy.gpu_feature(error):
+            message = f"needs a GPU: the host cannot run {feature}\n{show([error], copy.texts)}"
+            return Unsupported(message, error.location)
+    # An error may only follow from a declaration that was set aside, so show that one first.
+    words = {word for error in errors for word in re.findall(r"'(\w+)'", error.text)}
+    causes = [
+        part.error
+        for part in copy.set_aside.values()
+        if words & {part.declaration.name, *(token.text for token in part.declaration.head[-1:])}
+    ]
+    return explain(request, copy.texts, list(dict.fromkeys(causes + errors)), output)
+
+
+def explain(
+    request: BuildRequest, texts: Mapping[Path, str], errors: list[Diagnostic], output: str
+) -> Index64Error:
+    name = Path(request.source).name
+    in_source = [error for error in errors if error.file != Path(CALL_SITE)]
+    if errors and not in_source and request.wrapper:
+        return CallError(f"the call does not suit the function: {errors[0].text[:300]}")
+    if errors and not in_source:
+        function = request.functions[min(errors[0].line, len(request.functions)) - 1]
+        return CallError(no_such_function(function, texts, errors[0].text))
+    if symbol := re.search(r"undefined symbol: (\S+)", output):
+        missing = demangle(symbol[1])
+        advice = advice_on_definition(missing, texts)
+        return BuildError(f"{name} uses {missing}, which it does not define: {advice}")
+    if not errors:
+        return BuildError(f"{name} does not build:\n{last_words(output)}")
+    header = _MISSING_HEADER.search(in_source[0].text)
+    advice = f"\n{advice_on_header(header[1] or header[2], in_source[0].file)}" if header else ""
+    name = in_source[0].file.name if request.other_sources else name
+    return BuildError(f"{name} does not compile:\n{show(in_source, texts)}{advice}")

@@ -1,0 +1,45 @@
+"""Learns which instantiations of its kernel templates a call reaches, and keeps that for later."""
+
+import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from index64.backends.cuda.build.cache import library_path
+from index64.backends.cuda.build.library import load_runtime
+from index64.backends.cuda.build.request import BuildRequest
+from index64.model.errors import Again
+from index64.reports.files import write_atomically
+
+_wanted: dict[Path, frozenset[int]] = {}
+
+
+def _file(request: BuildRequest) -> Path:
+    """It outlives an edit of the sources, so that the next check takes one build."""
+    call = request.source, request.other_sources, request.functions, request.defines
+    return library_path("kernels", call, request.wrapper).with_name("wanted.txt")
+
+
+def wanted_kernels(request: BuildRequest) -> frozenset[int]:
+    if (file := _file(request)) not in _wanted:
+        _wanted[file] = frozenset()
+        with suppress(OSError, ValueError):
+            _wanted[file] = frozenset(map(int, file.read_text().split()))
+    return _wanted[file]
+
+
+@contextmanager
+def rebuilding(request: BuildRequest) -> Iterator[None]:
+    """Around a call. If it has met a kernel with no body, nothing else that came of it counts."""
+    try:
+        yield
+    finally:
+        if request.backend != "cuda":
+            take = load_runtime().index64_take_unbuilt
+            take.restype = ctypes.c_uint64
+            if met := frozenset(iter(take, 0)):
+                file = _file(request)
+                _wanted[file] |= met
+                file.parent.mkdir(exist_ok=True)
+                write_atomically(file, " ".join(map(str, sorted(_wanted[file]))))
+                raise Again

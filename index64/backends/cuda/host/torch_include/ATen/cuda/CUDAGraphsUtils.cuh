@@ -1,0 +1,5 @@
+#pragma once
+
+#include <ATen/cuda/CUDAGeneratorImpl.h>
+
+#include <ATen/cuda/detail/UnpackRaw.cuh>

@@ -1,0 +1,91 @@
+"""Inputs with structure: each is a function of flat position, so any part can be made alone."""
+
+from dataclasses import dataclass
+
+import torch
+
+# Odd times a power of two, so that an offset that has wrapped reads other values.
+INDEX_PERIOD = 5 * 2**14
+UNIFORM_PERIOD = 19 * 2**14
+_SHORT_SEGMENT = 16
+
+
+def noise(position: torch.Tensor, bound: int) -> torch.Tensor:
+    """Well-mixed int64 values from 0 to `bound - 1`, the same for the same positions."""
+    mixed = (position + 1) * 0x2545F4914F6CDD1D
+    mixed = (mixed ^ (mixed >> 29)) * 0x5851F42D4C957F2D
+    return ((mixed ^ (mixed >> 32)) & (2**63 - 1)) % bound
+
+
+@dataclass(frozen=True)
+class Positions:
+    """Below `bound`. The first and the last reach it."""
+
+    bound: int
+    last: int
+
+    def __call__(self, position: torch.Tensor) -> torch.Tensor:
+        values = noise(position, self.bound)
+        values[position == 1] = 0
+        values[(position == 0) | (position == self.last)] = self.bound - 1
+        return values
+
+
+@dataclass(frozen=True)
+class DistinctPositions(Positions):
+    """Spread evenly, and taken from the two ends in turn."""
+
+    def __call__(self, position: torch.Tensor) -> torch.Tensor:
+        rank = torch.where(position % 2 == 0, position // 2, self.last - position // 2)
+        return self.bound - 1 - rank * ((self.bound - 1) // max(self.last, 1))
+
+
+@dataclass(frozen=True)
+class Lengths:
+    bound: int
+    last: int
+
+    def __call__(self, position: torch.Tensor) -> torch.Tensor:
+        return Positions(self.bound, self.last)(position) + 1
+
+
+@dataclass(frozen=True)
+class Offsets:
+    """Short segments around one that has all the rest: its length passes each boundary that the
+    total passes, and so do the starts of those after it."""
+
+    segments: int
+    total: int
+
+    def __call__(self, position: torch.Tensor) -> torch.Tensor:
+        count, total = self.segments, self.total
+        if total < count:
+            return (position // (count // max(total, 1))).clamp(max=total)
+        step = min(total // count, _SHORT_SEGMENT)
+        uneven = (position % 3) * (position < count) * (step > 2)
+        late = total - (count - position) * step
+        return torch.where(2 * position < count, position * step, late) + uneven
+
+
+@dataclass(frozen=True)
+class Given:
+    values: tuple[int | float, ...]
+
+    def __call__(self, position: torch.Tensor) -> torch.Tensor:
+        is_real = any(isinstance(each, float) for each in self.values)
+        return torch.tensor(self.values, dtype=torch.float64 if is_real else torch.int64)[position]
+
+
+@dataclass(frozen=True)
+class Uniform:
+    low: int | float
+    high: int | float
+    is_whole: bool
+    # As for positions: wherever this is equal, any slice of the values suits another size.
+    bound = 0
+
+    def __call__(self, position: torch.Tensor) -> torch.Tensor:
+        if self.is_whole:
+            return noise(position, int(self.high) - int(self.low) + 1) + int(self.low)
+        share = noise(position, 2**24).double() / 2**24
+        return self.low + (share * (self.high - self.low) if self.high > self.low else 0 * share)
