@@ -5,8 +5,6 @@ Each is imported when it is needed: the compiler driver below must start without
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:

@@ -37,8 +37,8 @@ def _parsed_torch(cache: str, front: Sequence[str], digest: Sequence[str]) -> li
     parsed = _entry(cache, "torch", common, digest) / "headers.pch"
     with open(parsed.with_name("flock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        source = Path(_HOME, "binding", "include", _TORCH_BASE)
-        command = [*common, "-fpch-instantiate-templates", "-xc++-header", source, "-o", parsed]
+        source = f"{_HOME}/binding/include/{_TORCH_BASE}"
+        command = [*common, "-fpch-instantiate-templates", "-xc++-header", source, f"-o{parsed}"]
         if not parsed.exists() and subprocess.call(command, stderr=subprocess.DEVNULL):
             return []  # the file's own build shows the error
     return ["-include-pch", str(parsed), "-Xclang", "-fno-validate-pch"]

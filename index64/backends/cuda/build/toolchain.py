@@ -161,7 +161,7 @@ def path_with_ninja() -> str:
 
 
 def cuda_version() -> tuple[int, ...]:
-    """Of the toolkit if there is one, else of torch's CUDA, else the oldest that is stood in for."""
+    """Of the toolkit, else of torch's CUDA, else the oldest that is stood in for."""
     home = cuda_home()
     nvcc = _identify(f"{home}/bin/nvcc") if home else None
     release = re.search(r"release (\d+\.\d+)", nvcc.version) if nvcc else None

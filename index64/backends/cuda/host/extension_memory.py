@@ -10,7 +10,7 @@ from index64.backends.cuda.host.watched_torch import WatchedTorch
 _STOP, _LAZY, _IN_USE = range(3)
 
 
-class ExtensionMemory(WatchedTorch):
+class ExtensionMemory(WatchedTorch):  # type: ignore[no-untyped-call]
     def __init__(self, library: ctypes.CDLL) -> None:
         super().__init__()
         self._library = library

@@ -98,7 +98,7 @@ class Span:
         if elements is None:
             runtime().index64_probe_back(self.region, self.start, self.stop)
             return
-        for page in ((self.start + elements * itemsize) // _PAGE).unique().tolist():
+        for page in set(((self.start + elements * itemsize) // _PAGE).tolist()):
             runtime().index64_probe_back(self.region, page * _PAGE, page * _PAGE + 1)
 
     def note(self, access: Access) -> None:

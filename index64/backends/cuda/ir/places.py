@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 _FIELD = re.compile(r'(\w+): (?:"([^"]*)"|!?(\w+))')
-# These only take floats apart and put them together, or mix random bits, and no index goes through them.
+# These take floats apart, put them together or mix random bits: no index goes through them.
 _NUMBER_FORMATS = re.compile(
     r"/(float16_\w+|float_math|rounding|cuda_[bf][fp]\w+|curand_kernel)\.h$"
     r"|/util/(Half|BFloat16|Float8_\w+|floating_point_utils|bit_cast)(-inl)?\.h$"
