@@ -17,7 +17,7 @@ STRUCTURES = {
     "host::probe::Event": tracer._Event,
     "host::probe::Harvest": tracer._Harvest,
     "host::probe::Manner": tracer._Manner,
-    "host::probe::Limits": tracer._Limits,
+    "host::probe::Limits": tracer.RawLimits,
     "host::LaunchConfig": tracer.LaunchConfig,
 }
 ENUMERATIONS = {

@@ -5,7 +5,9 @@ Each is imported when it is needed: the compiler driver below must start without
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import sys
+from functools import cache
+from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
     import torch
@@ -20,16 +22,38 @@ def target_for(operator: Operator, device: torch.device | str) -> Target:
 
     from index64.backends.cuda.targets import CudaOnGpu, CudaOnHost
     from index64.backends.python import PythonCallable
+    from index64.backends.python.requirement import host_problem
+    from index64.model.errors import ToolchainError
     from index64.model.operators import Kernel
 
     device = torch.device(device)
     if isinstance(operator.kernel, Kernel):
         return (CudaOnHost if device.type == "cpu" else CudaOnGpu)(operator, device)
     own = getattr(type(operator.kernel), "index64_target", None)
-    return own(operator.kernel, device) if own else PythonCallable(operator.kernel)
+    if own:
+        return cast("Target", own(operator.kernel, device))
+    if device.type == "cpu" and _launches_triton(operator):
+        if problem := host_problem():
+            raise ToolchainError(problem)
+        from index64.backends.triton.target import TritonOnHost
+
+        return TritonOnHost(operator.kernel)
+    return PythonCallable(operator.kernel)
+
+
+@cache
+def _launches_triton(operator: Operator) -> bool:
+    from index64.backends.python.called import Called
+    from index64.backends.python.reach import triton_kernels
+
+    if isinstance(operator.kernel, Called):
+        return "triton" in sys.modules
+    return any(triton_kernels(operator.kernel))
 
 
 def program_for(sources: Sources) -> Program:
     from index64.backends.cuda.program import CudaProgram
+    from index64.backends.python.program import PythonProgram
 
-    return CudaProgram(sources)
+    is_python = sources.module or any(file.suffix == ".py" for file in sources.files)
+    return (PythonProgram if is_python else CudaProgram)(sources)

@@ -1,5 +1,6 @@
 """What a back end provides. docs/architecture.md says how to add one."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ class Target(Protocol):
     cpu_name: str = "cpu"
     # Whether `tracer` works. Otherwise a probe is a whole launch.
     traceable: bool = False
+    # Past this offset a whole launch is too slow, and the size is probed.
+    largest_whole: float = math.inf
     # Set if the code never runs on this device.
     excluded: Verdict | None = None
 

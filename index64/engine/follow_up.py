@@ -50,6 +50,14 @@ class FollowUp:
         self._sample = sample
         self._attempt = attempt
         self._faults: dict[object, _Fault] = {}
+        self._sampled: dict[object, Verdict] = {}
+
+    def _sample_once(self, case: Case, values: bool) -> Verdict:
+        """The faults of one kernel are mostly bisected through the same sizes."""
+        key = case.origin, case.dtype, case.describe(), values
+        if key not in self._sampled:
+            self._sampled[key] = self._sample(case, values)
+        return self._sampled[key]
 
     def diagnose(self, case: Case, attempt: Attempt) -> Diagnosed:
         try:
@@ -98,14 +106,15 @@ class FollowUp:
 
         def judge(smaller: Case) -> Verdict:
             found = (
-                self._sample(smaller, by_values)
+                self._sample_once(smaller, by_values)
                 if by_probe
                 else self._attempt(replace(smaller, probed=False)).verdict
             )
             if not by_probe or found.outcome != "failed":
                 return found
-            # Where only other faults show, this one is not there.
-            return next((e for e in (found, *found.others) if e.location == line), Verdict())
+            # Where only other faults show, they may hide this one.
+            hidden = Verdict("skipped", "not_probed")
+            return next((e for e in (found, *found.others) if e.location == line), hidden)
 
         # Only a line tells that two failures are one fault.
         key = case.origin, case.dtype, line

@@ -1,7 +1,7 @@
 """Runs a case's launcher under a tracer, as often as it takes to know how to sample it."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from dataclasses import replace
 
 import torch
 
@@ -84,7 +84,7 @@ def _run(
         tensors = {n: _allocate(tracer, spec, seeds[n], given.get(n)) for n, spec in passed.items()}
         launched = launch(case, tracer.kernel, Tensors(**tensors), torch.device("cpu"))
         sampler.note_launcher()
-        trace.launched = launched.verdict
+        trace.launched, trace.variants = launched.verdict, tracer.variants()
         kernels = len(trace.kernels_only().launches)
         needed = trace.starved or trace.unsettled or kernels <= _FEW_LAUNCHES
         if sampler.restart or (may_demand and needed and plan.want(sampler.knowledge.demands)):
@@ -188,4 +188,20 @@ def trace_case(case: Case, manner: Manner, thorough: bool = False, values: bool 
 
 
 def probe(case: Case, values: bool = True) -> Verdict:
-    return judge(case, partial(trace_case, values=values))
+    """Of the first way of launching that fails, or else of the first that does not pass."""
+    traces: list[Trace] = []
+    verdicts: list[Verdict] = []
+
+    def tracing(case: Case, manner: Manner, thorough: bool = False) -> Trace:
+        compares = values and bool(case.goldens or not verdicts)
+        traces.append(trace_case(case, manner._replace(variant=len(verdicts)), thorough, compares))
+        return traces[-1]
+
+    while not verdicts or len(verdicts) < traces[0].variants[0]:
+        traces.clear()
+        verdict, way = judge(case, tracing), traces[0].variants[1]
+        if verdict.outcome == "failed":
+            return replace(verdict, reason=f"{verdict.reason}\nWith {way}.") if way else verdict
+        verdicts.append(verdict)
+    # A GPU's autotuner, too, passes over a way that cannot be compiled.
+    return min(verdicts, key=lambda each: {"passed": 1, "refused": 2}.get(each.outcome, 0))

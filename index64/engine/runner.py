@@ -138,7 +138,8 @@ class Runner:
         if not target.traceable:
             return self._launch_whole(case, "probe")
         verdict = self.sample(case)
-        if verdict.doubt and case.max_offset <= (_CONFIRM_LIMIT if case.size.probe else _CHEAP):
+        limit = min(_CONFIRM_LIMIT if case.size.probe else _CHEAP, target.largest_whole)
+        if verdict.doubt and case.max_offset <= limit:
             return self._confirmed(case, verdict, verdict.doubt)
         return Attempt(verdict, mode, first)
 

@@ -20,7 +20,8 @@ _GPU_PROBE_LIMITS = {"quick": 2**37, "nightly": 2**40}
 def select_cases(origin: Origin, settings: Settings, device: Device) -> Iterator[Case]:
     """The cases of a run. Nothing here depends on free memory: all workers must agree."""
     operator, on_gpu = origin.operator, device.is_gpu
-    traceable = target_for(operator, device.torch).traceable
+    target = target_for(operator, device.torch)
+    traceable = target.traceable
     limit = VERIFY_LIMIT if on_gpu or settings.mode != "auto" else HOST_VERIFY_LIMIT
     for case in all_cases(origin):
         tier = case.size.tier
@@ -33,7 +34,8 @@ def select_cases(origin: Origin, settings: Settings, device: Device) -> Iterator
         ):
             continue
         rehearsal = origin.source.rehearsed and tier == "small" and traceable
-        if settings.mode == "probe" or (settings.mode == "auto" and rehearsal):
+        only_probed = rehearsal or case.max_offset > target.largest_whole
+        if settings.mode == "probe" or (settings.mode == "auto" and only_probed):
             yield replace(case, probed=True)
         elif tier in ("small", "quick") or (asked and case.max_offset <= limit):
             yield case

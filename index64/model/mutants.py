@@ -18,8 +18,8 @@ class Mutant:
 
     @property
     def name(self) -> str:
-        return f"{self.file.name}:{self.line}:{self.column}-{self.new}"
+        return f"{self.file.name}:{self.line}:{self.column}-{self.new or 'removed'}"
 
     @property
     def change(self) -> str:
-        return f"{self.old} -> {self.new} in `{self.site}`"
+        return f"{self.old} -> {self.new or 'nothing'} in `{self.site}`"

@@ -57,4 +57,6 @@ def _find(origin: Origin) -> Operator:
     if not (operator := _operators(origin.source).get(origin.name)):
         raise Index64Error(f"{origin.source} no longer defines {origin.name} when read again")
     kernel, dtypes = origin.kernel or operator.kernel, origin.dtypes or operator.dtypes
+    if origin.kernel and hasattr(kernel, "applied_to"):
+        kernel = kernel.applied_to(operator.kernel)
     return replace(operator, kernel=kernel, dtypes=dtypes)

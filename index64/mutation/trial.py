@@ -19,7 +19,6 @@ from index64.reports.text import first_line, some_of
 # A refusal fails too: the unchanged kernel passes that size, as --strict would insist.
 _FAILURES = ("failed", "refused")
 _UNUSABLE = ("build", "unsupported", "harness")
-_LIMITS = {"int": 2**31, "unsigned": 2**32}
 
 
 class Trials:
@@ -82,7 +81,7 @@ class _Subject:
     def __init__(self, trials: Trials, mutant: Mutant, origin: Origin) -> None:
         operator = origin.operator
         self.origin = origin
-        self._trials, self._limit = trials, _LIMITS[mutant.new]
+        self._trials, self._limit = trials, 2**32 if mutant.new == "unsigned" else 2**31
         self._can_probe = "probe" in operator.modes
         dtypes = (cheapest_dtype(operator),)
         changed = replace(origin, kernel=target_for(operator, "cpu").mutated(mutant), dtypes=dtypes)

@@ -89,14 +89,14 @@ def decision(loss: Event, trace: Trace) -> str:
 def _cure(loss: Event) -> str:
     if loss.kind == Kind.ROUNDING:
         return "a float32 holds an index. Use integers, or a double."
+    if " << " in loss.text:
+        return "a 32-bit value is shifted. Widen it before the shift."
     if loss.kind == Kind.NARROWING:
         if loss.sink == Sink.LAUNCH:
             return "a count is narrowed on its way to the launch. Cap it in 64 bits first."
         return "a value is narrowed. Widen what receives it."
     if loss.block < 0:
         return "a size is worked out in 32 bits. Widen before the arithmetic."
-    if " << " in loss.text:
-        return "a 32-bit value is shifted. Widen it before the shift."
     if " * " not in loss.text:
         return "a 32-bit sum or loop counter passes its limit. Make it 64-bit."
     if loss.kind == Kind.UNSIGNED_WRAP:

@@ -110,7 +110,7 @@ def _by_cause(seen: Examination, symptom: Verdict) -> Verdict | None:
             each
             for each in faults
             if each.kind == Kind.SIGNED_OVERFLOW or each.block >= 0 or each.sink != Sink.BRANCH
-        ]
+        ] or [e for e in seen.suspects() if e.kind == Kind.SIGNED_OVERFLOW and e.block < 0]
     if not faults:
         return None
     # The symptom goes with the last loss to reach its line.
@@ -188,6 +188,7 @@ def judge(case: Case, tracing: Tracing) -> Verdict:
     is_weak = verdict.outcome == "passed" and is_blind and case.tensor_bytes >= 2**31
     return replace(
         verdict,
+        others=tuple(replace(each, allocated=trace.allocated) for each in verdict.others),
         grids=trace.launched.grids,
         allocated=trace.allocated,
         peak_bytes=trace.backed_bytes,

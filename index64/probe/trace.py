@@ -68,6 +68,8 @@ class Trace:
     # By region: a wrong value that is only what the launcher filled it with beforehand.
     wrong_fill: dict[int, Verdict] = field(default_factory=dict)
     backed_bytes: int = 0
+    # As `Tracer.variants` gives them.
+    variants: tuple[int, str] = (1, "")
     # The size of all that the launcher allocated.
     allocated: int = 0
 

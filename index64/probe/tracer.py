@@ -110,6 +110,8 @@ class Manner(NamedTuple):
     steady: bool = False
     # The sites of arithmetic that is meant to wrap.
     on_purpose: frozenset[str] = frozenset()
+    # Which way the launcher goes, where a GPU would choose by timing.
+    variant: int = 0
 
 
 class Limits(NamedTuple):
@@ -177,6 +179,10 @@ class Tracer(Protocol):
     def fill(self, region: int, start: int, stop: int, word: int) -> None:
         """Repeats an aligned 8-byte word. It is asked for only in a steady run."""
         return None
+
+    def variants(self) -> tuple[int, str]:
+        """After a run: how many ways the launcher can go, and which it went."""
+        return 1, ""
 
     def backed_bytes(self) -> int:
         return 0

@@ -71,7 +71,7 @@ class _Manner(ctypes.Structure):
     _fields_ = (("widened", ctypes.c_bool), ("steady", ctypes.c_bool))
 
 
-class _Limits(ctypes.Structure):
+class RawLimits(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.c_uint64) for name in Limits._fields[:-1]),
         ("sampled", ctypes.c_bool),
@@ -153,7 +153,9 @@ class HostTracer(Tracer):
         return Harvest(rows, events, *(getattr(raw, field[0]) for field in raw._fields_[4:]))
 
     def run(self, first: int, count: int, thread: int, limits: Limits) -> None:
-        self._runtime.index64_probe_run_blocks(first, count, thread, ctypes.byref(_Limits(*limits)))
+        self._runtime.index64_probe_run_blocks(
+            first, count, thread, ctypes.byref(RawLimits(*limits))
+        )
 
     def contents(self, region: int, start: int, stop: int) -> torch.Tensor:
         self._runtime.index64_probe_back(region, start, stop)

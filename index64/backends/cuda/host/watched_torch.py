@@ -53,6 +53,15 @@ def _is_large(tensor: torch.Tensor) -> bool:
     return tensor.nbytes > most or (span is not None and span.nbytes > _MOST_INTEGERS)
 
 
+def read_by_launcher(tensor: torch.Tensor) -> None:
+    """Before its memory is read with no operator, as by `tolist`."""
+    if span := Span.of(tensor):
+        if _is_large(tensor):
+            raise Unsupported("it cannot be probed: the launcher reads all of a large tensor")
+        span.back()
+        span.note(Access.READ)
+
+
 def _shapes_only(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """The result on torch's meta device, or None where its shape depends on the data."""
 

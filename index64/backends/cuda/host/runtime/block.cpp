@@ -122,8 +122,9 @@ Fiber* Block::next_fiber() {
   if (ready_begin_ == ready_end_ && state.started < state.thread_count) {
     if (idle_count_ > 0) return running_ = idle_[--idle_count_];
     if (!stacks_) {
+      // Shared, so that it does not count towards a cap on what the launcher allocates.
       void* memory = mmap(nullptr, kMaxThreads * kStackBytes, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+                          MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
       if (memory == MAP_FAILED) trap("out of memory for thread stacks", __FILE__, __LINE__);
       stacks_ = static_cast<char*>(memory);
       madvise(stacks_, kMaxThreads * kStackBytes, MADV_NOHUGEPAGE);

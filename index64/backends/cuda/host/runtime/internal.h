@@ -170,6 +170,10 @@ Event& add_event(EventKind kind);
 [[noreturn]] void halt(EventKind kind, const char* message, const char* file, int line);
 void on_timer();
 void sample(const Grid& grid);
+// For a block that another back end runs. `within_block` is false if the block was abandoned.
+void enter_block(int64_t number, const Limits& limits);
+bool within_block(void (*work)(const void*), const void* argument);
+void leave_block();
 void record(const void* address, size_t bytes, AccessKind access, const void* code_address);
 void record(int region, const void* address, size_t bytes, AccessKind access,
             const void* code_address, const Site* site);

@@ -200,6 +200,21 @@ bool first_report(const void* site) {
   return true;
 }
 
+void enter_block(int64_t number, const Limits& given) {
+  block = number;
+  limits = given;
+}
+
+bool within_block(void (*work)(const void*), const void* argument) {
+  if (sigsetjmp(block_exit, 0) != 0) return busy = 0, running = false;
+  running = true;
+  work(argument);
+  running = false;
+  return true;
+}
+
+void leave_block() { close_block(); }
+
 void sample(const Grid& launched) {
   grid = &launched;
   reported.clear();

@@ -1,0 +1,122 @@
+"""Within its context, code that is written for a GPU finds one, and its tensors are on the host."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from index64.backends.cuda.host.watched_torch import read_by_launcher
+
+# The first capability that has float8, and the last before descriptors become hardware.
+PROPERTIES = SimpleNamespace(
+    name="NVIDIA index64 host",
+    major=8,
+    minor=9,
+    multi_processor_count=132,
+    total_memory=80 * 2**30,
+    warp_size=32,
+    regs_per_multiprocessor=2**16,
+    max_threads_per_block=1024,
+    max_threads_per_multi_processor=2048,
+    shared_memory_per_block=48 * 2**10,
+    shared_memory_per_block_optin=227 * 2**10,
+    shared_memory_per_multiprocessor=228 * 2**10,
+    L2_cache_size=50 * 2**20,
+)
+_GPU, _TENSOR = torch.device("cuda", 0), torch.Tensor
+
+
+class _Idle:
+    """A stream, an event or a guard, none of which has anything to do."""
+
+    cuda_stream = idx = 0
+    device = _GPU
+
+    def __init__(self, *_: object, **__: object) -> None:
+        self.synchronize = self.record = self.wait = _always(None)
+        self.wait_stream = self.wait_event = _always(None)
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, *_: object) -> None:
+        return None
+
+
+def _always(answer: object) -> Callable[..., Any]:
+    return lambda *_, **__: answer
+
+
+_OF_ANY_DEVICE = {
+    **dict.fromkeys(("synchronize", "empty_cache"), _always(None)),
+    "is_available": _always(True),
+    "device_count": _always(1),
+    "current_stream": _Idle,
+}
+_CUDA: dict[str, Any] = {
+    **_OF_ANY_DEVICE,
+    **dict.fromkeys(("device", "device_of", "stream", "default_stream", "Stream", "Event"), _Idle),
+    **dict.fromkeys(("set_device", "init", "_lazy_init"), _always(None)),
+    "current_device": _always(0),
+    "is_bf16_supported": _always(True),
+    "is_current_stream_capturing": _always(False),
+    "get_device_properties": _always(PROPERTIES),
+    "get_device_name": _always(PROPERTIES.name),
+    "get_device_capability": _always((PROPERTIES.major, PROPERTIES.minor)),
+    "mem_get_info": _always((PROPERTIES.total_memory,) * 2),
+}
+_ACCELERATOR: dict[str, Any] = {
+    **_OF_ANY_DEVICE,
+    "current_accelerator": _always(torch.device("cuda")),
+    "current_device_index": _always(0),
+    "device_index": _Idle,
+}
+_ANSWERS: dict[Any, Any] = {
+    **{getattr(_TENSOR, name).__get__: name == "is_cuda" for name in ("is_cuda", "is_cpu")},
+    _TENSOR.device.__get__: _GPU,
+    _TENSOR.get_device: 0,
+    _TENSOR.record_stream: None,
+}
+_READS_MEMORY = (_TENSOR.tolist, _TENSOR.numpy, _TENSOR.__array__, _TENSOR.__repr__)
+
+
+def _on_host(device: Any) -> Any:
+    is_gpu = isinstance(device, str | torch.device) and str(device).startswith("cuda")
+    return "cpu" if is_gpu else device
+
+
+class _TensorsOnGpu(TorchFunctionMode):
+    def __torch_function__(
+        self,
+        func: Any,
+        types: object,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> Any:
+        if func in _ANSWERS:
+            return _ANSWERS[func]
+        if func in (_TENSOR.cuda, _TENSOR.pin_memory):
+            return args[0]
+        if func in _READS_MEMORY:
+            read_by_launcher(args[0])
+        kwargs = {name: value for name, value in (kwargs or {}).items() if name != "pin_memory"}
+        if (device := kwargs.get("device")) is not None:
+            kwargs["device"] = "cpu" if isinstance(device, int) else _on_host(device)
+        return func(*(map(_on_host, args) if func is _TENSOR.to else args), **kwargs)
+
+
+def _uncompiled(function: Any = None, **_: object) -> Any:
+    return _uncompiled if function is None else function
+
+
+@contextmanager
+def pretended_gpu() -> Iterator[TorchFunctionMode]:
+    with ExitStack() as stack:
+        stack.enter_context(patch.multiple(torch.cuda, **_CUDA))
+        stack.enter_context(patch.multiple(torch.accelerator, create=True, **_ACCELERATOR))
+        stack.enter_context(patch.object(torch, "compile", _uncompiled))
+        yield stack.enter_context(_TensorsOnGpu())

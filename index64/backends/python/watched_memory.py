@@ -1,0 +1,79 @@
+"""Gives the tensors that a Python function makes memory that a probe can watch."""
+
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map_only
+
+from index64.backends.cuda.host import regions
+from index64.backends.cuda.host.regions import Span
+from index64.backends.cuda.host.watched_torch import WatchedTorch, tensors_in
+from index64.memory.host_range import bytes_at
+from index64.probe.tracer import Access
+
+_LARGEST_CACHED = 2**20
+_KEYS: Any = torch._C.DispatchKey
+_made: list[weakref.ref[torch.Tensor]] = []
+
+
+def _watched_like(hollow: torch.Tensor, tensor: torch.Tensor | None = None) -> torch.Tensor:
+    tensor = torch.empty(0, dtype=hollow.dtype) if tensor is None else tensor
+    if not (nbytes := hollow.untyped_storage().nbytes()):
+        return tensor.resize_(hollow.shape)
+    if not (address := regions.runtime().index64_probe_malloc(nbytes)):
+        raise MemoryError(f"no room for {nbytes:,} bytes of addresses")
+    if nbytes <= _LARGEST_CACHED:
+        _made.append(weakref.ref(tensor))
+    storage: Any = bytes_at(address, nbytes).untyped_storage()
+    return tensor.set_(storage, hollow.storage_offset(), hollow.shape, hollow.stride())
+
+
+class WatchedMemory(WatchedTorch):  # type: ignore[no-untyped-call]
+    def __init__(self, gpu: TorchFunctionMode) -> None:
+        super().__init__()
+        self._gpu = gpu
+
+    @staticmethod
+    @contextmanager
+    def outlived() -> Iterator[None]:
+        """Around a probe. A small tensor that the function has cached moves to plain memory."""
+        try:
+            yield
+        finally:
+            while _made:
+                if (tensor := _made.pop()()) is not None and (span := Span.of(tensor)):
+                    span.back()
+                    tensor.data = tensor.detach().clone()
+
+    def allocated(self, make: Callable[..., Any], args: Sequence[Any], kwargs: Any) -> Any:
+        if not self._is_probing or kwargs.get("device") == torch.device("meta"):
+            return make(*args, **kwargs)
+        if "resize_" not in str(make):
+            return _watched_like(make(*args, **{**kwargs, "device": "meta"}))
+        hollow = torch.empty(args[1], dtype=args[0].dtype, device="meta")
+        return _watched_like(hollow, args[0]) if hollow.nbytes > args[0].nbytes else make(*args)
+
+    def evaluated(self, func: Any, args: Sequence[Any], kwargs: Any) -> Any:
+        result, given = func(*args, **kwargs), tensors_in(args, kwargs)
+
+        def moved(tensor: torch.Tensor) -> torch.Tensor:
+            if tensor.is_meta or any(tensor is each for each in given) or Span.of(tensor):
+                return tensor
+            if span := Span.of(watched := _watched_like(tensor)):
+                span.back()
+                span.note(Access.WRITE)
+            return watched.copy_(tensor)
+
+        return tree_map_only(torch.Tensor, moved, result) if self._is_probing else result
+
+    def _run(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        if func.namespace in ("aten", "prim", "prims", "profiler"):
+            return super()._run(func, args, kwargs)
+        # An operator of the project's own is watched from within.
+        key = _KEYS.CUDA if func.has_kernel_for_dispatch_key(_KEYS.CUDA) else _KEYS.CPU
+        with self._gpu, self, torch._C._EnableTorchFunction():
+            return func.redispatch(torch._C.DispatchKeySet(key), *args, **kwargs)

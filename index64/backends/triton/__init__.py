@@ -1,0 +1,1 @@
+"""Triton kernels on the host: the compiler's own IR, evaluated one program at a time."""

@@ -1,0 +1,177 @@
+"""Lets Triton compile with no GPU, as far as its IR, and hands each launch to us."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import torch
+import triton
+from triton._C.libtriton import ir
+from triton.backends.compiler import GPUTarget
+from triton.runtime.autotuner import Autotuner
+
+from index64.backends.python.pretended_gpu import PROPERTIES
+from index64.backends.triton.ir import Operation, read_module
+from index64.backends.triton.numbers import fitted
+from index64.backends.triton.values import Value
+
+MOST_CONFIGURATIONS = 8
+_CAPABILITY = 10 * PROPERTIES.major + PROPERTIES.minor
+_TARGET = GPUTarget("cuda", _CAPABILITY, 32)
+_LIBRARY = str(Path(triton.__file__).parent / "language")
+_SCALARS = {"fp16": "f16", "bf16": "bf16", "fp32": "f32", "fp64": "f64"}
+
+
+@dataclass(frozen=True)
+class Launch:
+    functions: Mapping[str, Operation]
+    grid: tuple[int, int, int]
+    arguments: Sequence[Value]
+    tensors: Sequence[torch.Tensor]
+
+
+@dataclass
+class Session:
+    """One call of the user's function."""
+
+    on_launch: Callable[[Launch], None]
+    # Which of each autotuner's configurations to take. It learns how many there are.
+    configuration: int = 0
+    configurations: int = 1
+    chosen: list[str] = field(default_factory=list)
+    # Tells apart what is compiled from a changed source.
+    edition: object = None
+
+
+_sessions: list[Session] = []
+_compiled: dict[object, Mapping[str, Operation]] = {}
+
+
+def _functions(source: Any, options: Mapping[str, Any]) -> Mapping[str, Operation]:
+    """Hints of alignment change no width, so sizes that differ only in those share a build."""
+    key = source.fn, repr((source.signature, source.constants, options)), _sessions[-1].edition
+    if key not in _compiled:
+        backend, context = triton.compiler.make_backend(_TARGET), ir.context()
+        parsed = backend.parse_options(options)
+        ir.load_dialects(context)
+        backend.load_dialects(context)
+        helpers = backend.get_codegen_implementation(parsed), backend.get_module_map()
+        module = source.make_ir(_TARGET, parsed, *helpers, context)
+        _compiled[key] = read_module(backend.make_ttir(module, {}, parsed, _CAPABILITY), _LIBRARY)
+    return _compiled[key]
+
+
+def _flattened(kind: Any, given: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(kind, tuple):
+        for pair in zip(kind, given, strict=True):
+            yield from _flattened(*pair)
+    elif kind.startswith("tensordesc"):
+        flags = [given.padding == "nan"]
+        flags += [given.round_f32_to_tf32] if hasattr(given, "round_f32_to_tf32") else []
+        yield "*", given.base
+        yield from (("i64", each) for each in (*given.shape, *given.strides))
+        yield from (("i1", each) for each in flags)
+        yield from (("i32", each) for each in given.shape)
+        yield from (("i64", each) for each in given.strides)
+    elif kind != "constexpr":
+        yield kind, given
+
+
+def _argument(kind: str, given: Any) -> Value:
+    if kind.startswith("*"):
+        return Value(np.int64(given.data_ptr() if hasattr(given, "data_ptr") else given or 0))
+    if kind in _SCALARS:
+        return Value(fitted(_SCALARS[kind], np.float64(given)))
+    return Value(fitted(f"i{kind[1:]}", np.uint64(int(given) % 2**64)))
+
+
+class _Compiled:
+    """Stands in for Triton's CompiledKernel."""
+
+    function = packed_metadata = None
+    n_regs, n_spills = 32, 0
+
+    def __init__(self, source: Any, options: Mapping[str, Any], **_: object) -> None:
+        self.src, self.name, self._functions = source, source.name, _functions(source, options)
+        self.metadata = SimpleNamespace(**{**options, "shared": 1024, "name": source.name})
+
+    def _init_handles(self) -> None:
+        """There is nothing to load."""
+
+    def launch_metadata(self, *_: object) -> None:
+        return None
+
+    def run(self, x: int, y: int, z: int, *rest: Any) -> None:
+        kinds = tuple(self.src.signature.values())
+        self[x, y, z](*rest[len(rest) - len(kinds) :])
+
+    def __getitem__(self, grid: Sequence[int]) -> Callable[..., None]:
+        def launch(*given: Any, stream: object = None) -> None:
+            flat = list(_flattened(tuple(self.src.signature.values()), given))
+            bases = (getattr(each, "base", each) for _, each in flat)
+            tensors = [each for each in bases if isinstance(each, torch.Tensor)]
+            x, y, z = map(int, (*grid, 1, 1)[:3])
+            with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
+                arguments = [_argument(*each) for each in flat]
+                _sessions[-1].on_launch(Launch(self._functions, (x, y, z), arguments, tensors))
+
+        return launch
+
+
+def _distinct(configurations: Sequence[Any]) -> list[Any]:
+    """Warps and stages change no index. Of too many, a spread from the least tile to the most."""
+
+    def tile(each: Any) -> int:
+        return math.prod(size for size in each.kwargs.values() if type(size) is int and size > 0)
+
+    found = sorted({repr(each.kwargs): each for each in configurations}.values(), key=tile)
+    places = np.linspace(0, len(found) - 1, min(len(found), MOST_CONFIGURATIONS))
+    return [found[round(place)] for place in places]
+
+
+def _run_tuned(tuner: Any, *args: Any, **kwargs: Any) -> Any:
+    session, tuner.nargs = _sessions[-1], dict(zip(tuner.arg_names, args, strict=False))
+    choices = _distinct(tuner.prune_configs(kwargs) if len(tuner.configs) > 1 else tuner.configs)
+    tuner.best_config = chosen = choices[session.configuration % len(choices)]
+    session.configurations = max(session.configurations, len(choices))
+    if len(choices) > 1:
+        session.chosen.append(", ".join(f"{name}={size}" for name, size in chosen.kwargs.items()))
+    if chosen.pre_hook:
+        chosen.pre_hook({**tuner.nargs, **kwargs, **chosen.all_kwargs()})
+    return tuner.fn.run(*args, **kwargs, **chosen.all_kwargs())
+
+
+_DEVICE = {
+    "max_shared_mem": PROPERTIES.shared_memory_per_block_optin,
+    "multiprocessor_count": PROPERTIES.multi_processor_count,
+    "max_num_regs": PROPERTIES.regs_per_multiprocessor,
+    "warpSize": PROPERTIES.warp_size,
+}
+_DRIVER = SimpleNamespace(
+    get_current_target=lambda: _TARGET,
+    get_current_device=lambda: 0,
+    set_current_device=lambda device: None,
+    get_current_stream=lambda device=None: 0,
+    get_active_torch_device=lambda: torch.device("cuda", 0),
+    get_device_interface=lambda: torch.cuda,
+    get_benchmarker=lambda: None,
+    utils=SimpleNamespace(get_device_properties=lambda device: _DEVICE),
+)
+
+
+@contextmanager
+def without_a_gpu(session: Session) -> Iterator[None]:
+    with ExitStack() as stack:
+        for name in ("_active", "_default"):
+            stack.enter_context(patch.object(triton.runtime.driver, name, _DRIVER))
+        stack.enter_context(patch.object(triton.compiler, "compile", _Compiled))
+        stack.enter_context(patch.object(Autotuner, "run", _run_tuned))
+        _sessions.append(session)
+        stack.callback(_sessions.pop)
+        yield

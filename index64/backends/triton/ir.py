@@ -1,0 +1,134 @@
+"""Reads Triton's IR, in which the compiler has given every integer its width and its line."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+_OPERATION = re.compile(r'(?:(%[^=]*) = )?"?(\w+\.[\w.]+)"?(.*)')
+_NAME = re.compile(r"%[\w$.#-]+")
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
+_PLACE = re.compile(r'"((?:[^"\\]|\\.)*)":(\d+):(\d+)|#loc\d*')
+# The text leaves some of these out, so they cannot be matched with the compiler's list.
+_UNTYPED = ("builtin.module", "scf.yield")
+
+
+class Type(NamedTuple):
+    # As "i32", "bf16" or "!tt.ptr<f32>".
+    kind: str
+    shape: tuple[int, ...] = ()
+
+    @classmethod
+    def read(cls, text: object) -> "Type":
+        if tensor := re.fullmatch(r"tensor<((?:\d+x)*)(.*)>", str(text)):
+            return cls(tensor[2], tuple(map(int, tensor[1].split("x")[:-1])))
+        return cls(str(text))
+
+
+@dataclass
+class Block:
+    label: str
+    parameters: list[str]
+    operations: "list[Operation]" = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Operation:
+    name: str
+    # All after its name, which is where its attributes are.
+    text: str
+    results: list[str]
+    operands: list[str]
+    regions: list[list[Block]] = field(default_factory=list)
+    types: list[Type] = field(default_factory=list)
+    operand_types: list[Type] = field(default_factory=list)
+    # In the user's code, though it be in a function of Triton's that this calls.
+    location: str | None = None
+    column: int = 0
+    # A float of it may become an index.
+    may_index: bool = False
+    # What runs it, made when it is first reached.
+    run: Any = None
+
+    def attribute(self, name: str) -> str:
+        found = re.search(rf'\b{name} = (?:array<i32: ([^>]*)>|"([^"]*)"|([-\w]+))', self.text)
+        return found[found.lastindex or 0] if found else ""
+
+    def within(self) -> "Iterator[Operation]":
+        """Those in its regions and then itself, in the compiler's order."""
+        for block in (block for region in self.regions for block in region):
+            for each in block.operations:
+                yield from each.within()
+        yield self
+
+
+def _operation(line: str) -> tuple[Operation, list[str]]:
+    """With the names that it binds in its first region."""
+    match = _OPERATION.fullmatch(line)
+    assert match, line
+    results: list[str] = []
+    for name, count in re.findall(r"(%[\w$.-]+)(?::(\d+))?", match[1] or ""):
+        results += [f"{name}#{number}" for number in range(int(count))] if count else [name]
+    bare = _STRING.sub("", match[3])
+    names = _NAME.findall(bare)
+    bound = names if match[2] == "tt.func" else re.findall(r"(%[\w$.-]+) = ", bare)
+    return Operation(match[2], match[3], results, [e for e in names if e not in bound]), bound
+
+
+def _places(text: str, aliases: dict[str, str]) -> Iterator[tuple[str, str, str]]:
+    """The innermost call first."""
+    for each in _PLACE.finditer(text):
+        if each[1] is None:
+            yield from _places(aliases.get(each[0], ""), aliases)
+        else:
+            escaped = each[1].replace("\\\\", "\\5C").encode()
+            file = re.sub(rb"\\(\w\w)", lambda byte: bytes.fromhex(byte[1].decode()), escaped)
+            yield file.decode(), each[2], each[3]
+
+
+def read_module(module: Any, library: str) -> dict[str, Operation]:
+    """Its functions, the kernel first. `library` is the folder of Triton's own source."""
+    lines = [line.strip() for line in module.str().split("\n")]
+    aliases = dict(line.split(" = ", 1) for line in lines if line.startswith("#loc"))
+    open_ = [Operation("builtin.module", "", [], [], [[Block("", [])]])]
+    for line in lines:
+        if line.startswith("^"):
+            label, region = re.split(r"[(:]", line)[0], open_[-1].regions[-1]
+            names = _NAME.findall(_STRING.sub("", line))
+            region[:] = [*(each for each in region if each.operations), Block(label, names)]
+        elif line.startswith("}") and line.endswith("{"):
+            open_[-1].regions.append([Block("", [])])
+        elif line.startswith("}") and len(open_) > 1:
+            open_.pop().text += line
+        elif line and not line.startswith(("#", "module", "}")):
+            operation, bound = _operation(line)
+            open_[-1].regions[-1][-1].operations.append(operation)
+            if line.endswith("{"):
+                operation.regions.append([Block("", bound)])
+                open_.append(operation)
+    everything, typed = list(open_[0].within()), list[Any]()
+    module.walk(typed.append)
+    typed = [each for each in typed if each.get_name() not in _UNTYPED]
+    for ours, theirs in zip((e for e in everything if e.name not in _UNTYPED), typed, strict=True):
+        results = map(theirs.get_result, range(theirs.get_num_results()))
+        operands = map(theirs.get_operand, range(theirs.get_num_operands()))
+        ours.types = [Type.read(each.get_type()) for each in results]
+        ours.operand_types = [Type.read(each.get_type()) for each in operands]
+        for file, line, column in _places(ours.text.rpartition(" loc(")[2], aliases):
+            if not (ours.location or file.startswith(library)):
+                ours.location, ours.column = f"{file}:{line}", int(column)
+    _mark_float_indices(everything)
+    functions = sorted(open_[0].regions[0][0].operations, key=lambda e: "public @" not in e.text)
+    return {symbol(each): each for each in functions}
+
+
+def symbol(operation: Operation) -> str:
+    return str(re.findall(r'@("[^"]*"|[^(]*)', operation.text)[0])
+
+
+def _mark_float_indices(operations: list[Operation]) -> None:
+    wanted: set[str] = set()
+    for each in reversed(operations):
+        if each.name.startswith("arith.fpto") or wanted.intersection(each.results):
+            each.may_index = True
+            wanted.update(each.operands if each.name != "tt.load" else ())

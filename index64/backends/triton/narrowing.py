@@ -1,0 +1,66 @@
+"""Takes each widening to 64 bits out of a Triton kernel in turn."""
+
+import inspect
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from index64.backends.python.reach import triton_kernels
+from index64.backends.triton.compiler import Session
+from index64.model.mutants import Mutant
+
+_WIDENING = re.compile(r"\.(?:to|cast)\(\s*[\w.]*\bu?int64\s*\)")
+
+
+@dataclass(frozen=True)
+class Narrowed:
+    """An operator's kernel. It crosses to the worker without the function, which is found there."""
+
+    mutant: Mutant
+    function: Any = None
+
+    def applied_to(self, function: Any) -> "Narrowed":
+        return replace(self, function=function)
+
+    @property
+    def __wrapped__(self) -> Any:
+        return self.function
+
+
+def _mutants_in(kernel: Any) -> Iterator[Mutant]:
+    lines, start = inspect.getsourcelines(kernel.fn)
+    start += next(at for at, line in enumerate(lines) if re.match(r"\s*def ", line))
+    for found in _WIDENING.finditer(source := kernel.src):
+        before, after = source[: found.start()].rpartition("\n")[2], source[found.end() :]
+        if "#" not in before:
+            site = "@".join([before, re.split("[#\n]", after)[0]]).strip()
+            place = start + source.count("\n", 0, found.start()), len(before) + 1, *found.span()
+            yield Mutant(Path(inspect.getfile(kernel.fn)), *place, found[0], "", site)
+
+
+def mutants_of(function: Any) -> list[Mutant]:
+    return [mutant for kernel in triton_kernels(function) for mutant in _mutants_in(kernel)]
+
+
+@contextmanager
+def applied(function: Any, session: Session) -> Iterator[Any]:
+    if not isinstance(function, Narrowed):
+        yield function
+        return
+    mutant, kernels = function.mutant, list(triton_kernels(function.function))
+    kernel = next(each for each in kernels if mutant in _mutants_in(each))
+    source, session.edition = kernel.src, mutant
+
+    def change_to(text: str) -> None:
+        kernel._unsafe_update_src(text)
+        for each in kernels:
+            each.device_caches.clear()
+
+    change_to(source[: mutant.start] + source[mutant.end :])
+    try:
+        yield function.function
+    finally:
+        change_to(source)
