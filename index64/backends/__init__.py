@@ -54,6 +54,8 @@ def _launches_triton(operator: Operator) -> bool:
 def program_for(sources: Sources) -> Program:
     from index64.backends.cuda.program import CudaProgram
     from index64.backends.python.program import PythonProgram
+    from index64.backends.triton.importing import importing
 
-    is_python = sources.module or any(file.suffix == ".py" for file in sources.files)
-    return (PythonProgram if is_python else CudaProgram)(sources)
+    if sources.module or any(file.suffix == ".py" for file in sources.files):
+        return PythonProgram(sources, importing)
+    return CudaProgram(sources)

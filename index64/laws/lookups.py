@@ -51,7 +51,7 @@ def _gathered(case: Case, ids: str, bench: Bench) -> Iterator[Expectation]:
         """Along a table's axis, a row may be several elements long."""
         axes = []
         for few, many in zip(little, large, strict=True):
-            if few != many and few * bound != many * rows:
+            if few != many and (few * bound != many * rows or few % rows):
                 raise NoLaw("a tensor grows with the table, but not row for row")
             row, chosen = torch.arange(few // rows), used[torch.arange(count) % len(used)]
             axes.append(

@@ -51,30 +51,37 @@ def _always(answer: object) -> Callable[..., Any]:
     return lambda *_, **__: answer
 
 
+# What each function answers, or the class that takes its place.
 _OF_ANY_DEVICE = {
-    **dict.fromkeys(("synchronize", "empty_cache"), _always(None)),
-    "is_available": _always(True),
-    "device_count": _always(1),
+    **dict.fromkeys(("synchronize", "empty_cache"), None),
+    "is_available": True,
+    "device_count": 1,
     "current_stream": _Idle,
 }
 _CUDA: dict[str, Any] = {
     **_OF_ANY_DEVICE,
     **dict.fromkeys(("device", "device_of", "stream", "default_stream", "Stream", "Event"), _Idle),
-    **dict.fromkeys(("set_device", "init", "_lazy_init"), _always(None)),
-    "current_device": _always(0),
-    "is_bf16_supported": _always(True),
-    "is_current_stream_capturing": _always(False),
-    "get_device_properties": _always(PROPERTIES),
-    "get_device_name": _always(PROPERTIES.name),
-    "get_device_capability": _always((PROPERTIES.major, PROPERTIES.minor)),
-    "mem_get_info": _always((PROPERTIES.total_memory,) * 2),
+    **dict.fromkeys(("set_device", "init", "_lazy_init"), None),
+    "current_device": 0,
+    "is_bf16_supported": True,
+    "is_current_stream_capturing": False,
+    "get_device_properties": PROPERTIES,
+    "get_device_name": PROPERTIES.name,
+    "get_device_capability": (PROPERTIES.major, PROPERTIES.minor),
+    "mem_get_info": (PROPERTIES.total_memory,) * 2,
 }
 _ACCELERATOR: dict[str, Any] = {
     **_OF_ANY_DEVICE,
-    "current_accelerator": _always(torch.device("cuda")),
-    "current_device_index": _always(0),
+    "current_accelerator": torch.device("cuda"),
+    "current_device_index": 0,
     "device_index": _Idle,
 }
+# torch's compiler indexes these by identity as it is imported, so none may stand for two.
+_PATCHES = [
+    (module, name, type(name, (each,), {}) if isinstance(each, type) else _always(each))
+    for module, table in ((torch.cuda, _CUDA), (torch.accelerator, _ACCELERATOR))
+    for name, each in table.items()
+]
 _ANSWERS: dict[Any, Any] = {
     **{getattr(_TENSOR, name).__get__: name == "is_cuda" for name in ("is_cuda", "is_cpu")},
     _TENSOR.device.__get__: _GPU,
@@ -116,7 +123,7 @@ def _uncompiled(function: Any = None, **_: object) -> Any:
 @contextmanager
 def pretended_gpu() -> Iterator[TorchFunctionMode]:
     with ExitStack() as stack:
-        stack.enter_context(patch.multiple(torch.cuda, **_CUDA))
-        stack.enter_context(patch.multiple(torch.accelerator, create=True, **_ACCELERATOR))
+        for module, name, stand_in in _PATCHES:
+            stack.enter_context(patch.object(module, name, stand_in, create=True))
         stack.enter_context(patch.object(torch, "compile", _uncompiled))
         yield stack.enter_context(_TensorsOnGpu())

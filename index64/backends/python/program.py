@@ -4,8 +4,9 @@ import importlib
 import inspect
 import sys
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from functools import cached_property, reduce
 from pathlib import Path
 from types import ModuleType
@@ -18,23 +19,11 @@ from index64.backends.python.called import Called
 from index64.backends.python.reach import triton_kernels
 from index64.backends.python.requirement import host_problem
 from index64.backends.target import EntryPoint, Invocation, Sources, Starter
+from index64.model.arguments import Struct
 from index64.model.calls import Call
 from index64.model.errors import BuildError, CallError
 from index64.model.verdict import display_location
 from index64.reports.text import some_of
-
-
-@contextmanager
-def _importing() -> Iterator[None]:
-    """Many modules ask for their GPU as they are imported."""
-    if torch.cuda.is_available() or host_problem():
-        yield
-        return
-    from index64.backends.python.pretended_gpu import pretended_gpu
-    from index64.backends.triton.compiler import Session, without_a_gpu
-
-    with without_a_gpu(Session(lambda launch: None)), pretended_gpu():
-        yield
 
 
 def _module_name(file: Path) -> tuple[Path, str]:
@@ -65,10 +54,12 @@ def _is_bare(function: Any) -> bool:
 
 
 class PythonProgram:
-    def __init__(self, sources: Sources) -> None:
+    def __init__(
+        self, sources: Sources, importing: Callable[[], AbstractContextManager[None]]
+    ) -> None:
         if len(sources.files) + bool(sources.module) > 1:
             raise CallError("give one Python file or module: it imports the others")
-        self._sources = sources
+        self._sources, self._importing = sources, importing
 
     @cached_property
     def _module(self) -> ModuleType:
@@ -77,7 +68,7 @@ class PythonProgram:
         name = sources.module or name
         sys.path[:0] = [str(e) for e in (folder, *sources.include_dirs) if str(e) not in sys.path]
         try:
-            with _importing():
+            with self._importing():
                 module = importlib.import_module(name)
         except (Exception, SystemExit) as error:
             if getattr(error, "name", None) == "triton":
@@ -134,15 +125,27 @@ class PythonProgram:
             raise CallError(f"{error}\n  {name}{signature}") from None
         parameters = list(signature.parameters) if signature else []
         kernel = Called(function, self._sources.backward)
-        return EntryPoint(name, kernel, parameters, not _is_bare(function), _invoke)
+        return EntryPoint(name, kernel, parameters, not _is_bare(function), self._invoke)
+
+    def _made(self, value: Any) -> Any:
+        """A struct in the call is an object of that class of the module's, or a dict."""
+        if isinstance(value, list):
+            return [self._made(each) for each in value]
+        if not isinstance(value, Struct):
+            return value
+        kind = dict if value.type == "dict" else self._find(value.type)
+        try:
+            return kind(**{name: self._made(each) for name, each in value.members.items()})
+        except TypeError as error:
+            raise CallError(str(error)) from None
+
+    def _invoke(self, kernel: Any, call: Invocation) -> Any:
+        named = {name: self._made(each) for name, each in call.named.items()}
+        with allocation_limit(call.room):
+            return kernel(replace(call, arguments=self._made(list(call.arguments)), named=named))
 
 
 def _guess(parameter: inspect.Parameter) -> str:
     kind = getattr(parameter.annotation, "__name__", parameter.annotation)
     guesses = {"int": "cols", "float": "1.0", "bool": "False", "str": '""'}
     return "1e-6" if "eps" in parameter.name else guesses.get(kind, "float16[rows, cols]")
-
-
-def _invoke(kernel: Any, call: Invocation) -> Any:
-    with allocation_limit(call.room):
-        return kernel(call)

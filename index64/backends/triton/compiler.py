@@ -1,6 +1,7 @@
 """Lets Triton compile with no GPU, as far as its IR, and hands each launch to us."""
 
 import math
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -23,7 +24,9 @@ from index64.backends.triton.values import Value
 
 MOST_CONFIGURATIONS = 8
 _CAPABILITY = 10 * PROPERTIES.major + PROPERTIES.minor
-_TARGET = GPUTarget("cuda", _CAPABILITY, 32)
+_ARCH = os.environ.get("TRITON_OVERRIDE_ARCH", "")
+_IS_ROCM = _ARCH.startswith("gfx")
+_TARGET = GPUTarget("hip", _ARCH, 64) if _IS_ROCM else GPUTarget("cuda", _CAPABILITY, 32)
 _LIBRARY = str(Path(triton.__file__).parent / "language")
 _SCALARS = {"fp16": "f16", "bf16": "bf16", "fp32": "f32", "fp64": "f64"}
 
@@ -63,7 +66,8 @@ def _functions(source: Any, options: Mapping[str, Any]) -> Mapping[str, Operatio
         backend.load_dialects(context)
         helpers = backend.get_codegen_implementation(parsed), backend.get_module_map()
         module = source.make_ir(_TARGET, parsed, *helpers, context)
-        _compiled[key] = read_module(backend.make_ttir(module, {}, parsed, _CAPABILITY), _LIBRARY)
+        module = backend.make_ttir(module, {}, parsed, *[] if _IS_ROCM else [_CAPABILITY])
+        _compiled[key] = read_module(module, _LIBRARY)
     return _compiled[key]
 
 

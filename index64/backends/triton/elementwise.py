@@ -135,7 +135,7 @@ def _by_name(operation: Operation) -> Function | None:
     """For a function of libdevice, or one instruction of PTX on floats."""
     one_instruction = re.match(r' "\s*(\w+)(\.\w+)*\.f(32|64) [^;]*;(\s|\\0A)*"', operation.text)
     name = one_instruction[1] if one_instruction else operation.attribute("symbol")
-    name = re.sub(r"^__nv_(fast_)?|_r[nzdu]$", "", name)
+    name = re.sub(r"^__(nv|ocml|triton_hip)_(fast_)?|_(r[nzdu]|f32|f64)$", "", name)
     names = name, name[:-1], name[1:], f"f{name[:-1]}"
     return next((_PLAIN[each] for each in names if each in _PLAIN), None)
 

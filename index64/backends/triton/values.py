@@ -120,7 +120,7 @@ class Losses:
             anew = function(*wide)
             for each in reversed(shadowed):
                 follows = (each.ideal != each.real) & (lost | (anew != exact))
-                ideal = np.where(follows, anew, ideal).astype(np.result_type(ideal, real))
+                ideal = np.where(follows, anew.astype(ideal.dtype), ideal)
                 origin = np.where(follows, each.origin, origin)
         real, ideal, origin = np.broadcast_arrays(real, ideal, origin)
         differs = ((ideal != real) & (real == real)).any()

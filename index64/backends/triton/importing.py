@@ -1,0 +1,20 @@
+"""Many modules ask for their GPU as they are imported. This works with no Triton too."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from index64.backends.python.pretended_gpu import pretended_gpu
+from index64.backends.python.requirement import host_problem
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    if torch.cuda.is_available() or host_problem():
+        yield
+        return
+    from index64.backends.triton.compiler import Session, without_a_gpu
+
+    with without_a_gpu(Session(lambda launch: None)), pretended_gpu():
+        yield
