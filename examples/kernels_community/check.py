@@ -1,6 +1,7 @@
 """Checks a copy of huggingface/kernels-community: python check.py COPY [PACKAGE...]
 
-It needs Python 3.11, and einops and requests for two packages. Reports go to index64-report/ in the working directory.
+It needs Python 3.11, and einops and requests for two packages.
+Reports go to index64-report/ in the working directory.
 """
 
 import os

@@ -263,6 +263,9 @@ class Sampler:
         missing = [
             byte for byte in marks if not (intervals.holds(reached, byte) or search.find(byte))
         ]
+        if access == Access.WRITE and not self.trace.events:
+            while missing and search.climb(missing[-1], list(self._points)):
+                missing.pop()
         if missing and access == Access.WRITE:
             # If far blocks have wrapped, some near block writes the same bytes.
             for point in far[:3]:

@@ -1,7 +1,10 @@
 """Finds the block that touches a given byte, from nothing but what other blocks touched."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+
+import numpy as np
 
 from index64.probe.intervals import Intervals, holds
 
@@ -12,6 +15,7 @@ Point = tuple[int, ...]
 _MOST_STEPS = 66
 _MOST_HOPS = 4
 _MOST_IDLE = 4
+_LONGEST_STEP = 512
 
 
 def _moved(point: Point, axis: int, to: int) -> Point:
@@ -49,6 +53,23 @@ class Search:
         if len(touched) and touched[0, 0] <= byte < touched[-1, 1] + self._stride(touched):
             return self._hop(self._origin, byte) or self._hop(self._descend(byte), byte)
         return self._hop(self._descend(byte), byte)
+
+    def climb(self, byte: int, starts: Iterable[Point]) -> Point | None:
+        """For tiles in an order of their own: from the nearest start, any step that gets nearer."""
+
+        def distance(point: Point) -> float:
+            if not len(touched := self._touched(point)):
+                return math.inf
+            return int(np.maximum(touched[:, 0] - byte, byte + 1 - touched[:, 1]).min())
+
+        best, tries = min(starts, key=distance), 0
+        for axis, size in enumerate(self._shape):
+            step = min(_LONGEST_STEP, 1 << (size - 1).bit_length() >> 1)
+            while step and tries < _MOST_STEPS and 0 < distance(best) < math.inf:
+                around = (best[axis] + each for each in (0, step, -step))
+                nearest = min((_moved(best, axis, to % size) for to in around), key=distance)
+                best, step, tries = nearest, step // 2 if nearest == best else step, tries + 2
+        return best if distance(best) <= 0 else None
 
     @staticmethod
     def _stride(touched: Intervals) -> int:

@@ -90,6 +90,8 @@ class Memory:
         if pointer.ideal is not None and on.any():
             region = runtime().index64_probe_find_region(int(_flat(pointer.ideal, shape)[on][0]))
             losses.reach(pointer, on.reshape(shape), Sink.ADDRESS, operation, region)
+            # That is a fault already. From the right place, the program can show its others.
+            addresses = _flat(pointer.ideal, shape)
         self.tally.guessed |= mask.stamp == UNKNOWN
         self.tally.accesses += len(on) // 8
         self.tally.digest += int(addresses.sum(where=on))
