@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
+import torch
 
 from index64.backends.triton.ir import Operation
 from index64.backends.triton.numbers import Array, decode, fitted, is_float, stored_as
@@ -59,7 +60,9 @@ def rearranged(operation: Operation) -> Callable[..., list[Value]] | None:
         if (stamp := max(each.stamp for each in values)) == UNKNOWN:
             return [Value(fitted(types[0].kind, np.int64(0)), stamp)]
         left, right, added = (each.real for each in whole(values))
-        return [Value(fitted(types[0].kind, left @ right + added), stamp)]
+        # numpy's BLAS would wake its threads for each small tile.
+        result = torch.tensor(left) @ torch.tensor(right)
+        return [Value(fitted(types[0].kind, result.numpy() + added), stamp)]
 
     order = [int(each) for each in re.findall(r"\d+", operation.attribute("order"))]
     actions: dict[str, Callable[..., list[Value]]] = {
