@@ -210,7 +210,9 @@ class Sampler:
             self.region(r).role == "scratch" for r in intervals.regions(first.rows, *WRITES)
         )
         affordable = _WHOLE_LAUNCH // 2 if feeds_next or self._thorough else _CHEAP_LAUNCH
-        if self._style == "threads" or (blocks > 1 and (cost > affordable or self._starved)):
+        # A launch that was over budget has cost more than its first block shows, as in new pages.
+        is_costly = cost > affordable or self._style == "hasty"
+        if self._style == "threads" or (blocks > 1 and (is_costly or self._starved)):
             return False
         if blocks > 1:
             self._run((1, 0, 0, 0), blocks - 1)
