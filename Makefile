@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 NATIVE = $(shell find kernels index64/backends tests examples -name '*.cu' -o -name '*.cuh' -o -name '*.h' -o -name '*.cpp')
 
+# Every worker imports torch, which takes three times as long with no cached bytecode.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint
 
 run: $(VENV)/ready

@@ -21,6 +21,8 @@ _FRIENDLY_ALONE = 1024  # a whole block of any size
 _SMALL_ELEMENTS = 2**21
 _LITTLE_WORK = 2**14
 _PIN_STEP = 256
+# Up to this a pin is likely to be what the kernel was written for, so it shrinks last.
+_MODEST_PIN = 2**14
 _FILLING = (
     "past_float32",
     "words_past_int32_bytes",
@@ -129,21 +131,26 @@ class Sizer:
             [size for tensor in self.call.tensors for size in (*tensor.shape, *tensor.strides)]
             + [each.numbers[0] for each in self.call.tensors if each.holds in SIZED_CONTENTS]
         )
+        lone = [name for name in self.free if name in self.dimensions]
         if self.returns_tensors:
+            # A pin may be what makes the result large, though the arguments are not.
             values |= {
                 name: smaller(name)
                 for name in self.pinned
-                if values[name] > 2**20 and name not in shaping
+                if (values[name] > _MODEST_PIN and not lone)
+                or (values[name] > 2**20 and name not in shaping)
             }
-        if len(lone := [name for name in self.free if name in self.dimensions]) == 1:
+        if len(lone) == 1:
             # Its work may grow with its square, and each element may get a block.
             while elements(values) > _LITTLE_WORK and values[lone[0]] > _FRIENDLY[0]:
                 values[lone[0]] = smaller(lone[0])
         while elements(values) > _SMALL_ELEMENTS:
-            # A modest pin is likely to be what the kernel was written for, so it goes last.
             order = sorted(
                 shaping,
-                key=lambda name: (name in self.pinned and values[name] <= 2**14, -values[name]),
+                key=lambda name: (
+                    name in self.pinned and values[name] <= _MODEST_PIN,
+                    -values[name],
+                ),
             )
             trials = (self._layout({**values, name: smaller(name)}) for name in order)
             better = next((dict(trial) for trial in trials if trial and trial != values), None)

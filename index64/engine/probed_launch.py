@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import count, takewhile
 
 import torch
 
@@ -89,7 +90,8 @@ def _run(
         needed = trace.starved or trace.unsettled or kernels <= _FEW_LAUNCHES
         if sampler.restart or (may_demand and needed and plan.want(sampler.knowledge.demands)):
             return trace, True
-        trace.allocated = sum(each.nbytes for i, each in regions.items() if i >= len(passed))
+        allocated = map(tracer.region_bytes, count(len(passed)))
+        trace.allocated = sum(takewhile(lambda nbytes: nbytes >= 0, allocated))
         if launched.verdict.outcome == "passed" and not sampler.stopped:
             outputs = {i: tensors[name] for i, name in enumerate(passed) if name in case.outputs}
             outputs |= _adopt_returned(tracer, case, trace, launched.returned)

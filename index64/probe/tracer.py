@@ -162,7 +162,8 @@ class Tracer(Protocol):
         return -1
 
     def region_bytes(self, region: int) -> int:
-        return 0
+        """Negative past the last."""
+        return -1
 
     def region_line(self, region: int) -> str | None:
         """Where it was allocated."""

@@ -10,6 +10,7 @@ from typing import Any
 
 from index64.backends.python.reach import triton_kernels
 from index64.backends.triton.compiler import Session
+from index64.model.errors import Unsupported
 from index64.model.mutants import Mutant
 
 _WIDENING = re.compile(r"\.(?:to|cast)\(\s*[\w.]*\bu?int64\s*\)")
@@ -24,6 +25,9 @@ class Narrowed:
 
     def applied_to(self, function: Any) -> "Narrowed":
         return replace(self, function=function)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        raise Unsupported("a mutant of a Triton kernel runs only on the host")
 
     @property
     def __wrapped__(self) -> Any:

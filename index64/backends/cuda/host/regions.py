@@ -25,7 +25,7 @@ def runtime() -> ctypes.CDLL:
     library.index64_probe_region_line.restype = ctypes.c_char_p
     library.index64_probe_allocate.restype = address
     library.index64_probe_find_region.argtypes = [address]
-    library.index64_probe_region_bytes.restype = size
+    library.index64_probe_region_bytes.restype = ctypes.c_int64
     library.index64_probe_back.argtypes = [ctypes.c_int, size, size]
     library.index64_probe_backed_bytes.restype = size
     library.index64_probe_run_blocks.argtypes = [number, number, ctypes.c_int, address]

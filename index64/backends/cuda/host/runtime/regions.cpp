@@ -100,7 +100,10 @@ INDEX64_EXPORT const char* index64_probe_region_line(int index, int* line) {
 }
 
 INDEX64_EXPORT int index64_probe_find_region(const void* address) { return find_region(address); }
-INDEX64_EXPORT size_t index64_probe_region_bytes(int index) { return regions[index].memory.bytes; }
+INDEX64_EXPORT int64_t index64_probe_region_bytes(int index) {
+  if (index >= static_cast<int>(regions.size())) return -1;
+  return static_cast<int64_t>(regions[index].memory.bytes);
+}
 INDEX64_EXPORT void index64_probe_back(int index, size_t start, size_t stop) {
   back(index, start, stop);
 }
