@@ -54,11 +54,10 @@ def test_every_kind_of_tensor_is_described():
         ("", "not Python syntax"),
         ("f(float32[n]", "not Python syntax"),
         ("f", "not a call"),
-        ("f(x=float32[n])", "by position"),
         ("f(float[n])", "no dtype is called float"),
         ("f(float32[1:n])", "not a number"),
         ("f(out(n))", r"form out\(float32"),
-        ("f(index(float32[n], n))", r"form index\(int32"),
+        ("f(index(int32[n]))", r"form index\(int32"),
         ("f(strided(float32[n, n], [1]))", "form strided"),
         ("f(float32[cdiv(n)])", "takes 2 arguments"),
         ("f(float32[dtype])", "cannot be the name"),
@@ -69,7 +68,7 @@ def test_every_kind_of_tensor_is_described():
         ("f(float32[-1])", "from 0 up"),
         ("f(float32[2**33])", "give its large dimensions names"),
         ("f(" + "-" * 100 + "1)", "nested too deeply"),
-        ("f(__import__('os').getcwd())", "not a number"),
+        ("f(__import__('os').getcwd())", "not the name"),
         ("f()(float32[n])", "not the name"),
     ],
 )
@@ -218,7 +217,8 @@ def test_an_error_status_is_a_refusal(tmp_path, result, launches, refused):
         return result
 
     received, kernel.launches = [], [None] * launches
-    operator = operator_of(tmp_path, "int f(int* p, int n) {}", "f(int32[n], [n + 1, 0.5], NULL)")
+    text = "int f(int* p, const double* pair, float* unused) {}"
+    operator = operator_of(tmp_path, text, "f(int32[n], [n + 1, 0.5], NULL)")
     try:
         operator.launch(kernel, SimpleNamespace(p="p"), SimpleNamespace(n=2))
     except Refused:

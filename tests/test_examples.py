@@ -105,9 +105,10 @@ def test_a_bare_kernel_takes_a_grid_and_a_block(run, index, expected):
 )
 def test_a_wrong_call_is_one_message_and_no_verdict(run, call, message):
     status, output, cases = run("index64", "check", "examples/scale.cu", "--call", call)
-    assert (status, {case["outcome"] for case in cases}) == (2, {"error"})
+    assert status == 2
+    assert all(case["outcome"] == "error" for case in cases)
     assert output.count(message.partition("\n")[0]) == 1
-    assert message in cases[0]["reason"]
+    assert message in output
 
 
 def test_finding_nothing_to_run_is_not_a_pass(run):

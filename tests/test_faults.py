@@ -36,7 +36,7 @@ FAULTS = {
     "h": Fault("span_past_int32", "signed_overflow", "i * stride", f"n=5, cols={2**29}"),
     "i": Fault(PAST_ROWS, "signed_overflow", "] * cols", f"rows={2**19 + 1}"),
     "j": Fault("square_past_uint32", "signed_overflow", "pairs = n * n", "n=46341"),
-    "k": Fault("past_float32", "wrong_value", "float", f"n={2**24 + 2}"),
+    "k": Fault("past_float32", "wrong_value", "i * scale", f"n={2**24 + 2}"),
     "pad": Fault("past_int32", "out_of_bounds", "Index column =", f"n={2**31 - 4}"),
     "upsample": Fault(PAST_ROWS, "signed_overflow", "plane * 4096", f"n={2**19 + 1}"),
     "contiguous": Fault("rows_past_uint32", "unwritten", "dim3 grid(1, c.n)", f"n={2**32 + 1}"),

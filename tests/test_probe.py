@@ -86,11 +86,11 @@ def test_a_whole_launch_clears_a_false_suspicion(runner, name):
 
 def test_a_dropped_tail_is_confirmed_with_a_golden_and_is_no_fault_of_size_without(runner):
     sizes = cases(idioms, "drops_tail", probed=True)
+    large = runner.attempt(sizes["past_float32"])
+    assert (large.mode, large.verdict.cause) == ("full", "unwritten")
     small = runner.run(sizes["small"])
     assert small.cause == "unwritten"
     assert "Likely cause" not in small.reason
-    large = runner.attempt(sizes["past_float32"])
-    assert (large.mode, large.verdict.cause) == ("full", "unwritten")
     assert {verdict.outcome for _, verdict in probes(runner, "drops_tail_blind")} == {"passed"}
 
 

@@ -112,9 +112,8 @@ class FollowUp:
             )
             if not by_probe or found.outcome != "failed":
                 return found
-            # Where only other faults show, they may hide this one.
-            hidden = Verdict("skipped", "not_probed")
-            return next((e for e in (found, *found.others) if e.location == line), hidden)
+            absent = Verdict("skipped", "not_probed") if found.cut_short else Verdict()
+            return next((e for e in (found, *found.others) if e.location == line), absent)
 
         # Only a line tells that two failures are one fault.
         key = case.origin, case.dtype, line

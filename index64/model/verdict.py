@@ -54,6 +54,8 @@ class Verdict:
     explanation: str | None = None
     # The faults at other lines that showed too.
     others: "tuple[Verdict, ...]" = ()
+    # The run ended at a fault, which may hide those that come later.
+    cut_short: bool = False
     # What values were compared with, where that is not the golden, and why nothing if so.
     values: Values | None = None
     values_reason: str | None = None

@@ -189,6 +189,9 @@ def judge(case: Case, tracing: Tracing) -> Verdict:
     return replace(
         verdict,
         others=tuple(replace(each, allocated=trace.allocated) for each in verdict.others),
+        cut_short=trace.launched.outcome != "passed"
+        or bool(trace.starved)
+        or any(event.kind in _CAUSES for event in trace.events),
         grids=trace.launched.grids,
         allocated=trace.allocated,
         peak_bytes=trace.backed_bytes,

@@ -83,7 +83,7 @@ void checked_launch(int* out, unsigned rows) {
 
 __device__ unsigned lane() {
   unsigned id;
-  asm volatile("mov.u32 %0, %%laneid;"
+  asm volatile("activemask.b32 %0;"
                : "=r"(id));
   return id;
 }

@@ -102,7 +102,7 @@ def no_such_function(name: str, texts: Mapping[Path, str], compiler_says: str = 
     else:
         cause = f"{file} defines no function called {name}"
         if files_defining(name, texts):
-            return printable(f"{cause}: {advice_on_definition(name, texts)}")
+            cause += f": {advice_on_definition(name, texts)}"
         shown = [item for item in defined if not item.says("__device__") and item.name != "main"]
     rows = [f"\n  {item.signature}" for item in shown[:_MOST_LISTED]]
     if len(shown) > _MOST_LISTED:
