@@ -99,7 +99,10 @@ def test_a_bare_kernel_takes_a_grid_and_a_block(run, index, expected):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (SCALE.replace(", 0.5", ""), "takes 5 arguments, not 4\n  void scale(const float*"),
+        (
+            SCALE.replace(", 0.5", ""),
+            "takes 5 arguments, not 4: a is missing\n  void scale(const float*",
+        ),
         (SCALE.replace("cols, 0.5", "cols + 1, 0.5"), "makes no sense"),
     ],
 )
