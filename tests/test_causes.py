@@ -19,6 +19,8 @@ FAULTS = {
     "rounded": ("past_float32", "a float32 holds an index"),
     "pairs": ("large", "a float32 holds an index"),
     "counted": ("uint32_max_plus_1", "Data: x is all 1"),
+    "averaged": ("uint32_max_plus_1", "ends up in a result"),
+    "position": ("past_uint32", "* 256 does not fit in unsigned int"),
 }
 
 

@@ -29,6 +29,8 @@ _LARGEST_LEARNT_FROM = 2**18
 # How often blocks are run for the data that later launches read, and among how many launches that
 # is done where only values depend on it.
 _MOST_DEMANDS, _FEW_LAUNCHES = 3, 3
+_MOST_KEPT = 32
+_small_traces: dict[object, Trace] = {}
 
 # Gets the outputs, by region, of a run that ended well, while their memory is still there.
 Look = Callable[[Tracer, Trace, Mapping[int, torch.Tensor]], None]
@@ -170,9 +172,20 @@ def _against_itself(case: Case, manner: Manner) -> tuple[Trace, demand.Breach | 
     return trace, compare_with_itself(case, trace, kept, _BENCH)
 
 
+def _thoroughly_traced(case: Case, manner: Manner) -> Trace:
+    """Many large cases have the same small versions."""
+    key = case.origin, case.dtype, case.describe(), case.constant, manner
+    _small_traces[key] = trace = _small_traces.pop(key, None) or _traced(case, manner, True)
+    if len(_small_traces) > _MOST_KEPT:
+        del _small_traces[next(iter(_small_traces))]
+    return trace
+
+
 def trace_case(case: Case, manner: Manner, thorough: bool = False, values: bool = True) -> Trace:
-    if thorough or manner.steady or manner.widened or not values:
-        return _traced(case, manner, thorough)
+    if thorough:
+        return _thoroughly_traced(case, manner)
+    if manner.steady or manner.widened or not values:
+        return _traced(case, manner)
     if case.goldens:
         return _traced(
             case, manner, look=lambda tracer, *rest: compare_with_golden(tracer, case, *rest)

@@ -71,8 +71,9 @@ def _wrapped_end(trace: Trace, index: int, smalls: Sequence[Trace]) -> int | Non
     ):
         return None
     short = trace.regions[index].nbytes - _touched_by_closers(trace, index)[:, 1]
-    wrapped = short[(short > 0) & (short % 2**32 == 0)]
-    return int(wrapped[0]) if len(wrapped) else None
+    wrapped = short[short % 2**32 == 0]
+    # A tile that does reach the end has rows that stop short of it too.
+    return int(wrapped[0]) if len(wrapped) and wrapped.all() else None
 
 
 def _written_twice(trace: Trace, index: int) -> tuple[int, list[int]] | None:

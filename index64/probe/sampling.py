@@ -35,7 +35,7 @@ _LONG_BLOCK = 50_000
 _BUDGET = 24_000_000
 # The most rounds of one loop that a thread runs, and that a block's threads run between them.
 _ROUNDS, _BLOCK_ROUNDS, _FEWEST_ROUNDS = 1024, 2**18, 16
-_MOST_OWNERS = 512
+_MOST_OWNERS, _MOST_SPLITS = 512, 3
 _NEXT_STYLE: dict[Kind, Style] = {
     Kind.LONG_BLOCK: "threads",
     Kind.NEEDS_BLOCK: "blocks",
@@ -266,6 +266,10 @@ class Sampler:
             byte for byte in marks if not (intervals.holds(reached, byte) or search.find(byte))
         ]
         if access == Access.WRITE and not self.trace.events:
+            finer: Search | None = search
+            for _ in range(_MOST_SPLITS):
+                if missing and finer and (finer := finer.split()):
+                    missing = [byte for byte in missing if not finer.find(byte)]
             while missing and search.climb(missing[-1], list(self._points)):
                 missing.pop()
         if missing and access == Access.WRITE:

@@ -1,6 +1,7 @@
 """Finds the block that touches a given byte, from nothing but what other blocks touched."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
@@ -53,6 +54,34 @@ class Search:
         if len(touched) and touched[0, 0] <= byte < touched[-1, 1] + self._stride(touched):
             return self._hop(self._origin, byte) or self._hop(self._descend(byte), byte)
         return self._hop(self._descend(byte), byte)
+
+    def split(self) -> "Search | None":
+        """The same grid with one axis as two, where a kernel divides a block's number."""
+        for axis, slope in self._slopes:
+            if period := self._period(axis, slope):
+                break
+        else:
+            return None
+        size = self._shape[axis]
+
+        def touched(point: Point) -> Intervals:
+            step = min(point[axis] + period * point[-1], size - 1)
+            return self._touched(_moved(point[:-1], axis, step))
+
+        return Search((*_moved(tuple(self._shape), axis, period), -(-size // period)), touched)
+
+    def _period(self, axis: int, slope: int) -> int | None:
+        """The first step along an axis that departs from its slope."""
+        size, first = self._shape[axis], self._touched(self._origin)
+
+        def departs(step: int) -> bool:
+            touched = self._touched(_moved(self._origin, axis, step))
+            return not len(touched) or int(touched[0, 0]) != int(first[0, 0]) + step * slope
+
+        if not (len(first) and departs(size - 1)):
+            return None
+        period = bisect_left(range(size), True, key=departs)
+        return period if 1 < period < size - 1 else None
 
     def climb(self, byte: int, starts: Iterable[Point]) -> Point | None:
         """For tiles in an order of their own: from the nearest start, any step that gets nearer."""

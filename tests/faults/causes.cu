@@ -177,7 +177,41 @@ void counted(Call c) {
   cudaFree(count);
 }
 
+template <typename Count>
+__global__ void share_kernel(Call c, Count count) {
+  if (thread_number() < c.n) c.out[thread_number()] = c.x[thread_number()] * 1e3f / count > 1;
+}
+
+// A size is narrowed, and then only divides.
+template <typename Count>
+void averaged(Call c) {
+  share_kernel<Count><<<blocks_for(c.n), kTile>>>(c, c.n);  // here
+}
+
+template <typename Index>
+__global__ void last_row_kernel(Call c) {
+  const Index row = c.n / 256 - (c.x[c.n - 1] == 255);
+  const Index start = row * 256;  // here
+  *reinterpret_cast<int64_t*>(c.out) = start;
+}
+
+// A position is a result, and never an address.
+template <typename Index>
+void position(Call c) {
+  last_row_kernel<Index><<<1, 1>>>(c);
+}
+
 // Correct from here on.
+
+// Tiles in one flat grid. They write far apart, and the last one's rows end 2^30 bytes apart.
+__global__ void transpose_kernel(Call c) {
+  const int64_t across = c.cols / 32;
+  const int64_t row = blockIdx.x / across * 32 + threadIdx.x, first = blockIdx.x % across * 32;
+  for (int64_t col = first; col < first + 32 && row < c.n; ++col)
+    c.out[col * c.n + row] = c.x[row * c.cols + col];
+}
+
+void transposed(Call c) { transpose_kernel<<<blocks_for(c.n, 32) * (c.cols / 32), 32>>>(c); }
 
 template <typename Function>
 __global__ void each_kernel(Call c, Function value) {
@@ -299,6 +333,9 @@ void launch(const char* name, const void* x, const int* ids, void* out, int64_t 
                 TWINS(rounded, float, double),
                 TWINS(pairs, float, double),
                 TWINS(counted, unsigned, unsigned long long),
+                TWINS(averaged, unsigned, int64_t),
+                TWINS(position, unsigned, int64_t),
+                ALONE(transposed),
                 ALONE(hash_lookup),
                 ALONE(dropout),
                 ALONE(unrepeatable),

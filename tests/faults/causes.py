@@ -65,10 +65,13 @@ FAULTY = [
         tensors=into(torch.uint8, lambda n: n * (n - 1) // 2),
     ),
     *faulty("counted", tensors=into(torch.int64, lambda n: 1)),
+    *faulty("averaged"),
+    *faulty("position", LINE[:1] + ROWS[1:], tensors=into(torch.int64, lambda n: 1)),
 ]
 CORRECT = [
     *map(correct, ["hash_lookup", "dropout", "unrepeatable", "arange", "rotary", "causal"]),
     correct("by_groups"),
+    correct("transposed", family(70, lambda n: {"n": n, "cols": 256}, even=2**30, odd=2**25 + 7)),
     *(
         correct(name, LINE[:3] + ROWS[1:], tensors=into(torch.float32, lambda n: n // 64))
         for name in ("float_atomics", "by_size")

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from triton.runtime.jit import KernelInterface
 
 from index64.backends.cuda.binding import function as cuda
 from index64.backends.cuda.build import toolchain
@@ -71,14 +72,13 @@ class _Kernel:
 
 
 def _users_line() -> str | None:
-    frames = (
-        each
-        for each in reversed(traceback.extract_stack())
-        if "/triton/runtime/" not in each.filename
-    )
-    return next(
-        (f"{e.filename}:{e.lineno}" for e in frames if not e.filename.startswith(_OURS)), None
-    )
+    for frame, line in traceback.walk_stack(None):
+        file = frame.f_code.co_filename
+        # A project's own autotuner is no more the place of a launch than Triton's is.
+        is_wrapper = isinstance(frame.f_locals.get("self"), KernelInterface)
+        if not (is_wrapper or "/triton/runtime/" in file or file.startswith(_OURS)):
+            return f"{file}:{line}"
+    return None
 
 
 def _evaluator(launch: Launch, manner: Manner | None) -> Evaluator:

@@ -284,8 +284,11 @@ INDEX64_EXPORT Shadow index64_to_float(Site* site, uint64_t value, Shadow shadow
   const Wide number = ideal(value, 0, site->bits(), is_signed);
   const double actual = site->detail() ? static_cast<double>(number) : static_cast<float>(number);
   const double exact = static_cast<double>(ideal(value, shadow, site->bits(), is_signed));
-  if (is_lost(shadow) && origin_of(shadow).kind == kSignedOverflow) reach(shadow, kValue, site);
-  if (misread(value, shadow, site->bits(), is_signed)) return float_shadow(exact, actual, shadow);
+  if (misread(value, shadow, site->bits(), is_signed)) {
+    // Floats are not followed as far as a result, so a count or a position is judged here.
+    if (origin_of(shadow).bits >= 32) reach(shadow, kValue, site);
+    return float_shadow(exact, actual, shadow);
+  }
   if (exact == actual || (number < 0 && !is_signed)) return 0;
   return float_shadow(exact, actual, note_origin(site, true, kRounding, number, nullptr, 0, 24));
 }

@@ -97,12 +97,11 @@ void digest(uint64_t& sum, int region, const void* address, uint64_t value) {
   sum += mixed;
 }
 
-// A result that has lost bits is wrong, unless it may be a hash or its type could hold no more.
+// A result that has lost bits is wrong, unless its type could hold no more.
 void judge_stored(const Site* site, Shadow shadow, int region) {
   if (!error_of(shadow)) return;
   const bool overflowed = is_lost(shadow) && origin_of(shadow).kind == kSignedOverflow;
-  if (overflowed || (site->bits() == 64 && !(shadow & kProduct)))
-    reach(shadow, kValue, site, region);
+  if (overflowed || site->bits() == 64) reach(shadow, kValue, site, region);
 }
 
 }  // namespace
