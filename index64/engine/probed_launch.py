@@ -80,7 +80,8 @@ def _run(
     tracer = target_for(case.operator, "cpu").tracer(case.dtype)
     passed = {name: spec for name, spec in case.specs.items() if not is_returned(spec)}
     regions = dict(enumerate(_region(name, spec) for name, spec in passed.items()))
-    sampler = (SteadySampler if manner.steady else Sampler)(tracer, regions, plan, thorough)
+    kind = SteadySampler if manner.steady else Sampler
+    sampler = kind(tracer, regions, plan, thorough, manner.budget)
     trace = sampler.trace
     with tracer.watching(sampler.on_launch, manner):
         seeds = {name: seed for seed, name in enumerate(case.specs)}

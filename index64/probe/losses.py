@@ -17,6 +17,7 @@ class Tracing(Protocol):
         """`thorough` runs every block of each launch that can be afforded at all."""
 
 
+_SPARE_ACCESSES = 20_000
 # The sites that wrap at small sizes too, which spares each later case a run.
 _on_purpose: dict[Origin, frozenset[str]] = {}
 
@@ -32,7 +33,9 @@ class Examination:
             self._set_hashes_aside()
         self.faults = self._decisive(lambda event: bool(event.sink))
         if self.faults and all(each.sink == Sink.BRANCH for each in self.faults):
-            widened = tracing(case, self._manner._replace(widened=True))
+            # A run that does far more work has taken another course, and need not finish.
+            budget = 2 * self.trace.accesses + _SPARE_ACCESSES
+            widened = tracing(case, self._manner._replace(widened=True, budget=budget))
             decides_more = {event.sink for event in widened.events} - {Sink.NO_SINK, Sink.BRANCH}
             if _course(widened) == _course(self.trace) and not decides_more:
                 self.faults = []

@@ -50,14 +50,19 @@ class Stop(Exception):
 
 class Sampler:
     def __init__(
-        self, tracer: Tracer, regions: dict[int, Region], plan: Plan, thorough: bool
+        self,
+        tracer: Tracer,
+        regions: dict[int, Region],
+        plan: Plan,
+        thorough: bool,
+        budget: int | None,
     ) -> None:
         self.trace = Trace(Verdict(), regions, weakness=tracer.weakness)
         self.knowledge = Knowledge(self.trace)
         self.restart = False
         self.stopped = False
         self._tracer, self._plan, self._thorough = tracer, plan, thorough
-        self._budget = _BUDGET
+        self._budget = min(budget or _BUDGET, _BUDGET)
 
     def region(self, index: int) -> Region:
         if index not in self.trace.regions:
@@ -130,7 +135,7 @@ class Sampler:
     def _take(self, harvest: Harvest, in_launcher: bool = False) -> bool:
         """Whether what was written can be relied on."""
         trace = self.trace
-        self._budget -= harvest.accesses
+        trace.accesses += harvest.accesses
         trace.loops_backwards |= harvest.loops_backwards
         trace.skipped_rounds |= harvest.skipped_rounds
         trace.guessed |= harvest.guessed
@@ -175,7 +180,7 @@ class Sampler:
 
     def _run(self, point: Point, count: int = 1, weight: int = 1) -> Harvest:
         x, y, z, thread = point
-        budget = max(0, min(self._budget, _WHOLE_LAUNCH))
+        budget = max(0, min(self._budget - self.trace.accesses, _WHOLE_LAUNCH))
         together = max(_FEWEST_ROUNDS, _BLOCK_ROUNDS // self._threads)
         rounds = {"blocks": together, "hasty": _FEWEST_ROUNDS}.get(self._style, _ROUNDS)
         limits = Limits(

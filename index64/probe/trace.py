@@ -53,6 +53,7 @@ class Trace:
     skipped_rounds: bool = False
     guessed: bool = False
     digest: int = 0
+    accesses: int = 0
     weakness: str | None = None
     # The outputs of which some values were compared, and why the others' were not.
     compared: set[str] = field(default_factory=set)

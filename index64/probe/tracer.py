@@ -112,6 +112,8 @@ class Manner(NamedTuple):
     on_purpose: frozenset[str] = frozenset()
     # Which way the launcher goes, where a GPU would choose by timing.
     variant: int = 0
+    # In accesses, where less than the usual will do.
+    budget: int | None = None
 
 
 class Limits(NamedTuple):
