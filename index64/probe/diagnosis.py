@@ -91,9 +91,10 @@ def _cure(loss: Event) -> str:
         return "a float32 holds an index. Use integers, or a double."
     if " << " in loss.text:
         return "a 32-bit value is shifted. Widen it before the shift."
-    if loss.kind == Kind.NARROWING:
-        if loss.sink == Sink.LAUNCH:
-            return "a count is narrowed on its way to the launch. Cap it in 64 bits first."
+    if loss.kind == Kind.NARROWING and loss.sink == Sink.LAUNCH:
+        return "a count is narrowed on its way to the launch. Cap it in 64 bits first."
+    # Where 32-bit arithmetic made the value, a wider variable would only put the fault off.
+    if loss.kind == Kind.NARROWING and " + " not in loss.text and " * " not in loss.text:
         return "a value is narrowed. Widen what receives it."
     if loss.block < 0:
         return "a size is worked out in 32 bits. Widen before the arithmetic."
