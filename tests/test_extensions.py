@@ -17,7 +17,7 @@ SOURCE = Path(__file__).resolve().parent / "sources" / "extension.cu"
 
 @pytest.fixture(scope="module")
 def extension():
-    return load(BuildRequest(SOURCE, ("relu_and_sum", "make", "count_like"), "traced"))
+    return load(BuildRequest(SOURCE, ("relu_and_sum", "make", "join_each", "count_like"), "traced"))
 
 
 @pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.float16, torch.bfloat16])
@@ -36,6 +36,13 @@ def test_torchs_own_types_cross_and_its_operators_work(extension):
     assert torch.equal(grown, torch.zeros(2, 3))
     assert absent is None
     assert extension["make"](parts, [1], 0.5, torch.float16, parts[0])[3].tolist() == [2, 2]
+
+
+def test_lists_of_lists_of_tensors_cross(extension):
+    joined = extension["join_each"]([[torch.ones(2), torch.zeros(1)], [torch.arange(2)]])
+    assert [each.tolist() for each in joined] == [[1, 1, 0], [0, 1]]
+    with pytest.raises(CallError, match="list of tensors"):
+        extension["join_each"]([torch.ones(2)])
 
 
 def test_the_stable_abi_works_too(extension):

@@ -60,6 +60,11 @@ std::vector<at::Tensor> make(at::TensorList parts, at::IntArrayRef shape, const 
           extra.has_value() ? *extra * 2 : at::Tensor()};
 }
 
+std::vector<at::Tensor> join_each(std::vector<std::vector<at::Tensor>> lists) {
+  C10_CUDA_CHECK(c10::cuda::MaybeSetDevice(lists[0][0].get_device()));
+  return {at::cat(lists[0]), at::cat(lists[1])};
+}
+
 __global__ void count_kernel(float* out) { out[threadIdx.x] = threadIdx.x; }
 
 torch::stable::Tensor count_like(const torch::stable::Tensor& x) {

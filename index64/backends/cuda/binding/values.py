@@ -120,6 +120,10 @@ class Parameter:
             # Pinned, so that both a launcher and a kernel can read it.
             keep.append(table := table.pin_memory() if any(map(_is_on_gpu, value)) else table)
             return CArgument(table.data_ptr(), 0)
+        if self.form == "tensor_lists" and isinstance(value, list | tuple):
+            inner = [replace(self, form="tensors").pack(each, keep) for each in value]
+            keep.append(lists := (CArgument * (len(inner) + 1))(*inner))
+            return CArgument(ctypes.addressof(lists), len(inner))
         if self.form == "stream":
             if isinstance(value, torch.cuda.Stream):
                 return CArgument(value.cuda_stream, 0)
@@ -195,6 +199,7 @@ class Parameter:
             "pointers": "a list of tensors",
             "tensor": "a tensor",
             "tensors": "a list of tensors",
+            "tensor_lists": "a list of lists of tensors",
             "string": "a string",
             "dtype": "a dtype",
         }.get(self.form, "a struct, written as Name(member=value, ...)")

@@ -46,6 +46,24 @@ struct Value<T, std::enable_if_t<std::is_same_v<T, std::vector<at::Tensor>> ||
   }
 };
 
+// As multi-tensor optimisers take. Each inner list arrives as an Argument of its own.
+template <>
+struct Value<std::vector<std::vector<at::Tensor>>> {
+  using Inner = Value<std::vector<at::Tensor>>;
+  static Type type() { return type_of<void>("tensor_lists"); }
+  static std::vector<std::vector<at::Tensor>> take(const Argument& argument) {
+    std::vector<std::vector<at::Tensor>> lists;
+    for (int64_t index = 0; index < argument.count; ++index)
+      lists.push_back(Inner::take(static_cast<const Argument*>(argument.data)[index]));
+    return lists;
+  }
+  static void give(const std::vector<std::vector<at::Tensor>>& lists, Emit to) {
+    to(Event::kOpenList, nullptr);
+    for (const auto& tensors : lists) Inner::give(tensors, to);
+    to(Event::kCloseList, nullptr);
+  }
+};
+
 #ifdef INDEX64_STABLE_ABI
 // A stable tensor's handle is the address of an at::Tensor, which it owns.
 template <>

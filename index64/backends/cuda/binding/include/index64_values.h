@@ -35,7 +35,7 @@ struct Argument {
 
 struct Type {
   const char* name;
-  const char* form;  // scalar, pointer(s), list, stream, string, tensor, tensors or other
+  const char* form;  // scalar, pointer(s), list, stream, string, other, or one of torch's
   const char* element_name;
   char element_kind;  // b, i, u or f, and ? for what is no number
   int element_bytes;

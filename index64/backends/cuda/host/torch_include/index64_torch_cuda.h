@@ -44,9 +44,20 @@ inline void setCurrentCUDAStream(CUDAStream) {}
 
 inline DeviceIndex device_count() { return 1; }
 inline DeviceIndex current_device() { return 0; }
-inline void set_device(DeviceIndex) {}
+inline DeviceIndex device_count_ensure_non_zero() { return 1; }
+inline void set_device(DeviceIndex, bool = false) {}
+inline cudaError_t GetDeviceCount(int* count) { return cudaGetDeviceCount(count); }
+inline cudaError_t GetDevice(DeviceIndex* device) { return *device = 0, cudaSuccess; }
+inline cudaError_t SetDevice(DeviceIndex, bool = false) { return cudaSuccess; }
+inline cudaError_t MaybeSetDevice(DeviceIndex) { return cudaSuccess; }
+inline DeviceIndex ExchangeDevice(DeviceIndex) { return 0; }
+inline DeviceIndex MaybeExchangeDevice(DeviceIndex) { return 0; }
 inline void device_synchronize() {}
 inline void stream_synchronize(cudaStream_t) {}
+inline void memcpy_and_sync(void* to, const void* from, int64_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t) {
+  C10_CUDA_CHECK(cudaMemcpy(to, from, bytes, kind));
+}
 
 struct CUDAGuard {
   explicit CUDAGuard(DeviceIndex) {}
