@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from faults import causes
+from faults import blind, causes
 from faults.common import cases, open_runner
 
 from index64 import Input
@@ -61,3 +61,10 @@ def test_floats_added_by_atomics_raise_no_alarm(runner):
 def test_no_wrap_inside_a_tensor_reads_equal_values(wraps):
     period = patterns.period_of(Input(torch.uint8, (wraps * 2**31 + 4099,)))
     assert all(count * 2**31 % period for count in range(1, wraps + 1))
+
+
+def test_a_law_that_holds_only_at_whole_ratios_raises_no_alarm_at_others(runner):
+    sizes = cases(blind, "upsample_nearest_exact3d_backward", probed=True)
+    results = [runner.run(case) for name, case in sizes.items() if "input_width" in name]
+    assert {each.outcome for each in results} == {"passed"}
+    assert {each.values for each in results} == {"self", "none"}

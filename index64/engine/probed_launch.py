@@ -192,6 +192,9 @@ def trace_case(case: Case, manner: Manner, thorough: bool = False, values: bool 
             case, manner, look=lambda tracer, *rest: compare_with_golden(tracer, case, *rest)
         )
     trace, breach = _against_itself(case, manner)
+    if breach and breach.expectation.step is not None:
+        demand.learn_alone(case, _BENCH)
+        trace, breach = _against_itself(case, manner)
     if breach:
         safe = demand.safe_version(case)
         control, broken = _against_itself(safe, manner) if safe else (trace, breach)

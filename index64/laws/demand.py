@@ -46,10 +46,12 @@ class Breach:
         return replace(found, reason=reason, values="self", wrong=None)
 
 
-def _slice_law(case: Case, bench: Bench) -> SliceLaw:
+def _slice_law(case: Case, bench: Bench, alone: bool = False) -> SliceLaw:
+    """Probes are many and quick, so a family of sizes shares its law until one size breaks it."""
     law = SliceLaw(case, bench)
-    law.small(case)
-    key = law.family(case), bench.is_safe
+    family = law.family(case), bench.is_safe
+    own = family, law.small(case).describe()
+    key = own if alone or own in _slice_laws or not bench.is_safe else family
     if key not in _slice_laws:
         try:
             law.learn(case)
@@ -59,6 +61,12 @@ def _slice_law(case: Case, bench: Bench) -> SliceLaw:
     if isinstance(known := _slice_laws[key], NoLaw):
         raise NoLaw(str(known))
     return known
+
+
+def learn_alone(case: Case, bench: Bench) -> None:
+    """A law may hold only for some remainders of the size, as where a ratio is whole."""
+    with suppress(NoLaw):
+        _slice_law(case, bench, alone=True)
 
 
 def expectations(case: Case, bench: Bench, wanted: Wanted, with_sums: bool) -> list[Expectation]:

@@ -285,8 +285,11 @@ INDEX64_EXPORT Shadow index64_to_float(Site* site, uint64_t value, Shadow shadow
   const double actual = site->detail() ? static_cast<double>(number) : static_cast<float>(number);
   const double exact = static_cast<double>(ideal(value, shadow, site->bits(), is_signed));
   if (misread(value, shadow, site->bits(), is_signed)) {
-    // Floats are not followed as far as a result, so a count or a position is judged here.
-    if (origin_of(shadow).bits >= 32) reach(shadow, kValue, site);
+    // Floats are not followed as far as a result, so a count or a position is judged here. But a
+    // launcher often prepares a narrow form that it then does not choose.
+    const Origin& origin = origin_of(shadow);
+    const bool overflowed = is_lost(shadow) && origin.kind == kSignedOverflow;
+    if (overflowed || (in_block() && origin.bits >= 32)) reach(shadow, kValue, site);
     return float_shadow(exact, actual, shadow);
   }
   if (exact == actual || (number < 0 && !is_signed)) return 0;
