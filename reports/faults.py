@@ -28,9 +28,15 @@ def _least_bytes(case: CaseResult) -> int:
 
 
 def fault_key(case: CaseResult) -> object:
-    """A fault is its line. With none it is its symptom, and an error is its message."""
+    """A fault is its line, in any kernel. With none it is its symptom; an error is its message."""
     what = case.reason if case.outcome == "error" else case.location or case.cause
-    return case.op, back_end(case.device), case.outcome, what, case.script
+    return (
+        None if what and what == case.location else case.op,
+        back_end(case.device),
+        case.outcome,
+        what,
+        case.script,
+    )
 
 
 def faults(cases: Iterable[CaseResult]) -> list[Fault]:

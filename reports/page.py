@@ -12,7 +12,9 @@ import jinja2
 from index64.model.results import CaseResult, Report
 from index64.model.units import format_count, format_size
 from index64.reports import tables, terminal, timings
+from index64.reports.excerpts import numbered
 from index64.reports.faults import faults
+from index64.reports.regressions import regression_tests
 from index64.reports.text import first_line, printable, some_of
 from index64.reports.verdict import KernelSummary, exit_code, is_verified, kernel_summaries
 
@@ -67,6 +69,8 @@ def index_html(report: Report) -> str:
         code=exit_code(report, strict=report.run.get("options", {}).get("strict") is True),
         kernels=[(kernel, grid_row(kernel)) for kernel in kernel_summaries(report)],
         faults=faults(report.cases),
+        numbered=numbered,
+        regression_tests=regression_tests,
         powers=_POWERS,
         states=_STATES,
         tables=tables,

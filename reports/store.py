@@ -8,16 +8,20 @@ from typing import Any
 
 from index64.model.errors import Index64Error
 from index64.model.results import BenchmarkResult, CaseResult, KernelResources, MutantResult, Report
+from index64.reports.faults import faults
 from index64.reports.files import explained, without_format, write_atomically
 from index64.reports.junit import junit_xml
 from index64.reports.markdown import summary_markdown
 from index64.reports.page import index_html
 from index64.reports.record import from_json, to_json
+from index64.reports.regressions import regression_tests
+from index64.reports.sarif import findings_sarif
 from index64.reports.schema import checked, decode
 
 FORMAT = 1
 _REPORT = "report.json"
 _JOURNAL = "journal.jsonl"
+_REGRESSIONS = "index64_regressions.py"
 _OPTIONAL_LISTS = {
     "mutants": MutantResult,
     "benchmarks": BenchmarkResult,
@@ -34,12 +38,14 @@ _RUN_KEYS = {
     "notices": tuple[str, ...],
     "known_passing": tuple[str, ...],
     "merge_notices": tuple[str, ...],
+    "never_called": tuple[str, ...],
+    "not_covered": tuple[str, ...],
     "parts": tuple[dict[str, Any], ...],
 }
 
 
 def write_report(report: Report, folder: Path | str) -> None:
-    """Write report.json, junit.xml, summary.md and index.html, and remove the journal."""
+    """Write report.json and its other forms, and remove the journal."""
     folder = _make(folder)
     document = {"format": FORMAT, "run": report.run, "cases": [*map(to_json, report.cases)]}
     for name in _OPTIONAL_LISTS:
@@ -50,6 +56,13 @@ def write_report(report: Report, folder: Path | str) -> None:
     write_atomically(folder / "junit.xml", junit_xml(report))
     write_atomically(folder / "summary.md", summary_markdown(report))
     write_atomically(folder / "index.html", index_html(report))
+    write_atomically(folder / "findings.sarif", findings_sarif(report))
+    # By this name pytest does not collect it before someone has chosen to keep it.
+    if tests := regression_tests(faults(report.cases)):
+        write_atomically(folder / _REGRESSIONS, tests)
+    else:
+        with explained("remove", folder / _REGRESSIONS):
+            (folder / _REGRESSIONS).unlink(missing_ok=True)
     with explained("remove", folder / _JOURNAL):
         (folder / _JOURNAL).unlink(missing_ok=True)
 

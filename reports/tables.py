@@ -17,6 +17,11 @@ from index64.reports.timings import (
 from index64.reports.verdict import KernelSummary, anything_checked, kernel_summaries
 
 _SMALL = 2**22
+# What a scan has no verdict on, by its key in the report's `run`.
+LEFT_OUT = {
+    "not_covered": "Kernels that were called, but that no entry checks",
+    "never_called": "Kernels that were never called",
+}
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,10 @@ def notices(report: Report) -> list[str]:
             lines[0] += f" No result for {counted(len(missing), 'case')}: {some_of(missing)}."
     if not anything_checked(report):
         lines.append("Nothing was checked.")
+    for key, heading in LEFT_OUT.items():
+        if left_out := report.run.get(key):
+            names = [each.partition(": ")[0] for each in left_out]
+            lines.append(f"{heading} ({len(names):,}): {some_of(names)}.")
     return [*lines, *report.run.get("notices", ())]
 
 

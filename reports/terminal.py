@@ -6,7 +6,7 @@ from index64.model.results import CaseResult, Report
 from index64.model.units import format_size
 from index64.reports import tables
 from index64.reports.faults import Fault
-from index64.reports.text import one_line, printable
+from index64.reports.text import one_line, printable, some_of
 
 
 def fault_text(fault: Fault) -> str:
@@ -18,6 +18,8 @@ def reach(fault: Fault) -> str:
     if fault.case.outcome == "error":
         return f"So it is for {len(fault.cases):,} cases." if fault.cases[1:] else ""
     others = f"; {len(fault.cases):,} cases show it" if fault.cases[1:] else ""
+    kernels = sorted({case.op for case in fault.cases})
+    others += f", in {some_of(kernels, 4)}" if kernels[1:] else ""
     return f"Least memory: {format_size(fault.least_bytes)} of tensors{others}"
 
 

@@ -14,6 +14,7 @@ _VERDICTS: dict[Outcome, str] = {
     "passed": "pass",
     "skipped": "skipped",
 }
+_STRICT_KEYS = ("known_passing", "not_covered")
 
 
 def exit_code(report: Report, strict: bool = False) -> int:
@@ -22,7 +23,9 @@ def exit_code(report: Report, strict: bool = False) -> int:
     statuses = {mutant.status for mutant in report.mutants}
     if "failed" in outcomes or "survived" in statuses:
         return 1
-    if strict and (any(map(fails_strictly, report.cases)) or report.run.get("known_passing")):
+    if strict and (
+        any(map(fails_strictly, report.cases)) or any(map(report.run.get, _STRICT_KEYS))
+    ):
         return 1
     if "error" in outcomes or not report.complete or not anything_checked(report):
         return 2

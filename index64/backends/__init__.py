@@ -6,6 +6,7 @@ Each is imported when it is needed: the compiler driver below must start without
 from __future__ import annotations
 
 import sys
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, cast
 
@@ -56,6 +57,12 @@ def program_for(sources: Sources) -> Program:
     from index64.backends.python.program import PythonProgram
     from index64.backends.triton.importing import importing
 
+    if sources.inline and [file.suffix for file in sources.files] == [".py"]:
+        from index64.backends.cuda.build.cache import cache_folder
+        from index64.backends.cuda.source.inline import mirror_with
+
+        copy = mirror_with(sources.files[0], sources.inline, cache_folder())
+        return CudaProgram(replace(sources, files=[copy]))
     if sources.module or any(file.suffix == ".py" for file in sources.files):
         return PythonProgram(sources, importing)
     return CudaProgram(sources)

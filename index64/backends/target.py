@@ -70,6 +70,8 @@ class Sources:
     include_dirs: Sequence[Path]
     defines: Sequence[str]
     backward: bool
+    # The function, if the call starts with `::`. In a Python file that means one in C++.
+    inline: str | None = None
 
 
 @dataclass(frozen=True)

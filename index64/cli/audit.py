@@ -35,7 +35,7 @@ def audit(operators: tuple[str, ...], listing: bool, options: RunOptions) -> Non
         devices=_devices(options.settings.devices), known=_known_file(options.settings.known)
     )
     names = [record.name for record in chosen] if operators else []
-    sys.exit(run_pytest(AUDIT, options, names).exit_code)
+    sys.exit(run_pytest([AUDIT], options, names).exit_code)
 
 
 def _devices(names: Sequence[str]) -> tuple[str, ...]:

@@ -2,24 +2,30 @@
 
 import shlex
 import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, NoReturn
 
 import click
 
-from index64.cli.options import RunOptions, flags_of, run_options
+from index64.cli.options import RunOptions, check_operator_names, flags_of, run_options
+from index64.describe import project_file
 from index64.describe.request import Request
 from index64.model.errors import Index64Error
 from index64.model.options import parsed
 from index64.reports.text import printable
 from index64.reports.verdict import was_checked
 
+_SOURCES = (".cu", ".cuh", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp", ".py")
+
 
 @click.command()
-@click.argument("files", metavar="FILE...", nargs=-1)
+@click.argument("words", metavar="[FILE... | NAME...]", nargs=-1)
 @flags_of(Request)
 @run_options()
-def check(files: tuple[str, ...], options: RunOptions, **typed: Any) -> None:
-    """Check a function of your own, with no golden.
+def check(words: tuple[str, ...], options: RunOptions, **typed: Any) -> None:
+    """Check a function of your own with no golden, or the entries of index64.toml.
 
     \b
     CALL is in Python's syntax. Names in it are sizes that index64 chooses:
@@ -27,19 +33,58 @@ def check(files: tuple[str, ...], options: RunOptions, **typed: Any) -> None:
       embed(float16[rows, dim], index(int32[n], rows), out(float16[n, dim]), n, dim)
       gate(float16[rows, cols])
     With no --call it prints a call to start from for each function that launches a kernel.
+    With no FILE it checks each entry of the nearest index64.toml, or those with these names.
     """
-    from index64.cli.front import run_pytest
-
-    request = Request(files[0] if files else "", other_files=files[1:], **parsed(Request, typed))
-    if not (files or request.module):
+    given = parsed(Request, typed)
+    if not given.keys() & {"call", "module"} and not any(map(_is_source, words)):
+        run_checks(_entries(words, given), options)
+    request = Request(words[0] if words else "", other_files=words[1:], **given)
+    if not (words or request.module):
         raise click.UsageError("Missing argument 'FILE...'.")
     if not request.call:
         _suggest_calls(request)
-    finished = run_pytest(request, options)
+    run_checks([request], options)
+
+
+def run_checks(
+    requests: Sequence[Request], options: RunOptions, about: Mapping[str, Any] | None = None
+) -> NoReturn:
+    from index64.cli.front import run_pytest
+
+    finished = run_pytest(requests, options, about=about)
     large = [case for case in finished.report.cases if not case.id.endswith("-small]")]
     if large and not finished.exit_code and not any(map(was_checked, large)):
         raise Index64Error("nothing was checked but the small size")
     sys.exit(finished.exit_code)
+
+
+def _is_source(word: str) -> bool:
+    is_file = Path(word).suffix and Path(word).is_file() and not word.endswith(".toml")
+    return bool(is_file) or word.endswith(_SOURCES)
+
+
+def _entries(words: Sequence[str], given: Mapping[str, Any]) -> list[Request]:
+    """Of the project file. What was typed goes before what the file says."""
+    files = [Path(word) for word in words if word.endswith(".toml")]
+    if files[1:]:
+        raise Index64Error("give one project file at a time")
+    if not (path := files[0] if files else project_file.nearest()):
+        raise click.UsageError(
+            f"Missing argument 'FILE...', and there is no {project_file.NAME} here or above. "
+            "`index64 scan` writes one."
+        )
+    entries = {str(each.name): each for each in project_file.entries_to_check(path)}
+    names = [word for word in words if not word.endswith(".toml")]
+    check_operator_names(names, entries, str(path))
+    pins = {name.strip(): v for name, _, v in (e.partition("=") for e in given.get("where", ()))}
+    folders = tuple(str(Path(each).absolute()) for each in given.get("include", ()))
+
+    def changed(entry: Request) -> Request:
+        added = {"where": entry.pins_with(pins), "include": folders + entry.include}
+        added["define"] = entry.define + given.get("define", ())
+        return replace(entry, **{**given, **added})
+
+    return [changed(entries[name]) for name in dict.fromkeys(names or entries)]
 
 
 def _suggest_calls(request: Request) -> NoReturn:

@@ -2,11 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
+from typing import Any
 
 import click
 import pytest
@@ -37,7 +38,8 @@ class Finished:
 class _Display:
     """A pytest plugin that shows progress, and each fault as it is found."""
 
-    def __init__(self, progress: ProgressDisplay, strict: bool) -> None:
+    def __init__(self, progress: ProgressDisplay, strict: bool, about: Mapping[str, Any]) -> None:
+        self._about = about
         self._progress = progress
         self._strict = strict
         self._current = ""
@@ -48,6 +50,7 @@ class _Display:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self.reporter = reporter = session.config.pluginmanager.get_plugin("index64-reporter")
         assert isinstance(reporter, Reporter)
+        reporter.about(self._about)
         reporter.on_status = lambda status: self._progress.doing(f"{self._current} {status}")
         reporter.on_result = self._show
         reporter.on_failure = self._progress.say
@@ -113,7 +116,7 @@ def _isolated_pytest() -> Iterator[None]:
 
 
 def _call_pytest(
-    source: OperatorSource | Path, arguments: Sequence[str], plugins: Sequence[object]
+    source: Sequence[OperatorSource] | Path, arguments: Sequence[str], plugins: Sequence[object]
 ) -> int:
     """With nothing of pytest's on the terminal."""
     if isinstance(source, Path):
@@ -128,10 +131,11 @@ def _call_pytest(
 
 
 def run_pytest(
-    source: OperatorSource | Path,
+    source: Sequence[OperatorSource] | Path,
     options: RunOptions,
     operators: Sequence[str] = (),
     extra: Sequence[str] = (),
+    about: Mapping[str, Any] | None = None,
 ) -> Finished:
     """Runs the cases of a source's operators, or of those named, and prints the verdicts."""
     check_options(options)
@@ -143,7 +147,7 @@ def run_pytest(
         *(f"--index64-operator={name}" for name in operators),
     ]
     with ProgressDisplay() as progress:
-        display = _Display(progress, options.settings.strict)
+        display = _Display(progress, options.settings.strict, about or {})
         status = _call_pytest(source, arguments, [display])
     reporter = display.reporter
     if display.problems:

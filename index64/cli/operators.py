@@ -29,7 +29,7 @@ def _run(targets: Sequence[str], options: RunOptions, *arguments: str, plain: bo
         check_operator_names(names, known, "index64 list")
         names = names or [name for name in known if not name.endswith("_plain")]
         names += [name for name in known if plain and name.removesuffix("_plain") in names]
-    sys.exit(run_pytest(files[0] if files else REFERENCES, options, names, arguments).exit_code)
+    sys.exit(run_pytest(files[0] if files else [REFERENCES], options, names, arguments).exit_code)
 
 
 @click.command()

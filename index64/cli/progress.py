@@ -45,7 +45,7 @@ class ProgressDisplay:
         self._bar.update(self._task, description=text)
         if not self._console.is_terminal and time.monotonic() - self._logged > _LOG_EVERY_SECONDS:
             self._logged = time.monotonic()
-            self.say(f"[{self._done}/{self._total}] {text}")
+            self.say(f"[{self._done}/{self._total}] {text}" if self._total else text)
 
     def advance(self) -> None:
         self._done += 1

@@ -6,16 +6,20 @@ from typing import Any
 import torch
 
 from index64.backends.target import EntryPoint, Invocation
-from index64.describe.sizes import Sizer
+from index64.describe.sizes import SMALL, Sizer
 from index64.model.arguments import Argument, ListArgument, Struct, StructArgument, TensorArgument
 from index64.model.calls import Call
 from index64.model.errors import CallError, Unsupported
 from index64.model.expressions import Expression, Number
 from index64.model.operators import Operator, Params, Tensors
+from index64.model.sizes import Size
 from index64.model.tensors import TensorSpec
 
 
-def make_operator(name: str, call: Call, entry: EntryPoint, up_to: int) -> Operator:
+def make_operator(
+    name: str, call: Call, entry: EntryPoint, up_to: int, as_pinned: bool = False
+) -> Operator:
+    """With `as_pinned`, its one size is what the call pins."""
     if not call.tensors:
         raise CallError("nothing to check: the call has no tensor, such as float32[n]")
     caller = _Caller(call, entry, up_to)
@@ -25,7 +29,7 @@ def make_operator(name: str, call: Call, entry: EntryPoint, up_to: int) -> Opera
         tensors=caller.tensors,
         launch=caller.launch,
         golden=None,
-        sizes=Sizer(call, up_to, entry.returns_tensors).sizes(),
+        sizes=[Size(SMALL, {})] if as_pinned else Sizer(call, up_to, entry.returns_tensors).sizes(),
         temporaries=caller.guess_returned_bytes if entry.returns_tensors else None,
         dtypes=(call.tensors[0].dtype,),
     )

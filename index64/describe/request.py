@@ -36,6 +36,7 @@ class Request:
     name: str | None = None
     # Paths are kept as they were typed, for the command that reruns a case.
     folder: str = field(default_factory=os.getcwd)
+    as_pinned: bool = False
     rehearsed = True
 
     @property
@@ -51,7 +52,9 @@ class Request:
             return tuple(dict.fromkeys(Path(self.folder, each).resolve() for each in names))
 
         files, folders, home = paths(self.files), paths(self.include), Path(self.folder)
-        return program_for(Sources(files, self.module, home, folders, self.define, self.backward))
+        inline = self.call.partition("(")[0].strip()[2:] if self.call.strip()[:2] == "::" else None
+        how = self.define, self.backward, inline
+        return program_for(Sources(files, self.module, home, folders, *how))
 
     def operators(self) -> "list[Operator]":
         from index64.describe.call_syntax import function_named_in, parse_call
@@ -65,12 +68,14 @@ class Request:
             signatures = program.signatures(function_named_in(self.call))
             raise CallError("\n  ".join([str(error), *signatures])) from None
         entry = program.entry_point(call)
-        return [make_operator(self.name or entry.name, call, entry, self.up_to)]
+        return [make_operator(self.name or entry.name, call, entry, self.up_to, self.as_pinned)]
 
     def rerun(self, name: str, case_id: str, sizes: Mapping[str, Any]) -> list[str]:
-        derived = [rule for rule in self.where if rule.partition("=")[0].strip() not in sizes]
-        where = (*derived, *(f"{size}={value}" for size, value in sizes.items()))
-        return self.command(where=where)
+        return self.command(where=self.pins_with(sizes))
+
+    def pins_with(self, sizes: Mapping[str, Any]) -> tuple[str, ...]:
+        kept = [rule for rule in self.where if rule.partition("=")[0].strip() not in sizes]
+        return (*kept, *(f"{size}={value}" for size, value in sizes.items()))
 
     def command(self, **changes: Any) -> list[str]:
         files = (f"./{file}" if file.startswith("-") else file for file in self.files)

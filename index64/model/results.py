@@ -51,6 +51,16 @@ class _Record:
 
 
 @dataclass(frozen=True)
+class Excerpt(_Record):
+    """The lines around a fault, as they were in that run."""
+
+    # From the top of the repository, where it is in one.
+    file: str
+    first_line: int
+    lines: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class OtherFault(_Record):
     """A second faulty line in one case."""
 
@@ -58,6 +68,7 @@ class OtherFault(_Record):
     cause: Cause | None
     reason: str | None
     least_bytes: int | None
+    source: Excerpt | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,6 +107,9 @@ class CaseResult(_Record):
     caveat: str | None = None
     # A command that would settle it, or a skip.
     settle: str | None = None
+    source: Excerpt | None = None
+    # The arguments of `index64` that check this size with no project file.
+    regression: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.values is None:

@@ -1,10 +1,14 @@
 """What one launch showed, as a worker hands it back."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from index64.model.results import Cause, Outcome, Values
 from index64.model.units import nearest_boundary
+
+# Starts the name of a folder in which code from within another file stands at that file's path.
+EMBEDDED = "embedded-"
 
 
 @dataclass(frozen=True)
@@ -72,10 +76,14 @@ def wrong_values(name: str, mismatch: Mismatch, itemsize: int) -> Verdict:
     return Verdict("failed", cause, mismatch.describe(name, itemsize), wrong=(name, mismatch))
 
 
+def original_file(file: str) -> str:
+    return re.sub(rf"^.*/{EMBEDDED}[0-9a-f]{{24}}/", "/", file)
+
+
 def display_location(location: str | None) -> str | None:
     """Relative to the working directory where the file is under it."""
     if not location:
         return None
     file, _, line = location.rpartition(":")
-    path = Path(file).resolve()
+    path = Path(original_file(file)).resolve()
     return f"{path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}:{line}"

@@ -1,12 +1,14 @@
 """The pytest plugin. It is loaded in every project, so it imports torch only when it is used."""
 
 import argparse
+import os
 import sys
 from collections.abc import Generator
+from pathlib import Path
 
 import pytest
 
-from index64.fixtures.session import add_settings, settings_of
+from index64.fixtures.session import add_settings, as_usage_error, settings_of
 from index64.plugin.reporting import Reporter
 
 pytest_plugins = ["index64.fixtures.marker", "index64.plugin.tensor_fixtures"]
@@ -19,8 +21,25 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--index64-mutate", action="store_true", help="run mutants in place of cases")
     group.addoption("--index64-bench", action="store_true", help="run benchmarks in place of cases")
     group.addoption("--index64-operator", action="append", metavar="OP", help="run only this one")
+    group.addoption(
+        "--index64-record", action="store_true", help="write the tests' calls to index64.toml"
+    )
     # How a command hands its OperatorSource to pytest, and pytest to its workers.
     group.addoption("--index64-source", help=argparse.SUPPRESS)
+
+
+def _record_if_asked(config: pytest.Config, options: argparse.Namespace) -> None:
+    is_asked = options.index64_record or "INDEX64_RECORD" in os.environ
+    if is_asked and not config.pluginmanager.has_plugin("index64-recorder"):
+        from index64.plugin.recording import Recorder
+
+        with as_usage_error():
+            config.pluginmanager.register(Recorder(config), "index64-recorder")
+
+
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """A conftest.py may already ask for the GPU, or import the kernels."""
+    _record_if_asked(early_config, early_config.known_args_namespace)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -30,6 +49,7 @@ def pytest_configure(config: pytest.Config) -> None:
         "others hold it, and skip the test if it can never fit",
     )
     settings_of(config)
+    _record_if_asked(config, config.option)
     if config.option.index64_bench and config.option.index64_mutate:
         raise pytest.UsageError("give --index64-bench or --index64-mutate, not both")
     if config.option.index64_bench and getattr(config.option, "dist", "no") != "no":
@@ -53,6 +73,15 @@ def pytest_make_collect_report(
 
         add_module_items(collector, report)
     return report
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    """Only where it is named, so that a project's own tests stay as quick as they were."""
+    if not (file_path.name.endswith("index64.toml") and parent.session.isinitpath(file_path)):
+        return None
+    from index64.plugin.collection import ProjectFile
+
+    return ProjectFile.from_parent(parent, path=file_path)
 
 
 @pytest.hookimpl(trylast=True)

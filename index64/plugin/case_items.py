@@ -4,11 +4,13 @@ import os
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pytest
 
 from index64.backends import target_for
+from index64.describe.request import Request
 from index64.engine.selection import VERIFY_LIMIT, cost, select_cases
 from index64.fixtures.session import PREFIX, settings_of
 from index64.model.cases import Case
@@ -19,6 +21,7 @@ from index64.model.settings import Settings
 from index64.plugin.reporting import CASE_PROPERTY, STARTED_PROPERTY
 from index64.plugin.shared import OurItem, first_device, require_tools, shared
 from index64.reports import terminal
+from index64.reports.excerpts import with_excerpts
 from index64.reports.verdict import fails_strictly
 
 
@@ -39,6 +42,10 @@ def _settling(result: CaseResult) -> dict[str, Any]:
     return {}
 
 
+def _sizes(case: Case) -> dict[str, Any]:
+    return {name: value for name, value in vars(case.params).items() if name != "dtype"}
+
+
 class CaseItem(OurItem):
     def __init__(self, *, case: Case, **options: Any) -> None:
         super().__init__(**options)
@@ -57,6 +64,8 @@ class CaseItem(OurItem):
         result, ran = ours.runner(self.case.operator).run_as(self.case)
         if result.outcome != "passed":
             result = replace(result, rerun=self._rerun(ran))
+        if result.outcome == "failed":
+            result = self._with_source(result, ran)
         if changes := _settling(result):
             result = replace(result, settle=self._rerun(ran, **changes))
         if ours.known:
@@ -71,11 +80,17 @@ class CaseItem(OurItem):
         if result.outcome != "passed":
             pytest.skip(f"{'refused: ' * (result.outcome == 'refused')}{result.reason}")
 
+    def _with_source(self, result: CaseResult, case: Case) -> CaseResult:
+        source = case.origin.source
+        if not isinstance(source, Request):
+            return with_excerpts(result, Path.cwd())
+        command = source.command(where=source.pins_with(_sizes(case)))
+        return replace(with_excerpts(result, Path(source.folder)), regression=tuple(command))
+
     def _rerun(self, case: Case, **changes: Any) -> str:
         changes |= {"known": None, "split": None, "report": Settings.report}
         settings = replace(settings_of(self.config), **changes)
-        sizes = {name: value for name, value in vars(case.params).items() if name != "dtype"}
-        if words := case.origin.source.rerun(case.origin.name, case.id, sizes):
+        if words := case.origin.source.rerun(case.origin.name, case.id, _sizes(case)):
             return shlex.join(["index64", *words, *joined(settings, "--")])
         node = f"{os.path.relpath(self.path, self.config.invocation_params.dir)}::{self.name}"
         return shlex.join(["pytest", node, *joined(settings, PREFIX)])

@@ -1,11 +1,13 @@
 """Finds the operators in a test module, and divides their items between the parts of a run."""
 
 import pickle
+from collections.abc import Sequence
 from typing import Any
 
 import pytest
 
 from index64.describe.modules import ModuleSource
+from index64.describe.project_file import entries_to_check
 from index64.engine.outcomes import our_trouble
 from index64.engine.prebuilding import Prebuilder, spare_builders
 from index64.engine.selection import split_evenly
@@ -48,14 +50,27 @@ class SourceCollection:
     """A plugin that collects the operators of --index64-source, and no file."""
 
     @staticmethod
-    def argument(source: OperatorSource) -> str:
-        return f"--index64-source={pickle.dumps(source).hex()}"
+    def argument(sources: Sequence[OperatorSource]) -> str:
+        return f"--index64-source={pickle.dumps(sources).hex()}"
 
     def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport:
         report = pytest.CollectReport(collector.nodeid, "passed", None, [])
-        source = pickle.loads(bytes.fromhex(collector.config.option.index64_source))
-        add_items(collector, source, report)
+        for source in pickle.loads(bytes.fromhex(collector.config.option.index64_source)):
+            add_items(collector, source, report)
         return report
+
+
+class ProjectFile(pytest.File):
+    def collect(self) -> list[pytest.Item]:
+        report = pytest.CollectReport(self.nodeid, "passed", None, [])
+        try:
+            for entry in entries_to_check(self.path):
+                add_items(self, entry, report)
+        except Index64Error as error:
+            raise self.CollectError(str(error)) from None
+        if report.failed:
+            raise self.CollectError(report.longreprtext)
+        return [each for each in report.result if isinstance(each, pytest.Item)]
 
 
 def _unit_of(item: pytest.Item) -> OurItem | CaseBenchmarks | None:

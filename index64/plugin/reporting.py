@@ -4,7 +4,7 @@ import json
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from types import FrameType
 from typing import TYPE_CHECKING, Any
@@ -73,6 +73,10 @@ class Reporter:
 
             with as_usage_error():
                 self._known = read_known(self._settings.known)
+
+    def about(self, keys: Mapping[str, Any]) -> None:
+        """Further keys for the report's `run`."""
+        self._run |= keys
 
     def begin(self, setup: dict[str, Any]) -> "Journal":
         from index64.reports.store import Journal

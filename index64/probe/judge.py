@@ -28,6 +28,16 @@ _CAUSES: dict[Kind, Cause] = {
 }
 
 
+def ending_of(trace: Trace) -> Verdict:
+    """What stopped the run, if anything did, with no search for its cause."""
+    for event in trace.events:
+        if event.kind in (Kind.UNSUPPORTED, Kind.UNFOLLOWED):
+            return diagnosis.trap_verdict(event.kind, event.text, event.location)
+        if event.kind in _CAUSES:
+            return Verdict("failed", _CAUSES[event.kind], diagnosis.consequence(event, trace))
+    return trace.launched
+
+
 def _not_probed(why: str, doubt: Doubt | None = None, location: str | None = None) -> Verdict:
     return Verdict("skipped", "not_probed", f"not probed: {why}", location, doubt=doubt)
 

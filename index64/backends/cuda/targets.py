@@ -35,7 +35,11 @@ def build_request(operator: Operator, backend: Backend) -> BuildRequest:
     kernel = operator.kernel
     assert isinstance(kernel, Kernel)
     dtypes = [*operator.dtypes, *(d for size in operator.sizes for d in size.dtypes or ())]
-    names = tuple(dict.fromkeys(_function_name(kernel, dtype) for dtype in dtypes))
+    return _request(kernel, [_function_name(kernel, dtype) for dtype in dtypes], backend)
+
+
+def _request(kernel: Kernel, functions: Sequence[str], backend: Backend) -> BuildRequest:
+    names = tuple(dict.fromkeys(functions))
     folders = tuple(map(Path, kernel.include_dirs))
     others = tuple(map(Path, kernel.other_sources))
     request = BuildRequest(Path(kernel.source), names, backend, folders, (*kernel.defines,), others)
@@ -55,6 +59,12 @@ def _load(request: BuildRequest) -> dict[str, Function] | Index64Error:
         return functions
     except Index64Error as error:
         return error
+
+
+def loaded(kernel: Kernel, backend: Backend) -> Function:
+    if isinstance(functions := _load(_request(kernel, [kernel.function], backend)), Index64Error):
+        raise functions
+    return functions[kernel.function]
 
 
 class _Cuda(Target):

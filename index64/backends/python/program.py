@@ -25,8 +25,10 @@ from index64.model.errors import BuildError, CallError
 from index64.model.verdict import display_location
 from index64.reports.text import some_of
 
+_imported_from: dict[str, Path] = {}
 
-def _module_name(file: Path) -> tuple[Path, str]:
+
+def module_name(file: Path) -> tuple[Path, str]:
     """The folder to import it from, and its name within its packages."""
     if not file.is_file():
         raise BuildError(f"there is no file {file}")
@@ -55,7 +57,7 @@ def _is_bare(function: Any) -> bool:
 
 class PythonProgram:
     def __init__(
-        self, sources: Sources, importing: Callable[[], AbstractContextManager[None]]
+        self, sources: Sources, importing: Callable[[Path], AbstractContextManager[None]]
     ) -> None:
         if len(sources.files) + bool(sources.module) > 1:
             raise CallError("give one Python file or module: it imports the others")
@@ -64,11 +66,17 @@ class PythonProgram:
     @cached_property
     def _module(self) -> ModuleType:
         sources = self._sources
-        folder, name = _module_name(sources.files[0]) if sources.files else (sources.home, "")
+        folder, name = module_name(sources.files[0]) if sources.files else (sources.home, "")
         name = sources.module or name
-        sys.path[:0] = [str(e) for e in (folder, *sources.include_dirs) if str(e) not in sys.path]
+        folders = [str(each) for each in (folder, *sources.include_dirs)]
+        sys.path[:] = [*folders, *(each for each in sys.path if each not in folders)]
+        # Two entries of a project file may name files that differ only in their folders.
+        if _imported_from.get(name, folder) != folder:
+            top = name.partition(".")[0]
+            for each in [each for each in sys.modules if each.partition(".")[0] == top]:
+                del sys.modules[each]
         try:
-            with self._importing():
+            with self._importing(sources.home):
                 module = importlib.import_module(name)
         except (Exception, SystemExit) as error:
             if getattr(error, "name", None) == "triton":
@@ -79,6 +87,7 @@ class PythonProgram:
             raise BuildError(f"cannot import {name}: {error!r}{at}") from None
         if sources.files and Path(module.__file__ or "").resolve() != sources.files[0]:
             raise BuildError(f"another module is called {name}: rename {sources.files[0].name}")
+        _imported_from[name] = folder
         return module
 
     def _find(self, name: str) -> Any:

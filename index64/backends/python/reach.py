@@ -16,7 +16,7 @@ def _names(code: CodeType) -> Iterator[str]:
         yield from _names(inner) if isinstance(inner, CodeType) else ()
 
 
-def _is_users(name: object) -> bool:
+def is_users(name: object) -> bool:
     return str(name).partition(".")[0] not in _LIBRARIES
 
 
@@ -25,12 +25,12 @@ def _named_by(item: Any) -> Iterator[Any]:
         for cell in item.__closure__ or ():
             with suppress(ValueError):
                 yield cell.cell_contents
-        names = dict.fromkeys(_names(item.__code__) if _is_users(item.__module__) else ())
+        names = dict.fromkeys(_names(item.__code__) if is_users(item.__module__) else ())
         for each in (item.__globals__[name] for name in names if name in item.__globals__):
-            is_module = isinstance(each, ModuleType) and _is_users(each.__name__)
+            is_module = isinstance(each, ModuleType) and is_users(each.__name__)
             yield from (vars(each).get(name) for name in names) if is_module else [each]
     elif isinstance(item, type):
-        for each in (each for each in item.__mro__ if _is_users(each.__module__)):
+        for each in (each for each in item.__mro__ if is_users(each.__module__)):
             yield from vars(each).values()
     elif (
         callable(item) or isinstance(item, staticmethod | classmethod) or hasattr(type(item), "run")
@@ -48,5 +48,5 @@ def triton_kernels(function: Any) -> Iterator[Any]:
         if id(item := waiting.pop()) not in seen:
             seen[id(item)] = item
             waiting += _named_by(item)
-            if jit and isinstance(item, jit.JITFunction) and _is_users(item.fn.__module__):
+            if jit and isinstance(item, jit.JITFunction) and is_users(item.fn.__module__):
                 yield item

@@ -37,6 +37,8 @@ class Launch:
     grid: tuple[int, int, int]
     arguments: Sequence[Value]
     tensors: Sequence[torch.Tensor]
+    # The Python function under @triton.jit.
+    kernel: Any = None
 
 
 @dataclass
@@ -123,7 +125,8 @@ class _Compiled:
             x, y, z = map(int, (*grid, 1, 1)[:3])
             with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
                 arguments = [_argument(*each) for each in flat]
-                _sessions[-1].on_launch(Launch(self._functions, (x, y, z), arguments, tensors))
+                made = Launch(self._functions, (x, y, z), arguments, tensors, self.src.fn.fn)
+                _sessions[-1].on_launch(made)
 
         return launch
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import torch
 
@@ -10,11 +11,12 @@ from index64.backends.python.requirement import host_problem
 
 
 @contextmanager
-def importing() -> Iterator[None]:
+def importing(home: Path) -> Iterator[None]:
     if torch.cuda.is_available() or host_problem():
         yield
         return
+    from index64.backends.cuda.extensions.importing import standing_in
     from index64.backends.triton.compiler import Session, without_a_gpu
 
-    with without_a_gpu(Session(lambda launch: None)), pretended_gpu():
+    with without_a_gpu(Session(lambda launch: None)), pretended_gpu(), standing_in(home, None):
         yield

@@ -81,7 +81,7 @@ def _users_line() -> str | None:
     return None
 
 
-def _evaluator(launch: Launch, manner: Manner | None) -> Evaluator:
+def evaluator_of(launch: Launch, manner: Manner | None) -> Evaluator:
     names = {each.name for function in launch.functions.values() for each in function.within()}
     losses = Losses(manner)
     memory = Memory(launch.tensors, losses, anywhere="tt.int_to_ptr" in names)
@@ -89,7 +89,7 @@ def _evaluator(launch: Launch, manner: Manner | None) -> Evaluator:
 
 
 def _run_whole(launch: Launch) -> None:
-    evaluator, blocks = _evaluator(launch, None), math.prod(launch.grid)
+    evaluator, blocks = evaluator_of(launch, None), math.prod(launch.grid)
     evaluator.memory.limits = evaluator.memory.limits._replace(budget=_MOST_WORK)
     try:
         for block in range(blocks):
@@ -131,7 +131,7 @@ class TritonTracer(HostTracer):
         return session.configurations, "; ".join(dict.fromkeys(session.chosen))
 
     def _launched(self, launch: Launch) -> None:
-        self._evaluator = _evaluator(launch, self._manner)
+        self._evaluator = evaluator_of(launch, self._manner)
         self._on_launch(launch.grid, 1)
 
     def run(self, first: int, count: int, thread: int, limits: Limits) -> None:

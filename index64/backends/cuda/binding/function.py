@@ -99,6 +99,7 @@ class _Outcome:
     library: str
     lists: list[list[Any]] = field(default_factory=lambda: [[]])
     launches: list[Launch] = field(default_factory=list)
+    sites: set[str] = field(default_factory=set)
     invalid: InvalidLaunch | None = None
     messages: dict[int, str] = field(default_factory=dict)
 
@@ -125,8 +126,9 @@ class _Outcome:
         launch = Launch(tuple(record.grid), tuple(record.block))
         self.launches.append(launch)
         limit = launch.broken_limit() or (record.broken_limit or b"").decode()
+        file = (record.file or b"").decode(errors="replace")
+        self.sites.add(f"{file}:{record.line}")
         if limit and self.invalid is None:
-            file = (record.file or b"").decode(errors="replace")
             location = f"{file}:{record.line}" if record.line else None
             self.invalid = InvalidLaunch(f"invalid launch of {launch}: {limit}", location)
 
@@ -163,6 +165,7 @@ class Function:
         self.signature = f"{prefix}{types[0]} {name}({', '.join(map(str, self.parameters))})"
         self.around: Callable[[], AbstractContextManager[None]] = nullcontext
         self.launches: list[Launch] = []  # of the last call, even one that raised
+        self.sites: set[str] = set()  # their lines
 
     def __call__(
         self,
@@ -172,7 +175,7 @@ class Function:
         shared_bytes: int = 0,
     ) -> Any:
         outcome = _Outcome(self._library._name)
-        self.launches = outcome.launches
+        self.launches, self.sites = outcome.launches, outcome.sites
         keep: list[object] = []
         try:
             arguments = self._pack(args, keep)

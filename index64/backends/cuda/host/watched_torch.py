@@ -62,7 +62,7 @@ def read_by_launcher(tensor: torch.Tensor) -> None:
         span.note(Access.READ)
 
 
-def _shapes_only(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def shapes_only(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """The result on torch's meta device, or None where its shape depends on the data."""
 
     def hollow(tensor: torch.Tensor) -> torch.Tensor:
@@ -155,7 +155,7 @@ class WatchedTorch(TorchDispatchMode):
             read += [] if is_written and only_written else tensors_in(value)
         spans = list(filter(None, map(Span.of, read)))
         is_known, is_large = all(e.is_known for e in spans), any(map(_is_large, read + written))
-        hollow = _shapes_only(func, args, kwargs)
+        hollow = shapes_only(func, args, kwargs)
         if hollow is None and is_large:
             name = func.overloadpacket.__name__
             raise Unsupported(f"cannot be probed: torch's {name} needs all of a large tensor")

@@ -18,7 +18,7 @@ _WRITTEN = re.compile(r"out|dst|dest|result|^y$", re.IGNORECASE)
 _MOST_DIMENSIONS = 4
 
 
-def _bodies(texts: Mapping[Path, str]) -> dict[str, str]:
+def bodies_of(texts: Mapping[Path, str]) -> dict[str, str]:
     """Of functions and of macros, by name."""
     bodies: dict[str, str] = {}
     for item in outline.functions(texts):
@@ -75,7 +75,7 @@ def _guesses(parameters: Sequence[Parameter], texts: Mapping[Path, str]) -> list
 
 def starters(texts: Mapping[Path, str]) -> list[Starter]:
     """The launchers. Where no function launches a kernel, the kernel itself stands in the list."""
-    bodies = _bodies(texts)
+    bodies = bodies_of(texts)
     words = {name: {token.text for token in tokenize(body)} for name, body in bodies.items()}
     launching = {name for name, body in bodies.items() if _LAUNCH.search(body)}
     while more := {name for name in words if words[name] & launching} - launching:

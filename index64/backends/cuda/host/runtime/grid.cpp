@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
@@ -21,6 +22,16 @@ thread_local std::vector<LaunchRecord> launches;
 std::atomic<bool> meets_unbuilt;
 std::mutex unbuilt_mutex;
 std::set<uint64_t> unbuilt;
+
+// While a project's tests are recorded, the blocks that a call has not begun by then are left out.
+using Clock = std::chrono::steady_clock;
+Clock::time_point deadline = Clock::time_point::max();
+std::atomic<bool> was_late;
+
+bool is_late() {
+  if (deadline != Clock::time_point::max() && Clock::now() > deadline) was_late = true;
+  return was_late;
+}
 
 const char* broken_limit(const LaunchConfig& config) {
   const dim3 grid = config.grid, block = config.block;
@@ -62,8 +73,8 @@ void run_all_blocks(const Grid& grid) {
   std::atomic<uint64_t> next{0};
   const auto work = [&] {
     enter_grid(grid);
-    for (uint64_t first; (first = next.fetch_add(batch)) < blocks && !meets_unbuilt;)
-      for (uint64_t block = first; block < std::min(first + batch, blocks); ++block)
+    for (uint64_t first; (first = next.fetch_add(batch)) < blocks && !meets_unbuilt && !was_late;)
+      for (uint64_t block = first; block < std::min(first + batch, blocks) && !is_late(); ++block)
         run_block(grid, block);
   };
   std::vector<std::thread> others;
@@ -130,6 +141,17 @@ void note_unbuilt(uint64_t kernel) {
 INDEX64_EXPORT uint64_t index64_take_unbuilt() {
   meets_unbuilt = false;
   return unbuilt.empty() ? 0 : unbuilt.extract(unbuilt.begin()).value();
+}
+
+INDEX64_EXPORT void index64_begin_haste(double seconds) {
+  const std::chrono::duration<double> allowed(seconds);
+  deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(allowed);
+}
+
+// Whether any block was left out.
+INDEX64_EXPORT bool index64_end_haste() {
+  deadline = Clock::time_point::max();
+  return was_late.exchange(false);
 }
 
 int& last_error() {

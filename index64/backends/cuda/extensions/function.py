@@ -1,0 +1,156 @@
+"""One function of an extension, as a test calls it: noted, built for the host, and run."""
+
+import ctypes
+import inspect
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from index64.backends.cuda.build.library import load_runtime
+from index64.backends.cuda.extensions.declared import Extension
+from index64.backends.cuda.program import CudaProgram
+from index64.backends.cuda.source import outline, reach
+from index64.backends.cuda.source.bindings import Bound
+from index64.backends.cuda.source.files import read_tree
+from index64.backends.cuda.source.overloads import Parameter, parameters_of
+from index64.backends.cuda.targets import loaded
+from index64.backends.noting import Notebook, noted, plain_torch
+from index64.backends.target import EntryPoint, Invocation, Sources
+from index64.model.arguments import Argument, ListArgument, TensorArgument
+from index64.model.calls import Call
+from index64.model.errors import Again, Index64Error, InvalidLaunch, Refused, Unsupported
+from index64.model.expressions import Expression, parse
+from index64.model.noted import Callee, KernelName, NotedArgument, NotedCall, Use
+from index64.model.verdict import original_file
+
+_MOST_SECONDS = 2.0
+
+
+def _kind_of(value: Any) -> Argument:
+    """Enough of an argument to choose an overload by."""
+    if isinstance(value, torch.Tensor):
+        return TensorArgument(value.dtype, ())
+    if isinstance(value, list | tuple):
+        return ListArgument(tuple(map(_kind_of, value)))
+    if type(value) in (int, float):
+        return Expression.of(parse(repr(type(value)(1)), "a number"))
+    return value  # type: ignore[no-any-return]
+
+
+class ExtensionFunction:
+    def __init__(self, extension: Extension, bound: Bound, notebook: Notebook | None) -> None:
+        self._extension, self._bound, self._notebook = extension, bound, notebook
+        self.__name__ = bound.name
+        self._name = str(bound.function)
+        self._entries: dict[str, EntryPoint] = {}
+
+    @cached_property
+    def _units(self) -> dict[Any, Any]:
+        units = {file: read_tree(file, self._extension.include) for file in self._extension.files}
+        return {file: units[file] for file in reach.files_needed(self._name, units)}
+
+    @cached_property
+    def _texts(self) -> reach.Texts:
+        return {path: text for unit in self._units.values() for path, text in unit.items()}
+
+    @cached_property
+    def declaration(self) -> outline.Declaration | None:
+        return next(iter(outline.matching(outline.functions(self._texts), self._name)), None)
+
+    @cached_property
+    def parameters(self) -> list[Parameter]:
+        found = self.declaration
+        return parameters_of(found, outline.prototypes(self._texts)) if found else []
+
+    @cached_property
+    def _kernels(self) -> frozenset[KernelName]:
+        names = reach.names_reached(self._name, self._texts)
+        found = (each for each in reach.kernels_in(self._texts) if each.name in names)
+        return frozenset(each._replace(file=original_file(each.file)) for each in found)
+
+    def _callee(self) -> Callee:
+        extension = self._extension
+        files = [extension.host_file] if extension.host_file else self._units
+        name = "::" * bool(extension.host_file) + self._name
+        folders = tuple(map(str, extension.include))
+        return Callee(name, tuple(map(str, files)), include=folders, define=extension.define)
+
+    def _in_order(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
+        names = self._bound.keywords or [each.name for each in self.parameters]
+        kind, defaults = inspect.Parameter.POSITIONAL_OR_KEYWORD, self._bound.defaults
+        if not (kwargs or defaults):
+            return list(args)
+        signature = inspect.Signature([inspect.Parameter(name, kind) for name in names])
+        later = {name: defaults[name] for name in names[len(args) :] if name in defaults}
+        return list(signature.bind(*args, **later | kwargs).args)
+
+    def _entry(self, values: Sequence[Any], key: str) -> EntryPoint:
+        if key not in self._entries:
+            extension, (name, _, rest) = self._extension, self._name.partition("<")
+            template = tuple(each.strip() for each in rest[:-1].split(",") if each)
+            how = extension.include, extension.define, False
+            program = CudaProgram(Sources([*self._units], None, extension.files[0].parent, *how))
+            call = Call(name, template, tuple(map(_kind_of, values)), {}, {}, {})
+            self._entries[key] = program.entry_point(call)
+        return self._entries[key]
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if not self._notebook:
+            raise Unsupported(f"it calls {self._name} in an extension: check that by its own files")
+        if not self._bound.function:
+            raise NotImplementedError(f"index64 cannot call {self.__name__}, which is a lambda")
+        with self._notebook.busy(), plain_torch():
+            try:
+                return self._noted_and_run(self._notebook, self._in_order(args, kwargs))
+            except (Refused, InvalidLaunch, Index64Error) as error:
+                raise RuntimeError(str(error)) from None
+
+    def _noted_and_run(self, notebook: Notebook, values: list[Any]) -> Any:
+        names = [each.name for each in self.parameters] + [""] * len(values)
+        arguments = (
+            NotedArgument(name, False, noted(e)) for name, e in zip(names, values, strict=False)
+        )
+        call = NotedCall(self._callee(), tuple(arguments))
+        # One launch in the source is a kernel for each dtype and switch.
+        forms = [getattr(e, "dtype", e if isinstance(e, bool | str) else type(e)) for e in values]
+        ways = frozenset(f"{self._name}, argument {at}: {form}" for at, form in enumerate(forms))
+        unseen = KernelName(call.callee.files[0], 1, self._name)
+        use = Use(self._kernels or frozenset([unseen]), ways, (call,), is_tentative=True)
+        notebook.write(use)
+        result, sites = _run(self._entry(values, repr(forms)), values, notebook)
+        absent = reach.passed_over(self._texts, sites)
+        kernels = frozenset(each for each in use.kernels if sites and each.name not in absent)
+        notebook.write(replace(use, kernels=kernels, ways=ways | sites, is_tentative=False))
+        returns_list = self.declaration and "vector" in self.declaration.signature.partition("(")[0]
+        return list(result) if returns_list and isinstance(result, tuple) else result
+
+
+def _run(entry: EntryPoint, values: list[Any], notebook: Notebook) -> tuple[Any, set[str]]:
+    """In the build that probes use, so that the check that follows needs no other."""
+    runtime = load_runtime()
+    runtime.index64_end_haste.restype = ctypes.c_bool
+    while True:
+        function, results = loaded(entry.kernel, "traced"), list[Any]()
+
+        def kept(*args: Any, function: Any = function, results: list[Any] = results) -> None:
+            results.append(function(*args))
+
+        vars(kept)["launches"] = ()
+        # A call that meets an unbuilt kernel is made again, and may have changed these by then.
+        before = [(each, each.clone()) for each in values if _is_cheap_to_keep(each)]
+        runtime.index64_begin_haste(ctypes.c_double(_MOST_SECONDS))
+        try:
+            entry.invoke(kept, Invocation(values, {}, {}, 2**62))
+            return results[0], function.sites
+        except Again:
+            for tensor, contents in before:
+                tensor.data.copy_(contents)
+        finally:
+            notebook.is_stale |= runtime.index64_end_haste()
+
+
+def _is_cheap_to_keep(value: object) -> bool:
+    return isinstance(value, torch.Tensor) and value.is_contiguous() and value.nbytes <= 2**24

@@ -1,0 +1,81 @@
+"""Reads by which names pybind11 and torch's library give an extension's functions to Python."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from index64.backends.cuda.source.tokens import Token, partner, spell, split_commas, tokenize
+
+_BLOCK = re.compile(r"PYBIND11_MODULE|(STABLE_)?TORCH_LIBRARY\w*")
+_WRAPPED = re.compile(r"(?:TORCH_FN|TORCH_BOX|torch::wrap_pybind_function|\w+_shim)\((.*)\)")
+_FUNCTION = re.compile(r"[A-Za-z_][\w:]*(<.*>)?")
+_ARGUMENT = re.compile(r'(?:\w+::arg\("(\w+)"\)|"(\w+)"_a)(?:\.\w+\(\w*\))*(?:\s*=\s*(.*))?')
+_OTHER_DEVICE = re.compile(r"\bk?(CPU|Meta|MPS|XPU|Autograd\w*|Autocast\w*)\b")
+_WORDS = {"true": True, "false": False}
+
+
+@dataclass(frozen=True)
+class Bound:
+    name: str
+    # None for a schema alone, or a lambda.
+    function: str | None
+    # Of an operator; None for pybind11.
+    namespace: str | None = None
+    schema: str | None = None
+    # What py::arg gives.
+    keywords: Sequence[str] = ()
+    defaults: dict[str, Any] = field(default_factory=dict)
+
+
+def _function(tokens: Sequence[Token]) -> str | None:
+    text = spell(tokens).strip()
+    text = (wrapped[1] if (wrapped := _WRAPPED.fullmatch(text)) else text).strip("& ")
+    return text if _FUNCTION.fullmatch(text) else None
+
+
+def _literal(text: str) -> Any:
+    """Anything else, such as py::none(), is None."""
+    with suppress(SyntaxError, ValueError):
+        return ast.literal_eval(text if text[0] == '"' else text.rstrip("fFlLuU"))
+    return _WORDS.get(text)
+
+
+def _bound(method: str, parts: list[list[Token]], namespace: str | None) -> Bound | None:
+    text = "".join(each.text[1:-1] for each in parts[0] if each.text[0] == '"')
+    rest = [spell(each) for each in parts[1:]]
+    if not text or (method == "impl" and len(rest) > 1 and _OTHER_DEVICE.search(rest[0])):
+        return None
+    function = _function(parts[-1 if method == "impl" else 1]) if rest else None
+    if method == "op":
+        namespace, _, text = text.partition("::")
+    name = text.partition("(")[0].rpartition("::")[2].strip()
+    named = [match for each in rest if (match := _ARGUMENT.fullmatch(each))]
+    defaults = {each[1] or each[2]: _literal(each[3]) for each in named if each[3]}
+    keywords = [each[1] or each[2] for each in named]
+    return Bound(name, function, namespace, text if "(" in text else None, keywords, defaults)
+
+
+def _calls(tokens: Sequence[Token], *methods: str) -> Iterator[tuple[str, list[list[Token]]]]:
+    for at, token in enumerate(tokens[1:-1], 1):
+        is_call = token.text in methods and tokens[at - 1].text + tokens[at + 1].text == ".("
+        if is_call and (parts := split_commas(tokens[at + 2 : partner(tokens, at + 1)])):
+            yield token.text, parts
+
+
+def bindings(text: str, extension_name: str) -> Iterator[Bound]:
+    tokens = [each for each in tokenize(text) if not each.directive]
+    if "RegisterOperators" in text:
+        yield from filter(None, (_bound(*each, "") for each in _calls(tokens, "op")))
+    for at, token in enumerate(tokens[:-3]):
+        if _BLOCK.fullmatch(token.text) and tokens[at + 1].text == "(":
+            close = partner(tokens, at + 1) or at
+            first, *others = map(spell, split_commas(tokens[at + 2 : close]))
+            if others[1:] and _OTHER_DEVICE.search(others[0]):
+                continue
+            namespace = extension_name if first == "TORCH_EXTENSION_NAME" else first
+            owner = None if token.text == "PYBIND11_MODULE" else namespace
+            body = tokens[close + 1 : partner(tokens, close + 1)]
+            yield from filter(None, (_bound(*e, owner) for e in _calls(body, "def", "impl")))

@@ -1,0 +1,58 @@
+"""Which kernels and files a function needs, going by the names in its body."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+from index64.backends.cuda.source import outline
+from index64.backends.cuda.source.starters import bodies_of
+from index64.model.noted import KernelName
+
+Texts = Mapping[Path, str]
+_LAUNCH = re.compile(r"\b(\w+)\s*(?:<[^;{}]*?>\s*)?<<<[^;]*;")
+
+
+def names_reached(function: str, texts: Texts) -> set[str]:
+    bodies, reached = bodies_of(texts), set[str]()
+    waiting = [function.partition("<")[0].rpartition("::")[2]]
+    while waiting:
+        if (name := waiting.pop()) not in reached:
+            reached.add(name)
+            waiting += re.findall(r"\w+", bodies.get(name, ""))
+    return reached
+
+
+def kernels_in(texts: Texts) -> Iterator[KernelName]:
+    for path, text in texts.items():
+        for item in outline.functions({path: text}):
+            if item.says("__global__"):
+                yield KernelName(str(path), item.first.line, str(item.name))
+
+
+def passed_over(texts: Texts, sites: Collection[str]) -> set[str]:
+    """The kernels that these launches, as "file:line", show not to have run.
+
+    That is known only if each launch is of a kernel by its own name, and in no macro.
+    """
+    kernels, launched, explained = {each.name for each in kernels_in(texts)}, set[str](), set[str]()
+    for path, text in texts.items():
+        for each in (each for each in _LAUNCH.finditer(text) if each[1] in kernels):
+            first, last = (text.count("\n", 0, at) + 1 for at in each.span())
+            here = {f"{path}:{line}" for line in range(first, last + 1)}.intersection(sites)
+            launched |= {each[1]} if here else set()
+            explained |= here
+    return kernels - launched if explained == set(sites) else set()
+
+
+def files_needed(function: str, units: Mapping[Path, Texts]) -> list[Path]:
+    """The file that defines it first."""
+    texts = {path: text for unit in units.values() for path, text in unit.items()}
+    reached = names_reached(function, texts)
+    defined = {file: {e.name for e in outline.functions(unit)} for file, unit in units.items()}
+    name = function.partition("<")[0].rpartition("::")[2]
+    needed = [file for file in units if name in defined[file]][:1]
+    if not any(each.name in reached for each in kernels_in(texts)):
+        # Static objects may have put its kernels in a table.
+        return list(dict.fromkeys([*needed, *units]))
+    lacking = reached.difference(*(defined[file] for file in needed))
+    return needed + [file for file in units if defined[file] & lacking]

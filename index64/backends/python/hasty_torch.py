@@ -1,0 +1,130 @@
+"""Lets tests that were written for a GPU get to their calls quickly with none.
+
+Large operations are left out. From then on a test's comparisons pass, so that it goes on.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
+
+from index64.backends.cuda.host.watched_torch import shapes_only, tensors_in
+from index64.backends.noting import Notebook
+
+_MOST_ELEMENTS, _MOST_PRODUCTS = 2**21, 2**26
+_MULTIPLIES = ("mm", "conv", "attention", "matmul")
+_IDLE = ("set_rng_state", "reset_peak_memory_stats", "max_memory_allocated", "memory_allocated")
+_KEYS: Any = torch._C.DispatchKey
+
+
+def _is_costly(name: str, tensors: Sequence[torch.Tensor], sizes: object) -> bool:
+    counts = sorted(each.numel() for each in tensors if each.is_floating_point())
+    if isinstance(sizes, list) and all(type(each) is int for each in sizes):
+        counts = [*counts, math.prod(sizes)] if "int" not in name else counts
+    if len(counts) > 1 and any(word in name for word in _MULTIPLIES):
+        return counts[-1] * math.isqrt(counts[-2]) > _MOST_PRODUCTS
+    return max(counts, default=0) > _MOST_ELEMENTS
+
+
+class _Hasty(TorchDispatchMode):
+    def __init__(self, notebook: Notebook, gpu: TorchFunctionMode) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._notebook, self._gpu = notebook, gpu
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+    def __torch_dispatch__(
+        self,
+        func: Any,
+        types: object,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> Any:
+        kwargs, name = dict(kwargs or {}), func.overloadpacket.__name__
+        if getattr(kwargs.get("device"), "type", None) == "cuda":
+            kwargs["device"] = torch.device("cpu")
+        tensors = [each for each in (*args, *kwargs.values()) if isinstance(each, torch.Tensor)]
+        if not all(type(each) in (torch.Tensor, torch.nn.Parameter) for each in tensors):
+            return NotImplemented
+        if func.namespace not in ("aten", "prim", "prims", "profiler", "c10d"):
+            key = _KEYS.CUDA if func.has_kernel_for_dispatch_key(_KEYS.CUDA) else _KEYS.CPU
+            with self._gpu, self, torch._C._EnableTorchFunction():
+                return func.redispatch(torch._C.DispatchKeySet(key), *args, **kwargs)
+        if func.is_view or "empty" in name or torch.Tag.inplace_view in func.tags:
+            return func(*args, **kwargs)
+        is_real = all(each.is_cpu for each in tensors) and str(kwargs.get("device")) != "meta"
+        if not (is_real and _is_costly(name, tensors, args and args[0])):
+            return func(*args, **kwargs)
+        if (hollow := shapes_only(func, args, kwargs)) is None:
+            return func(*args, **kwargs)
+        self._notebook.is_stale = True
+        if func._schema.is_mutable and len(tensors_in(hollow)) == 1:
+            return kwargs.get("out", args[0])
+        return tree_map_only(torch.Tensor, _stand_in, hollow)
+
+
+def _stand_in(hollow: torch.Tensor) -> torch.Tensor:
+    """Integers may become indices. Large floats cost nothing while nobody touches them."""
+    tensor = torch.empty_strided(hollow.shape, hollow.stride(), dtype=hollow.dtype)
+    is_free = tensor.is_floating_point() and tensor.numel() > _MOST_ELEMENTS
+    return tensor if is_free else tensor.fill_(tensor.dtype == torch.bool)
+
+
+class _OnHost(type(torch.Generator)):  # type: ignore[misc]
+    def __call__(cls, device: object = None) -> torch.Generator:
+        return torch._C.Generator()
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, torch._C.Generator)
+
+
+class _Generator(torch.Generator, metaclass=_OnHost):
+    pass
+
+
+@contextmanager
+def hasty_torch(notebook: Notebook, gpu: TorchFunctionMode) -> Iterator[None]:
+    def lenient(compare: Callable[..., Any], answer: object) -> Callable[..., Any]:
+        @functools.wraps(compare)
+        def compared(*args: Any, **kwargs: Any) -> Any:
+            if notebook.is_stale:
+                return answer
+            # Their own checks of devices would be misled.
+            with torch._C.DisableTorchFunction():
+                return compare(*args, **kwargs)
+
+        return compared
+
+    def backward(*args: Any, **kwargs: Any) -> Any:
+        with gpu:  # torch switches a mode off inside the function that it was asked about
+            return engine(*args, **kwargs)
+
+    def called_once(op: Any, args: Sequence[Any], kwargs: Any = None, **_: object) -> Any:
+        op(*args, **kwargs or {})
+        return {}
+
+    engine = vars(torch.autograd)["_engine_run_backward"]
+    changes: list[tuple[Any, str, Any]] = [
+        (torch, "allclose", lenient(torch.allclose, True)),
+        (torch, "equal", lenient(torch.equal, True)),
+        (torch.testing, "assert_close", lenient(torch.testing.assert_close, None)),
+        (torch.autograd, "_engine_run_backward", backward),
+        (torch.library, "opcheck", called_once),
+        (torch, "Generator", _Generator),
+        (torch.cuda, "get_rng_state", lambda *_: torch.get_rng_state()),
+        *((torch.cuda, name, lambda *_, **__: 0) for name in _IDLE),
+    ]
+    with ExitStack() as stack:
+        for holder, name, stand_in in changes:
+            stack.enter_context(patch.object(holder, name, stand_in))
+        stack.enter_context(_Hasty(notebook, gpu))
+        yield

@@ -1,0 +1,65 @@
+"""index64 scan"""
+
+import os
+import shlex
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from index64.cli.check import run_checks
+from index64.cli.options import RunOptions, run_options
+from index64.cli.progress import ProgressDisplay
+from index64.describe import project_file
+from index64.model.errors import Index64Error
+from index64.reports.files import explained
+from index64.reports.text import printable
+
+_LOG = "recording.log"
+_ENTRIES_FOR_A_WORKER, _MOST_WORKERS = 4, 4
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("command", metavar="[-- COMMAND...]", nargs=-1)
+@click.option("--record-only", is_flag=True, help="write index64.toml, and check nothing")
+@run_options()
+def scan(command: tuple[str, ...], record_only: bool, options: RunOptions) -> None:
+    """Record the calls that your tests make, write index64.toml, and check it.
+
+    COMMAND is pytest by default, or any that runs Python. For that run, cuda means the host.
+    """
+    from index64.cli.preflight import check_options
+    from index64.scan.command import record
+    from index64.scan.summary import update_project
+
+    home, log = project_file.home(), options.settings.report / _LOG
+    path = home / project_file.NAME
+    check_options(options)
+    if path.exists():
+        project_file.read_entries(path)
+    with explained("write", log):
+        log.parent.mkdir(parents=True, exist_ok=True)
+        log.write_bytes(b"")
+    with ProgressDisplay() as progress, tempfile.TemporaryDirectory() as folder:
+        status = record(command, Path(folder), home, log, progress.doing)
+        summary = update_project(Path(folder), home, progress.doing)
+    if not summary.called:
+        last = log.read_text(errors="replace").strip().splitlines()[-12:]
+        typed = shlex.join(command) or "pytest"
+        what = f"`{typed}` launched no kernel, and ended with status {status}"
+        lines = [what, *summary.about["notices"], *(f"  {each}" for each in last)]
+        raise Index64Error(printable("\n".join(lines)))
+    click.echo("\n".join([*summary.lines(), f"What the command printed is in {log}."]))
+    if not path.exists():
+        raise Index64Error("nothing to check: no recorded call could be made general")
+    if record_only:
+        sys.exit(0)
+    entries = project_file.entries_to_check(path)
+    workers = min(
+        len(os.sched_getaffinity(0)), len(entries) // _ENTRIES_FOR_A_WORKER, _MOST_WORKERS
+    )
+    if workers > 1 and not (options.workers or options.gateways):
+        options = replace(options, workers=str(workers))
+    run_checks(entries, options, summary.about)

@@ -1,0 +1,156 @@
+"""Runs a project's tests for their calls, and spends little on those that bring no new ones."""
+
+import faulthandler
+import os
+import random
+import signal
+import sys
+import tempfile
+import threading
+import time
+import traceback
+from collections.abc import Generator
+from dataclasses import dataclass
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import pytest
+
+from index64.model.errors import Index64Error
+from index64.scan import session
+
+_TEST_SECONDS = 10
+# A test function is left once its parameters have brought nothing new for this long.
+_IDLE_SECONDS, _FUNCTION_SECONDS, _MOST_PARAMETERS = 2.0, 20.0, 100
+# Of one call that Python cannot interrupt.
+_HUNG_SECONDS = 90
+
+
+def _function(item: pytest.Item) -> str:
+    return item.nodeid.partition("[")[0]
+
+
+@dataclass
+class _Spent:
+    seconds: float = 0.0
+    idle_seconds: float = 0.0
+    tests: int = 0
+
+
+class Recorder:
+    """With --index64-record alone, it also writes the project file as the run ends."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._own_folder, self._before = None, dict(os.environ)
+        if session.FOLDER not in os.environ:
+            from index64.describe.project_file import home
+
+            self._own_folder = tempfile.TemporaryDirectory()
+            os.environ.update(session.settings(Path(self._own_folder.name), home()))
+        paths = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+        os.environ["PYTHONPATH"] = os.pathsep.join(e for e in paths if e != str(session.STARTUP))
+        self._folder, self._recording = Path(os.environ[session.FOLDER]), session.current()
+        self._running = self._folder / f"{session.RUNNING}{os.getpid()}"
+        self._spent: dict[str, _Spent] = {}
+        self._ticks, self._summary = 0, list[str]()
+        self._is_scanned = str(session.STARTUP) in paths
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        config.option.maxfail, config.option.continue_on_collection_errors = 0, True
+        if self._is_scanned:
+            config.option.tbstyle = "line"
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            why = report.longreprtext.strip().rpartition("\n")[2].removeprefix("E ").strip()
+            session.append(self._folder / session.UNCOLLECTED, f"{report.nodeid} ({why})")
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[Any]) -> None:
+        """The first parameters of each function, and then the others in no order."""
+        functions: dict[str, list[pytest.Item]] = {}
+        for item in items:
+            functions.setdefault(_function(item), []).append(item)
+        done, kept = set(session.lines_of(self._folder / session.LEFT_OUT)), []
+        for name, (first, *others) in functions.items():
+            random.Random(0).shuffle(others)
+            kept += [] if name in done else [first, *others[: _MOST_PARAMETERS - 1]]
+        config.hook.pytest_deselected(items=list(set(items) - set(kept)))
+        items[:] = kept
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        spent = self._spent[_function(item)]
+        if spent.idle_seconds > _IDLE_SECONDS or spent.seconds > _FUNCTION_SECONDS:
+            pytest.skip("index64 has this function's calls")
+
+    def _tick(self, number: int, frame: FrameType | None) -> None:
+        if self._is_scanned and sys.__stderr__:
+            faulthandler.dump_traceback_later(_HUNG_SECONDS, exit=True, file=sys.__stderr__)
+        files = [each.f_code.co_filename for each, _ in traceback.walk_stack(frame)]
+        if self._recording.notebook.is_busy or any("<frozen importlib" in e for e in files):
+            return
+        self._ticks += 1
+        is_in_test = any(each.endswith(("_pytest/python.py", "unittest/case.py")) for each in files)
+        is_in_fixture = any(each.endswith("_pytest/fixtures.py") for each in files)
+        if self._ticks > 10 * _TEST_SECONDS and (is_in_test or is_in_fixture):
+            pytest.skip(f"index64 gives a test {_TEST_SECONDS} s to make its calls")
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        if (name := _function(item)) not in self._spent:
+            session.append(self._folder / session.BEGUN, name)
+            self._running.touch()
+        spent, notebook = self._spent.setdefault(name, _Spent()), self._recording.notebook
+        ways, started, self._ticks = notebook.ways_seen, time.monotonic(), 0
+        if can_interrupt := threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGALRM, self._tick)
+            signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1)
+        try:
+            return (yield)
+        finally:
+            if can_interrupt:
+                signal.setitimer(signal.ITIMER_REAL, 0)
+                faulthandler.cancel_dump_traceback_later()
+            seconds, is_new = time.monotonic() - started, notebook.ways_seen > ways
+            # The first pays for imports and builds.
+            seconds = seconds if spent.tests else min(seconds, _IDLE_SECONDS / 2)
+            spent.seconds, spent.tests = spent.seconds + seconds, spent.tests + 1
+            spent.idle_seconds = 0.0 if is_new else spent.idle_seconds + seconds
+
+    def _watched(self) -> Generator[None, object, object]:
+        self._recording.resume()
+        try:
+            return (yield)
+        finally:
+            self._recording.pause()
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self) -> Generator[None, object, object]:
+        return (yield from self._watched())
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_fixture_setup(self) -> Generator[None, object, object]:
+        return (yield from self._watched()) if sys.gettrace() is None else (yield)
+
+    def pytest_sessionfinish(self) -> None:
+        self._running.unlink(missing_ok=True)
+        if not self._own_folder:
+            return
+        from index64.scan.summary import update_project
+
+        self._recording.close()
+        session.current.cache_clear()
+        os.environ.clear()
+        os.environ.update(self._before)
+        try:
+            self._summary = update_project(self._folder, self._recording.notebook.home).lines()
+        except Index64Error as error:
+            self._summary = [str(error)]
+        self._own_folder.cleanup()
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._summary:
+            terminalreporter.section("index64")
+            terminalreporter.write_line("\n".join(self._summary))

@@ -1,0 +1,128 @@
+"""Chooses few of the recorded calls that between them take each way through each kernel."""
+
+import math
+import os
+import queue
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import psutil
+
+from index64.engine.isolation import Worker
+from index64.model.noted import Callee, KernelName, NotedCall, NotedTensor, Use
+from index64.scan.draft import Draft, leaves_of
+from index64.scan.generalising import generalise
+from index64.scan.trials import Trials
+
+MOST_FORMS, _MOST_FAILURES, _MOST_WORKERS = 4, 2, 8
+_HANDY_ELEMENTS = 2**21
+# A kernel, a way through it, and whether it takes the call's backward pass.
+_Way = tuple[KernelName, str, bool]
+
+
+@dataclass
+class Choice:
+    drafts: list[tuple[Draft, set[KernelName]]] = field(default_factory=list)
+    covered: set[KernelName] = field(default_factory=set)
+    reasons: dict[KernelName, str] = field(default_factory=dict)
+    # Functions that were called in more forms than have an entry.
+    cut_short: set[str] = field(default_factory=set)
+
+
+def _merit(call: NotedCall) -> tuple[object, ...]:
+    """Sizes that differ tell the ties apart, and wide rows are most like a model's."""
+    shapes = [e.value.shape for e in leaves_of(call) if isinstance(e.value, NotedTensor)] or [()]
+    largest = max(shapes, key=math.prod)
+    if math.prod(largest) > _HANDY_ELEMENTS:
+        return False, all(map(math.prod, shapes)), -math.prod(largest)
+    is_plain = len(set(largest) - {1}) == len(largest)
+    return True, all(map(math.prod, shapes)), is_plain, largest[-1:], -math.prod(largest)
+
+
+def _for_callee(
+    ways: dict[NotedCall, set[_Way]], calls: Sequence[NotedCall], home: Path, trials: Trials
+) -> Choice:
+    choice, left, failures = Choice(), dict(ways), 0
+    while left and len(choice.drafts) < MOST_FORMS and failures < _MOST_FAILURES:
+        call = max(left, key=lambda each: (_merit(each)[:2], len(left[each]), _merit(each)))
+        draft = generalise(call, calls, str(home), trials)
+        done = left.pop(call)
+        if isinstance(draft, str):
+            failures += 1
+            choice.reasons |= {way[0]: f"{call.callee.function}: {draft}" for way in done}
+            continue
+        kernels = {kernel for kernel, _, late in ways[call] if draft.backward or not late}
+        choice.drafts.append((draft, kernels))
+        choice.covered |= kernels
+        left = {each: rest - done for each, rest in left.items() if rest - done}
+    if left and choice.drafts:
+        choice.cut_short.add(choice.drafts[0][0].call.callee.function)
+    return choice
+
+
+def _in_workers(
+    jobs: Sequence[Callable[[Trials], Choice]], tell: Callable[[str], None], names: Sequence[str]
+) -> list[Choice]:
+    cores, room = len(os.sched_getaffinity(0)), psutil.virtual_memory().available // (3 * 2**30)
+    workers = [Worker() for _ in range(max(1, min(cores, room, len(jobs), _MOST_WORKERS)))]
+    idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
+    for each in workers:
+        idle.put(each)
+
+    def run(job: Callable[[Trials], Choice]) -> Choice:
+        worker = idle.get()
+        try:
+            return job(Trials(worker))
+        finally:
+            idle.put(worker)
+
+    pool = ThreadPoolExecutor(len(workers))
+    futures = [pool.submit(run, job) for job in jobs]
+    try:
+        while waiting := [
+            name for name, each in zip(names, futures, strict=True) if not each.done()
+        ]:
+            tell(f"trying {waiting[0]} at small sizes; {len(waiting):,} of {len(jobs):,} to go")
+            wait(futures, timeout=1)
+        return [each.result() for each in futures]
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        while not all(each.done() for each in futures):
+            for worker in workers:
+                worker.kill()
+            wait(futures, timeout=0.05)
+        for worker in workers:
+            worker.close()
+
+
+def choose(
+    uses: Sequence[Use], settled: Collection[Callee], home: Path, tell: Callable[[str], None]
+) -> Choice:
+    """`settled` are the functions that the project file speaks of already."""
+    choice, calls = Choice(), dict[Callee, dict[NotedCall, None]]()
+    for use in uses:
+        for call in use.calls:
+            calls.setdefault(call.callee, {})[call] = None
+            choice.covered |= use.kernels if call.callee in settled else set()
+    tried = set(settled)
+    # A kernel whose best caller came to nothing gets its next best.
+    for rank in range(max((len(each.calls) for each in uses), default=0)):
+        ways: dict[Callee, dict[NotedCall, set[_Way]]] = {}
+        for use in (each for each in uses if each.calls[rank:] and each.kernels - choice.covered):
+            if (call := use.calls[rank]).callee not in tried:
+                late = use.in_backward and rank == 0
+                own = {(kernel, way, late) for kernel in use.kernels for way in ("", *use.ways)}
+                ways.setdefault(call.callee, {}).setdefault(call, set()).update(own)
+        tried.update(ways)
+        jobs = [
+            partial(_for_callee, each, list(calls[callee]), home) for callee, each in ways.items()
+        ]
+        for part in _in_workers(jobs, tell, [each.function for each in ways]):
+            choice.drafts += part.drafts
+            choice.covered |= part.covered
+            choice.cut_short |= part.cut_short
+            choice.reasons = part.reasons | choice.reasons
+    return choice

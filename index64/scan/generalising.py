@@ -1,0 +1,61 @@
+"""Makes a general call out of recorded ones. Every guess is tried before it is trusted."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from index64.model.noted import NotedCall
+from index64.model.verdict import Verdict
+from index64.scan.draft import Draft
+from index64.scan.evidence import Evidence
+from index64.scan.growth import grown, with_pins
+from index64.scan.inputs import first_guesses, with_indices, with_roles
+from index64.scan.trials import Survey, Trials
+
+
+def _why(verdict: Verdict) -> str:
+    lines = [each.strip() for each in (verdict.reason or verdict.outcome).splitlines()]
+    return " ".join(lines[:3])[:400]
+
+
+def _replayed(draft: Draft, evidence: Evidence, trials: Trials) -> tuple[Draft, Survey]:
+    surveys: dict[object, Survey] = {}
+    for guess in first_guesses(draft, evidence):
+        if (request := guess.at()) not in surveys:
+            surveys[request] = survey = trials.survey(request)
+            if survey.passed:
+                return guess, survey
+            has_more_folders = guess.call.callee.search_path and not guess.needs_search_path
+            if survey.verdict.cause == "build" and has_more_folders:
+                return _replayed(replace(draft, needs_search_path=True), evidence, trials)
+            if survey.verdict.cause in ("build", "unsupported", "timeout"):
+                break
+    return draft, next(iter(surveys.values()))
+
+
+def _general(draft: Draft, calls: Sequence[NotedCall], trials: Trials) -> Draft | str:
+    evidence = Evidence(draft, calls)
+    draft, base = _replayed(draft, evidence, trials)
+    if not base.passed:
+        return f"the recorded call does not run by itself: {_why(base.verdict)}"
+    if (indexed := with_indices(draft, evidence, base, trials)) != draft:
+        survey = trials.survey(indexed.at())
+        draft, base = (indexed, survey) if survey.passed else (draft, base)
+    why = "none of its sizes could be grown"
+    for each in reversed(grown(draft, evidence, base, trials)):
+        marked = with_roles(each, evidence, base)
+        for attempt in (with_pins(marked, evidence), marked):
+            if (verdict := trials.rehearse(attempt.request())).outcome == "passed":
+                return attempt
+            why = _why(verdict)
+    return why
+
+
+def generalise(
+    call: NotedCall, calls: Sequence[NotedCall], home: str, trials: Trials
+) -> Draft | str:
+    """Or why that could not be done. `calls` are all those of the same function."""
+    first = _general(Draft(call, home, call.callee.has_backward), calls, trials)
+    if isinstance(first, str) and call.callee.has_backward:
+        second = _general(Draft(call, home), calls, trials)
+        return first if isinstance(second, str) else second
+    return first

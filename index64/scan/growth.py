@@ -1,0 +1,177 @@
+"""Chooses the sizes that a user controls, and finds by trial what must grow with each."""
+
+import math
+import re
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, combinations, islice
+
+from index64.scan.draft import GRID, Draft, Formula, Slot
+from index64.scan.evidence import Evidence
+from index64.scan.ties import Tie, ties_of
+from index64.scan.trials import Survey, Trials
+
+_MOST_NAMES, _MOST_GUESSES, _SECONDS_FOR_A_NAME = 3, 32, 15.0
+# Trials stay below the sizes at which a fault of width would pass for a wrong guess.
+_LARGEST_TRIED = 2**14
+
+
+def _seeds(draft: Draft, evidence: Evidence) -> Iterator[tuple[Slot, str]]:
+    """Batches, tokens and the rows of tables, each with a name for it."""
+    tensors = {leaf: each for leaf, each in draft.tensors.items() if each.shape}
+    data = [leaf for leaf in tensors if not evidence.is_weight(leaf)] or list(tensors)[:1]
+    of_weights = {evidence.series(each) for each in draft.sizes if evidence.is_weight(each.leaf)}
+    widths = {
+        evidence.series(Slot(leaf, len(each.shape) - 1))
+        for leaf, each in tensors.items()
+        if len(each.shape) > 1 and "float" in each.dtype
+    }
+    for leaf in data[:1]:
+        rank = len(tensors[leaf].shape)
+        yield Slot(leaf, 0), ("n", "rows", "batch")[min(rank, 3) - 1]
+    for contents in draft.contents.values():
+        if (bound := contents.bound) and (not bound.axis or contents.kind != "index"):
+            name = draft.leaves[bound.leaf].name
+            yield (
+                bound,
+                "total"
+                if contents.kind != "index"
+                else f"{name}_rows"
+                if bound.axis == 0
+                else name,
+            )
+    for leaf in [each for each in data if len(tensors[each].shape) > 2][:1]:
+        inner = [Slot(leaf, axis) for axis in range(1, len(tensors[leaf].shape))]
+        fixed = of_weights | {
+            evidence.series(Slot(at, 0)) for at in tensors if len(tensors[at].shape) == 1
+        }
+        inner = [each for each in inner if evidence.series(each) not in fixed]
+        if middle := [each for each in inner if each.axis != len(tensors[leaf].shape) - 1] or inner:
+            yield max(middle, key=lambda each: sum(evidence.series(each))), "length"
+    for leaf in data[1:]:
+        if evidence.series(Slot(leaf, 0)) not in of_weights | widths:
+            yield Slot(leaf, 0), f"{draft.leaves[leaf].name}_rows"
+
+
+def _guesses(ties: Sequence[Tie], draft: Draft) -> Iterator[frozenset[Tie]]:
+    """The likely ties, and then sets that differ from those in more and more."""
+    likely, open_ = frozenset(each for each in ties if each.is_likely), ties[1:]
+    alike = {(draft.sizes[e.slot], e.is_likely): None for e in open_}
+    groups = [[e for e in open_ if (draft.sizes[e.slot], e.is_likely) == key] for key in alike]
+    flips = chain(
+        [()], combinations(open_, 1), groups, combinations(open_, 2), combinations(open_, 3)
+    )
+    seen = set()
+    for guess in (likely.symmetric_difference(each) for each in flips):
+        if guess not in seen:
+            seen.add(guess)
+            yield guess
+
+
+class _Growth:
+    def __init__(self, draft: Draft, evidence: Evidence, base: Survey, trials: Trials) -> None:
+        self.draft, self._evidence, self._base, self._trials = draft, evidence, base, trials
+
+    def _holds(self, draft: Draft, name: str, value: int, may_refuse: bool = False) -> bool:
+        """It runs, and gets as far into each tensor as the recorded call did."""
+        survey = self._trials.survey(draft.at(**{name: value}))
+        if not survey.passed:
+            return may_refuse and survey.verdict.outcome == "refused"
+        pairs = zip(survey.footprints, self._base.footprints, strict=True)
+        return may_refuse or all(new.reach > 0.8 or old.reach < 0.95 for new, old in pairs)
+
+    def _tied(self, name: str, value: int, order: Sequence[Tie], ties: frozenset[Tie]) -> Draft:
+        formulas = {**self.draft.formulas, **{e.slot: e.formula for e in order if e in ties}}
+        return replace(self.draft, formulas=formulas, free={**self.draft.free, name: value})
+
+    def grow(self, seed: Slot, wish: str) -> None:
+        draft, series = self.draft, self._evidence.series(seed)
+        numbers = (e for e in draft.sizes if e.axis is None and self._evidence.series(e) == series)
+        own = [draft.leaves[each.leaf].name for each in numbers] if series[0] > 1 else []
+        name = draft.new_name(*[e for e in own if not re.search("stride|BLOCK", e)][:1], wish, "n")
+        value, ties = ties_of(draft, self._evidence, seed, name)
+        other = 3 * value if 3 * value <= _LARGEST_TRIED else value // 2
+        deadline = time.monotonic() + _SECONDS_FOR_A_NAME
+        for guess in islice(_guesses(ties, draft), _MOST_GUESSES):
+            if self._holds(self._tied(name, value, ties, guess), name, other):
+                break
+            if time.monotonic() > deadline:
+                return
+        else:
+            return
+        if len(set(series)) == 1:
+            # With one size to go by, a number that need not follow is equal by chance.
+            for tie in (each for each in ties[1:] if each in guess and each.slot.axis is None):
+                is_bound = any(each.bound == tie.slot for each in draft.contents.values())
+                is_kept = is_bound or re.search(
+                    r"max|stride|^n|size|len", draft.leaves[tie.slot.leaf].name.lower()
+                )
+                if not is_kept and self._holds(
+                    self._tied(name, value, ties, guess - {tie}), name, other
+                ):
+                    guess -= {tie}
+        draft = self._tied(name, value, ties, guess)
+        # Past every other size, as a table of positions or a chance bound would not allow.
+        times = min(2 * max(draft.sizes.values()), _LARGEST_TRIED) // value
+        if times <= 3 or self._holds(draft, name, value * times, may_refuse=True):
+            self.draft = self._with_rule(
+                draft,
+                name,
+                other,
+                math.gcd(*series)
+                if seed.leaf not in draft.contents or not ties[0].formula.addend
+                else 1,
+            )
+
+    def _with_rule(self, draft: Draft, name: str, other: int, common: int) -> Draft:
+        """Where the tests use only multiples, the kernel may be written for no others."""
+        steps = [2**n for n in range(11) if common % 2**n == 0 and 2**n < common]
+        step = next((each for each in steps if self._holds(draft, name, other + each)), common)
+        least = 0 if self._holds(draft, name, step, may_refuse=True) else draft.free[name] - step
+        if step == 1 and not least:
+            return draft
+        rule = f"{step} * " * (step > 1) + f"{name}_k" + f" + {least}" * bool(least)
+        return replace(draft, where={**draft.where, name: rule})
+
+
+def grown(draft: Draft, evidence: Evidence, base: Survey, trials: Trials) -> list[Draft]:
+    """With one more name in each."""
+    growth, drafts, tried = _Growth(draft, evidence, base, trials), list[Draft](), set[Slot]()
+    first = next((at for at in draft.tensors if not evidence.is_weight(at)), None)
+    last_resort = [(each, "n") for each in draft.sizes if each.leaf == first]
+    usual = list(_seeds(draft, evidence))
+    for at, (seed, wish) in enumerate(usual + last_resort):
+        is_given = seed.leaf in draft.contents and draft.contents[seed.leaf].kind == "tensor"
+        is_open = growth.draft.formula(seed).is_constant and draft.sizes[seed] > 0 and not is_given
+        if is_open and seed not in tried and len(drafts) < (_MOST_NAMES if at < len(usual) else 1):
+            tried.add(seed)
+            growth.grow(seed, wish)
+            drafts += [growth.draft] * (len(growth.draft.free) > len(drafts))
+    return drafts
+
+
+def with_pins(draft: Draft, evidence: Evidence) -> Draft:
+    """Names the width that the model fixes, so that one edit changes it everywhere."""
+    for leaf, tensor in draft.tensors.items():
+        slot = Slot(leaf, len(tensor.shape) - 1)
+        if len(tensor.shape) > 1 and draft.formula(slot).is_constant and tensor.shape[-1] > 1:
+            width, series = tensor.shape[-1], evidence.series(slot)
+            same = [
+                e
+                for e in draft.sizes
+                if evidence.series(e) == series and draft.formula(e).is_constant
+            ]
+            names = {e: draft.leaves[e.leaf].name for e in same if e.axis is None}
+            same = [e for e in same if not re.search(f"BLOCK|warps|{GRID}", names.get(e, ""))]
+            name = draft.new_name(
+                *[names[e] for e in same if "stride" not in names.get(e, "stride")][:1], "cols"
+            )
+            formulas = {**draft.formulas, **dict.fromkeys(same, Formula(1, (name,)))}
+            for each, old in draft.formulas.items():
+                if old.names and old.factor % width == 0:
+                    formulas[each] = old._replace(
+                        factor=old.factor // width, names=(*old.names, name)
+                    )
+            return replace(draft, formulas=formulas, where={**draft.where, name: width})
+    return draft

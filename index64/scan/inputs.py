@@ -1,0 +1,114 @@
+"""Finds out which integer inputs are offsets, lengths or indices, and into what."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from index64.model.noted import NotedTensor
+from index64.scan.draft import GRID, Contents, Draft, Slot
+from index64.scan.evidence import Evidence
+from index64.scan.trials import Survey, Trials
+
+_MAY_INDEX = ("int16", "int32", "int64", "uint16", "uint32", "uint64")
+_MOST_BOUNDS = 5
+
+
+def _slots(draft: Draft, leaf: int) -> Iterator[Slot]:
+    return (e for e in draft.sizes if e.leaf != leaf and draft.leaves[e.leaf].name != GRID)
+
+
+def _as_offsets(draft: Draft, evidence: Evidence, leaf: int) -> Contents | None:
+    tensors = evidence.tensors(leaf)
+    if all(each.longest_step for each in tensors):
+        totals = tuple(each.extremes and each.extremes[1] for each in tensors)
+        found = [each for each in _slots(draft, leaf) if evidence.series(each) == totals]
+        if found:
+            return Contents("offsets", bound=min(found, key=lambda each: each.axis != 0))
+    return None
+
+
+def _as_recorded(tensor: NotedTensor) -> Contents:
+    low, high = tensor.extremes or (0, 0)
+    return Contents("full", (low,)) if low == high else Contents("uniform", (low, high))
+
+
+def first_guesses(draft: Draft, evidence: Evidence) -> Iterator[Draft]:
+    """Each is closer to the recorded data than the last, and so less general."""
+    for leaf, tensor in draft.tensors.items():
+        if tensor.dtype in _MAY_INDEX:
+            draft = draft.holding(leaf, _as_offsets(draft, evidence, leaf) or _as_recorded(tensor))
+    yield draft
+    for leaf, tensor in draft.tensors.items():
+        if leaf not in draft.contents and tensor.extremes:
+            draft = draft.holding(leaf, _as_recorded(tensor))
+    yield draft
+    for leaf, tensor in draft.tensors.items():
+        if tensor.values and not tensor.strides and draft.contents[leaf].kind != "offsets":
+            draft = draft.holding(leaf, Contents("tensor", tensor.values))
+    yield draft
+
+
+def _moved(draft: Draft, one: Survey, other: Survey) -> set[int]:
+    pairs = zip(draft.tensors, one.footprints, other.footprints, strict=False)
+    return {leaf for leaf, a, b in pairs if a.digest != b.digest}
+
+
+def _as_index(draft: Draft, evidence: Evidence, leaf: int, trials: Trials) -> Contents | None:
+    """None if its values steer no access, or if no size of the call bounds them."""
+    tensor, name = draft.tensors[leaf], draft.leaves[leaf].name.lower()
+    low, high = tensor.extremes or (0, 0)
+
+    def tried(contents: Contents) -> Survey:
+        return trials.survey(draft.holding(leaf, contents).at())
+
+    beyond = min(
+        2 * max(high, *draft.sizes.values()) + 1, 2**15 - 1 if "16" in tensor.dtype else 2**30
+    )
+    at_first, far = (tried(Contents("full", (each,))) for each in (max(low, 0), beyond))
+    if far.passed and at_first.passed and not _moved(draft, at_first, far):
+        return None
+    moved = _moved(draft, at_first, tried(Contents("full", (high,))))
+    highs = [each.extremes[1] if each.extremes else 0 for each in evidence.tensors(leaf)]
+    own = {evidence.series(Slot(leaf, axis)) for axis in range(len(tensor.shape))}
+    found: dict[object, tuple[tuple[object, ...], Contents]] = {}
+    for slot in _slots(draft, leaf):
+        series = evidence.series(slot)
+        if (room := min(size - most for size, most in zip(series, highs, strict=False))) >= 0:
+            kind = "lengths" if "len" in name or not room else "index"
+            order = series in own, slot.leaf not in moved, room, slot.axis is None
+            if series not in found or order < found[series][0]:
+                found[series] = order, Contents(kind, bound=slot)
+    best, farthest = None, -1.0
+    for _, contents in sorted(found.values(), key=lambda each: each[0])[:_MOST_BOUNDS]:
+        if (survey := tried(contents)).passed:
+            pairs = zip(draft.tensors, survey.footprints, strict=True)
+            # The right bound takes it to the end of what it indexes.
+            if (reach := sum(each.reach for at, each in pairs if at in moved)) > farthest + 0.01:
+                best, farthest = contents, reach
+    return best
+
+
+def with_indices(draft: Draft, evidence: Evidence, base: Survey, trials: Trials) -> Draft:
+    for (leaf, tensor), footprint in zip(draft.tensors.items(), base.footprints, strict=True):
+        if tensor.dtype not in _MAY_INDEX or draft.contents[leaf].kind in ("offsets", "tensor"):
+            continue
+        if footprint.is_output:
+            draft = replace(draft, contents={k: v for k, v in draft.contents.items() if k != leaf})
+        elif footprint.reach and (contents := _as_index(draft, evidence, leaf, trials)):
+            draft = draft.holding(leaf, contents)
+    return draft
+
+
+def with_roles(draft: Draft, evidence: Evidence, base: Survey) -> Draft:
+    roles = {}
+    for (leaf, tensor), footprint in zip(draft.tensors.items(), base.footprints, strict=True):
+        # A backward pass may write to any float, and needs no mark for it.
+        if footprint.is_written and not (draft.backward and "float" in tensor.dtype):
+            roles[leaf] = "out" if footprint.is_output else "inout"
+    for leaf, contents in draft.contents.items():
+        if contents.kind == "index" and contents.bound and roles.get(contents.bound.leaf):
+            bound = draft.formula(contents.bound)
+            is_distinct = all(each.is_distinct for each in evidence.tensors(leaf))
+            if is_distinct and bound.factor == len(bound.names) == 1:
+                draft = draft.holding(leaf, contents._replace(kind="unique"))
+    kept = {leaf: each for leaf, each in draft.contents.items() if roles.get(leaf) != "out"}
+    return replace(draft, roles=roles, contents=kept)

@@ -1,0 +1,86 @@
+"""Takes a recording to the project file, and says what that leaves out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from index64.backends.noting import read_uses
+from index64.backends.recording import kernels_in_sources
+from index64.describe.project_file import NAME
+from index64.model.noted import KernelName, Use
+from index64.model.verdict import display_location
+from index64.reports.tables import LEFT_OUT
+from index64.reports.text import counted, printable, some_of
+from index64.scan import session
+from index64.scan.choosing import MOST_FORMS, choose
+from index64.scan.writing import add_entries, settled_in
+
+_MOST_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class Summary:
+    called: int
+    added: list[str]
+    # For the `run` of a report.
+    about: dict[str, Any]
+
+    def lines(self) -> list[str]:
+        covered, added = self.called - len(self.about["not_covered"]), len(self.added)
+        lines = [
+            f"The tests call {counted(self.called, 'kernel')}, and {NAME} checks {covered:,}. "
+            + (f"It has {added:,} new: {some_of(self.added)}." if added else "Nothing was added.")
+        ]
+        for key, heading in LEFT_OUT.items():
+            if found := self.about[key]:
+                lines += [f"{heading}:", *(f"  {each}" for each in found[:_MOST_SHOWN])]
+                lines += [f"  and {len(found) - _MOST_SHOWN:,} more"] * (len(found) > _MOST_SHOWN)
+        return list(map(printable, lines + self.about["notices"]))
+
+
+def _told(kernel: KernelName) -> str:
+    return f"{kernel.name} ({display_location(f'{kernel.file}:{kernel.line}')})"
+
+
+def _own_uses(folder: Path) -> list[Use]:
+    uses = list(read_uses(folder))
+    returned = {each.calls[0].callee for each in uses if each.calls and not each.is_tentative}
+    uses = [e for e in uses if e.kernels and not (e.is_tentative and e.calls[0].callee in returned)]
+    # Another library's kernels count only where the project itself is installed as one.
+    own = [e for e in uses if any("site-packages" not in k.file for k in e.kernels)]
+    return own or uses
+
+
+def update_project(
+    folder: Path, home: Path, tell: Callable[[str], None] = lambda text: None
+) -> Summary:
+    uses, path = _own_uses(folder), home / NAME
+    present, kept_out = settled_in(path, {call.callee for use in uses for call in use.calls})
+    choice = choose(uses, present | kept_out, home, tell)
+    for use in uses:
+        callees = {call.callee for call in use.calls}
+        if callees & kept_out and not callees & present:
+            choice.covered -= use.kernels
+            choice.reasons |= dict.fromkeys(use.kernels, "its entry is a comment")
+    called = {kernel for use in uses for kernel in use.kernels}
+    seen = {(Path(each.file).name, each.name) for each in called}
+    idle = [e for e in kernels_in_sources(home) if (Path(e.file).name, e.name) not in seen]
+    unsayable = "a call has no form for its caller, or for one of the arguments"
+    notices = []
+    if files := sorted(set(session.lines_of(folder / session.UNCOLLECTED))):
+        notices.append(f"pytest could not collect {counted(len(files), 'file')}: {some_of(files)}.")
+    if choice.cut_short:
+        notices.append(
+            f"The tests call these in further forms, which have no entry (a function gets up to "
+            f"{MOST_FORMS}): {some_of(sorted(choice.cut_short))}."
+        )
+    about = {
+        "not_covered": [
+            f"{_told(each)}: {choice.reasons.get(each, unsayable)}"
+            for each in sorted(called - choice.covered)
+        ],
+        "never_called": list(map(_told, idle)),
+        "notices": notices,
+    }
+    return Summary(len(called), add_entries(path, choice.drafts), about)

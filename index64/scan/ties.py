@@ -1,0 +1,115 @@
+"""Guesses which sizes of a call follow one that grows, and how."""
+
+import math
+from collections.abc import Iterator
+from itertools import combinations
+from typing import NamedTuple
+
+from index64.scan.draft import GRID, Draft, Formula, Slot
+from index64.scan.evidence import Evidence
+
+Series = tuple[int, ...]
+
+
+class Tie(NamedTuple):
+    slot: Slot
+    formula: Formula
+    is_likely: bool
+
+
+def _products(draft: Draft, evidence: Evidence, series: Series) -> set[Series]:
+    """Counts and strides that have such an axis as a factor."""
+    found = set()
+    for leaf, tensor in draft.tensors.items():
+        axes = [evidence.series(Slot(leaf, axis)) for axis in range(len(tensor.shape))]
+        for start, stop in combinations(range(len(axes) + 1), 2):
+            if series in axes[start:stop]:
+                found.add(tuple(map(math.prod, zip(*axes[start:stop], strict=True))))
+    return found
+
+
+def _scaled(
+    draft: Draft, evidence: Evidence, seed: Slot, series: Series, name: str
+) -> Iterator[Tie]:
+    value, varies = series[0], len(set(series)) > 1
+    products, taken = _products(draft, evidence, series), {seed.leaf}
+    axes = [each for each in draft.sizes if each.leaf == seed.leaf]
+    is_square, has_number = sum(evidence.series(each) == series for each in axes) > 1, False
+    for slot, size in draft.sizes.items():
+        old, own, is_number = draft.formula(slot), evidence.series(slot), slot.axis is None
+        is_given = slot.leaf in draft.contents and draft.contents[slot.leaf].kind == "tensor"
+        if slot == seed or old.addend or old.dividend or size <= 0 or is_given:
+            continue
+        scaled = Formula(old.factor // value, (*old.names, name))
+        may_follow = slot.leaf not in taken and not evidence.is_weight(slot.leaf)
+        may_follow |= evidence.is_weight(seed.leaf) and slot.leaf not in taken
+        if own == tuple(each + 1 for each in series) and old.is_constant:
+            is_offsets = slot.leaf in draft.contents and draft.contents[slot.leaf].kind == "offsets"
+            yield Tie(slot, Formula(1, (name,), 1), varies or is_offsets)
+        elif old.factor % value:
+            continue
+        elif own == series:
+            is_likely = may_follow and (value > 1 or slot.axis == 0)
+            yield Tie(slot, scaled, is_likely and not (is_square and is_number and has_number))
+            taken |= {slot.leaf} if is_likely else set()
+            has_number |= is_number
+        elif own in products:
+            yield Tie(slot, scaled, may_follow and value > 1 and (varies or not slot.axis))
+        elif (varies or is_number or size <= 4 * value) and all(
+            a * value == b * size for a, b in zip(own, series, strict=True)
+        ):
+            yield Tie(slot, scaled, varies)
+
+
+def _divided(draft: Draft, evidence: Evidence, ties: list[Tie]) -> Iterator[Tie]:
+    """Grids, and buffers with a place for each block."""
+    numbers = [size for slot, size in draft.sizes.items() if slot.axis is None and size > 1]
+    given = [
+        size
+        for slot, size in draft.sizes.items()
+        if "block" in draft.leaves[slot.leaf].name.lower()
+    ]
+    divisors = [
+        each
+        for each in dict.fromkeys([*given, *(2**n for n in range(1, 13)), *numbers])
+        if each > 1
+    ]
+    tied = {each.slot for each in ties if each.is_likely}
+    for slot in (
+        each for each in draft.sizes if each not in tied and draft.formula(each).is_constant
+    ):
+        own, is_grid = evidence.series(slot), draft.leaves[slot.leaf].name == GRID
+        found = (
+            Formula(divisor, dividend=tie.slot)
+            for divisor in divisors
+            for tie in ties
+            if tie.is_likely and draft.leaves[tie.slot.leaf].name != GRID
+            if own == tuple(-(-each // divisor) for each in evidence.series(tie.slot))
+        )
+        if (own[0] > 1 or is_grid) and (formula := next(found, None)):
+            is_first = is_grid and draft.leaves[slot.leaf - 1].name != GRID
+            yield Tie(slot, formula, len(set(own)) > 1 or is_first or (is_grid and own[0] > 1))
+
+
+def _longest_segments(draft: Draft, evidence: Evidence, ties: list[Tie]) -> Iterator[Tie]:
+    """One segment of our offsets has nearly all of the total, so `max_seqlen` must too."""
+    for leaf, contents in draft.contents.items():
+        for tie in (e for e in ties if contents.kind == "offsets" and e.slot == contents.bound):
+            longest = tuple(each.longest_step for each in evidence.tensors(leaf))
+            for slot in (each for each in draft.sizes if each.axis is None):
+                if (
+                    "max" in draft.leaves[slot.leaf].name.lower()
+                    or evidence.series(slot) == longest
+                ) and draft.sizes[slot] >= (longest[0] or 0):
+                    yield Tie(slot, tie.formula, True)
+
+
+def ties_of(draft: Draft, evidence: Evidence, seed: Slot, name: str) -> tuple[int, list[Tie]]:
+    """The name's recorded value, and the ties, of which the first is the seed's own."""
+    contents = draft.contents.get(seed.leaf)
+    addend = int(bool(contents and contents.kind == "offsets"))
+    series = tuple(each - addend for each in evidence.series(seed))
+    ties = [Tie(seed, Formula(1, (name,), addend), True)]
+    ties += _scaled(draft, evidence, seed, series, name)
+    ties += [*_longest_segments(draft, evidence, ties), *_divided(draft, evidence, ties)]
+    return series[0], ties

@@ -1,0 +1,86 @@
+"""Tries a guessed call at a modest size, in a worker, and tells what it did to each tensor."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import torch
+
+from index64.describe.request import Request
+from index64.engine.isolation import Worker
+from index64.engine.prebuilding import prepare
+from index64.engine.probed_launch import probe, trace_case
+from index64.engine.rehearsal import objection
+from index64.model.cases import Case, all_cases
+from index64.model.origin import origins_in
+from index64.model.verdict import Verdict
+from index64.probe import intervals
+from index64.probe.judge import ending_of
+from index64.probe.trace import Trace
+from index64.probe.tracer import WRITES, Access, Manner
+
+_LAUNCH_SECONDS = 30.0
+
+
+class Footprint(NamedTuple):
+    # How far into the tensor anything went, from 0 to 1.
+    reach: float
+    is_written: bool
+    # All of it is written, and none of it read.
+    is_output: bool
+    # Equal if the same bytes were touched.
+    digest: int
+
+
+@dataclass(frozen=True)
+class Survey:
+    verdict: Verdict
+    footprints: tuple[Footprint, ...] = ()
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict.outcome == "passed"
+
+
+def _first_case(request: Request) -> Case:
+    case = replace(next(all_cases(origins_in(request)[0])), probed=True)
+    prepare(case, torch.device("cpu"), traced=True)
+    return case
+
+
+def _footprint(trace: Trace, index: int) -> Footprint:
+    nbytes, touched = trace.regions[index].nbytes, trace.touched(index, *Access)
+    written, reach = trace.touched(index, *WRITES), intervals.reach(touched)
+    is_read = len(trace.touched(index, Access.READ, Access.ATOMIC)) > 0
+    is_filled = reach == nbytes and (len(written) == 1 or not trace.whole)
+    is_output = len(written) > 0 and is_filled and not is_read
+    digest = hash(tuple(touched.ravel().tolist()))
+    return Footprint(reach / max(nbytes, 1), len(written) > 0, is_output, digest)
+
+
+def _survey(request: Request) -> Survey:
+    case = _first_case(request)
+    trace = trace_case(case, Manner(), values=False)
+    verdict = ending_of(trace)
+    if verdict.outcome == "passed" and not verdict.grids:
+        verdict = Verdict("error", "call", "it launches no kernel")
+    return Survey(verdict, tuple(_footprint(trace, index) for index in range(len(case.specs))))
+
+
+def _rehearsal(request: Request) -> Verdict:
+    case = _first_case(request)
+    return objection(case, probe(case, values=False), traced=True) or Verdict()
+
+
+class Trials:
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+
+    def survey(self, request: Request) -> Survey:
+        found = self._worker.call(
+            _survey, replace(request, as_pinned=True), timeout=_LAUNCH_SECONDS
+        )
+        return Survey(found) if isinstance(found, Verdict) else found
+
+    def rehearse(self, request: Request) -> Verdict:
+        """As a check of it would begin."""
+        return self._worker.call(_rehearsal, request, timeout=_LAUNCH_SECONDS)
