@@ -1,6 +1,5 @@
 """index64 scan"""
 
-import os
 import shlex
 import sys
 import tempfile
@@ -18,7 +17,7 @@ from index64.reports.files import explained
 from index64.reports.text import printable
 
 _LOG = "recording.log"
-_ENTRIES_FOR_A_WORKER, _MOST_WORKERS = 4, 4
+_ENTRIES_FOR_A_WORKER = 4
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -32,6 +31,7 @@ def scan(command: tuple[str, ...], record_only: bool, options: RunOptions) -> No
     """
     from index64.cli.preflight import check_options
     from index64.scan.command import record
+    from index64.scan.session import side_by_side
     from index64.scan.summary import update_project
 
     home, log = project_file.home(), options.settings.report / _LOG
@@ -57,9 +57,7 @@ def scan(command: tuple[str, ...], record_only: bool, options: RunOptions) -> No
     if record_only:
         sys.exit(0)
     entries = project_file.entries_to_check(path)
-    workers = min(
-        len(os.sched_getaffinity(0)), len(entries) // _ENTRIES_FOR_A_WORKER, _MOST_WORKERS
-    )
+    workers = side_by_side(len(entries) // _ENTRIES_FOR_A_WORKER)
     if workers > 1 and not (options.workers or options.gateways):
         options = replace(options, workers=str(workers))
     run_checks(entries, options, summary.about)

@@ -1,6 +1,7 @@
 """Runs a project's tests for their calls, and spends little on those that bring no new ones."""
 
 import faulthandler
+import math
 import os
 import random
 import signal
@@ -22,7 +23,7 @@ from index64.scan import session
 
 _TEST_SECONDS = 10
 # A test function is left once its parameters have brought nothing new for this long.
-_IDLE_SECONDS, _FUNCTION_SECONDS, _MOST_PARAMETERS = 2.0, 20.0, 100
+_IDLE_SECONDS, _FUNCTION_SECONDS, _MOST_PARAMETERS = 1.0, 15.0, 100
 # Of one call that Python cannot interrupt.
 _HUNG_SECONDS = 90
 
@@ -72,10 +73,12 @@ class Recorder:
         functions: dict[str, list[pytest.Item]] = {}
         for item in items:
             functions.setdefault(_function(item), []).append(item)
-        done, kept = set(session.lines_of(self._folder / session.LEFT_OUT)), []
-        for name, (first, *others) in functions.items():
+        kept = []
+        for first, *others in functions.values():
             random.Random(0).shuffle(others)
-            kept += [] if name in done else [first, *others[: _MOST_PARAMETERS - 1]]
+            kept += [first, *others[: _MOST_PARAMETERS - 1]]
+        if self._is_scanned and functions:
+            session.append(self._folder / session.PLANNED, "\n".join(functions))
         config.hook.pytest_deselected(items=list(set(items) - set(kept)))
         items[:] = kept
 
@@ -100,8 +103,11 @@ class Recorder:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         if (name := _function(item)) not in self._spent:
-            session.append(self._folder / session.BEGUN, name)
             self._running.touch()
+            if not self._is_scanned or session.claim(self._folder, name):
+                session.append(self._folder / session.BEGUN, name)
+            else:
+                self._spent[name] = _Spent(math.inf)
         spent, notebook = self._spent.setdefault(name, _Spent()), self._recording.notebook
         ways, started, self._ticks = notebook.ways_seen, time.monotonic(), 0
         if can_interrupt := threading.current_thread() is threading.main_thread():
@@ -115,7 +121,7 @@ class Recorder:
                 faulthandler.cancel_dump_traceback_later()
             seconds, is_new = time.monotonic() - started, notebook.ways_seen > ways
             # The first pays for imports and builds.
-            seconds = seconds if spent.tests else min(seconds, _IDLE_SECONDS / 2)
+            seconds = seconds if spent.tests else min(seconds, _IDLE_SECONDS * 0.75)
             spent.seconds, spent.tests = spent.seconds + seconds, spent.tests + 1
             spent.idle_seconds = 0.0 if is_new else spent.idle_seconds + seconds
 

@@ -1,7 +1,6 @@
 """Chooses few of the recorded calls that between them take each way through each kernel."""
 
 import math
-import os
 import queue
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -9,15 +8,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-import psutil
-
 from index64.engine.isolation import Worker
 from index64.model.noted import Callee, KernelName, NotedCall, NotedTensor, Use
+from index64.scan import session
 from index64.scan.draft import Draft, leaves_of
 from index64.scan.generalising import generalise
 from index64.scan.trials import Trials
 
-MOST_FORMS, _MOST_FAILURES, _MOST_WORKERS = 4, 2, 8
+MOST_FORMS, _MOST_FAILURES = 4, 2
 _HANDY_ELEMENTS = 2**21
 # A kernel, a way through it, and whether it takes the call's backward pass.
 _Way = tuple[KernelName, str, bool]
@@ -36,10 +34,11 @@ def _merit(call: NotedCall) -> tuple[object, ...]:
     """Sizes that differ tell the ties apart, and wide rows are most like a model's."""
     shapes = [e.value.shape for e in leaves_of(call) if isinstance(e.value, NotedTensor)] or [()]
     largest = max(shapes, key=math.prod)
-    if math.prod(largest) > _HANDY_ELEMENTS:
-        return False, all(map(math.prod, shapes)), -math.prod(largest)
-    is_plain = len(set(largest) - {1}) == len(largest)
-    return True, all(map(math.prod, shapes)), is_plain, largest[-1:], -math.prod(largest)
+    count, has_rows = math.prod(largest), len(set(largest) - {1}) > 1
+    if count > _HANDY_ELEMENTS:
+        return all(map(math.prod, shapes)), has_rows, False, -count
+    is_plain = all(len(set(each) - {1}) == len(each) for each in shapes)
+    return all(map(math.prod, shapes)), has_rows, True, is_plain, largest[-1:], -count
 
 
 def _for_callee(
@@ -47,7 +46,7 @@ def _for_callee(
 ) -> Choice:
     choice, left, failures = Choice(), dict(ways), 0
     while left and len(choice.drafts) < MOST_FORMS and failures < _MOST_FAILURES:
-        call = max(left, key=lambda each: (_merit(each)[:2], len(left[each]), _merit(each)))
+        call = max(left, key=lambda each: (_merit(each)[:3], len(left[each]), _merit(each)))
         draft = generalise(call, calls, str(home), trials)
         done = left.pop(call)
         if isinstance(draft, str):
@@ -66,8 +65,7 @@ def _for_callee(
 def _in_workers(
     jobs: Sequence[Callable[[Trials], Choice]], tell: Callable[[str], None], names: Sequence[str]
 ) -> list[Choice]:
-    cores, room = len(os.sched_getaffinity(0)), psutil.virtual_memory().available // (3 * 2**30)
-    workers = [Worker() for _ in range(max(1, min(cores, room, len(jobs), _MOST_WORKERS)))]
+    workers = [Worker() for _ in range(session.side_by_side(len(jobs)))]
     idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
     for each in workers:
         idle.put(each)

@@ -8,13 +8,13 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from index64.engine.worker import kill_tree
 from index64.model.errors import Index64Error
-from index64.reports.text import counted
 from index64.scan import session
 
-_MOST_ROUNDS = 20
+_MOST_CRASHES, _FUNCTIONS_FOR_A_RUN = 20, 20
 
 
 def _with_our_python(command: Sequence[str]) -> list[str]:
@@ -43,33 +43,40 @@ def _environment(folder: Path, home: Path) -> dict[str, str]:
     }
 
 
+def _progress(folder: Path, seconds: float) -> str:
+    planned, begun = (session.lines_of(folder / e) for e in (session.PLANNED, session.BEGUN))
+    at = f"{begun[-1]}, {len(begun):,} of {len(set(planned)):,} " if begun else ""
+    return f"recording {at}({seconds:.0f} s)"
+
+
 def record(
     command: Sequence[str], folder: Path, home: Path, log: Path, tell: Callable[[str], None]
 ) -> int:
-    """Its exit status."""
+    """Its exit status. Many tests are shared between several runs of it."""
     words, started = _with_our_python(command), time.monotonic()
-    for _ in range(_MOST_ROUNDS):
+
+    def start() -> "subprocess.Popen[bytes]":
         with log.open("ab") as output:
-            process = subprocess.Popen(
-                words,
-                env=_environment(folder, home),
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-            )
-        try:
-            while process.returncode is None:
-                begun = session.lines_of(folder / session.BEGUN)
-                at = f"{counted(len(begun), 'test function')}, at {begun[-1]} " if begun else ""
-                tell(f"recording {at}({time.monotonic() - started:.0f} s)")
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(1)
-        except BaseException:
-            kill_tree(process.pid)
-            raise
-        if not (unfinished := list(folder.glob(f"{session.RUNNING}*"))):
-            break
-        for each in unfinished:
-            each.unlink()
-        shutil.copy(folder / session.BEGUN, folder / session.LEFT_OUT)
-    return process.returncode
+            streams: dict[str, Any] = {"stdout": output, "stderr": output}
+            environment = _environment(folder, home)
+            return subprocess.Popen(words, env=environment, stdin=subprocess.DEVNULL, **streams)
+
+    runs, crashes = [start()], 0
+    try:
+        while running := [each for each in runs if each.returncode is None]:
+            tell(_progress(folder, time.monotonic() - started))
+            with suppress(subprocess.TimeoutExpired):
+                running[0].wait(1)
+            for each in running:
+                has_ended = each.poll() is not None
+                if has_ended and (folder / f"{session.RUNNING}{each.pid}").exists():
+                    crashes += 1
+                    runs += [start()] if crashes <= _MOST_CRASHES else []
+            shares = len(set(session.lines_of(folder / session.PLANNED))) // _FUNCTIONS_FOR_A_RUN
+            if "pytest" in words[:3] and len(runs) - crashes < session.side_by_side(shares):
+                runs.append(start())
+    except BaseException:
+        for each in (each for each in runs if each.poll() is None):
+            kill_tree(each.pid)
+        raise
+    return runs[0].returncode

@@ -31,7 +31,9 @@ def _seeds(draft: Draft, evidence: Evidence) -> Iterator[tuple[Slot, str]]:
         rank = len(tensors[leaf].shape)
         yield Slot(leaf, 0), ("n", "rows", "batch")[min(rank, 3) - 1]
     for contents in draft.contents.values():
-        if (bound := contents.bound) and (not bound.axis or contents.kind != "index"):
+        if (bound := contents.bound) and (
+            contents.kind != "index" or not (bound.axis or evidence.series(bound) in widths)
+        ):
             name = draft.leaves[bound.leaf].name
             yield (
                 bound,
@@ -46,6 +48,8 @@ def _seeds(draft: Draft, evidence: Evidence) -> Iterator[tuple[Slot, str]]:
         fixed = of_weights | {
             evidence.series(Slot(at, 0)) for at in tensors if len(tensors[at].shape) == 1
         }
+        indices = (e.bound for e in draft.contents.values() if e.bound and e.kind == "index")
+        fixed |= set(map(evidence.series, indices))
         inner = [each for each in inner if evidence.series(each) not in fixed]
         if middle := [each for each in inner if each.axis != len(tensors[leaf].shape) - 1] or inner:
             yield max(middle, key=lambda each: sum(evidence.series(each))), "length"

@@ -1,20 +1,39 @@
 """How a scan, and the processes that it records, find each other."""
 
 import atexit
+import hashlib
 import os
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import psutil
 
 if TYPE_CHECKING:
     from index64.backends.recording import Recording
 
 FOLDER, HOME = "INDEX64_RECORD", "INDEX64_RECORD_HOME"
 STARTUP = Path(__file__).with_name("startup")
-# In the folder: the test functions that have begun, those that a next round leaves out, and the
-# test files that could not be collected.
-BEGUN, LEFT_OUT, UNCOLLECTED = "begun", "left-out", "uncollected"
+# In the folder, a line for each test function that is to run, that has begun, and for each test
+# file that could not be collected.
+PLANNED, BEGUN, UNCOLLECTED = "planned", "begun", "uncollected"
 RUNNING = "running-"
+_MOST_PROCESSES, _BYTES_FOR_EACH = 4, 3 * 2**30
+
+
+def side_by_side(jobs: int) -> int:
+    """How many processes to give them."""
+    room = psutil.virtual_memory().available // _BYTES_FOR_EACH
+    return max(1, min(len(os.sched_getaffinity(0)), room, jobs, _MOST_PROCESSES))
+
+
+def claim(folder: Path, function: str) -> bool:
+    """Whether this process is the first to come to that test function."""
+    try:
+        (folder / hashlib.sha256(ascii(function).encode()).hexdigest()).touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    return True
 
 
 def settings(folder: Path, home: Path) -> dict[str, str]:

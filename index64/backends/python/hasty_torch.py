@@ -27,7 +27,7 @@ _KEYS: Any = torch._C.DispatchKey
 def _is_costly(name: str, tensors: Sequence[torch.Tensor], sizes: object) -> bool:
     counts = sorted(each.numel() for each in tensors if each.is_floating_point())
     if isinstance(sizes, list) and all(type(each) is int for each in sizes):
-        counts = [*counts, math.prod(sizes)] if "int" not in name else counts
+        counts.append(math.prod(sizes))
     if len(counts) > 1 and any(word in name for word in _MULTIPLIES):
         return counts[-1] * math.isqrt(counts[-2]) > _MOST_PRODUCTS
     return max(counts, default=0) > _MOST_ELEMENTS
@@ -59,6 +59,12 @@ class _Hasty(TorchDispatchMode):
             key = _KEYS.CUDA if func.has_kernel_for_dispatch_key(_KEYS.CUDA) else _KEYS.CPU
             with self._gpu, self, torch._C._EnableTorchFunction():
                 return func.redispatch(torch._C.DispatchKeySet(key), *args, **kwargs)
+        with torch._C.DisableTorchFunction():
+            return self._run(func, name, tensors, args, kwargs)
+
+    def _run(
+        self, func: Any, name: str, tensors: Sequence[torch.Tensor], args: Any, kwargs: Any
+    ) -> Any:
         if func.is_view or "empty" in name or torch.Tag.inplace_view in func.tags:
             return func(*args, **kwargs)
         is_real = all(each.is_cpu for each in tensors) and str(kwargs.get("device")) != "meta"

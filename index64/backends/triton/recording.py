@@ -75,7 +75,7 @@ class _Launches:
         calls, in_backward = self._callers.candidates()
         calls += self._bare_call(launch)
         self._notebook.write(Use(frozenset([name]), ways, tuple(calls), in_backward))
-        self._notebook.is_stale |= not _ran(launch)
+        self._notebook.is_stale = self._notebook.is_stale or not _ran(launch)
 
 
 @contextmanager
