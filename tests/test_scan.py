@@ -1,0 +1,111 @@
+"""index64 scan, from a project's tests to its project file. test_packaging.py scans the sample."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from index64.describe.project_file import read_entries
+
+HERE = Path(__file__).parent
+TESTS = """
+import os
+import time
+
+import torch
+from kernels import *
+
+def test_a_crash_costs_no_other_test_its_calls():
+    if CRASHES:
+        os._exit(9)
+
+def test_segments():
+    for starts in ([0, 3, 3, 50, 70], [0, 20, 90]):
+        segment_sum(on_gpu(starts[-1]), torch.tensor(starts, device="cuda"))
+
+def test_pick():
+    ids = torch.tensor([5, 0, 36, 5, 11], device="cuda")
+    pick(on_gpu(40, 64), ids, on_gpu(5, 64))
+    assert False, "a verdict does not matter"
+
+def test_last():
+    last(on_gpu(3, 20), torch.tensor([4, 20, 7], device="cuda"))
+
+def test_bare():
+    for count in (700, 3000):
+        double_kernel[(triton.cdiv(count, 256),)](on_gpu(count), count, BLOCK=256)
+"""
+KERNEL = """
+__global__ void twice_kernel(float* x) { x[blockIdx.x] *= 2; }
+void twice(torch::Tensor x) { twice_kernel<<<x.numel(), 1>>>(x.data_ptr<float>()); }
+"""
+
+
+def with_tests(project, crashes=False):
+    shutil.copy(HERE / "scanned" / "kernels.py", project.folder / "ops.py")
+    project.write("test_ops.py", TESTS.replace("CRASHES", str(crashes)).replace("kernels", "ops"))
+    return project
+
+
+def calls(project):
+    return {each.name: each for each in read_entries(project.folder / "index64.toml")}
+
+
+def test_it_tells_offsets_lengths_indices_ties_and_outputs(project):
+    done = with_tests(project, crashes=True).run("index64", "scan", "--record-only")
+    assert done.status == 0, done.output
+    found = calls(project)
+    assert {name: each.call for name, each in found.items()} == {}
+    assert found["double_kernel"].grid == "cdiv(count, 256)"
+
+
+def test_a_second_scan_keeps_what_was_edited(project):
+    mine = (
+        '\ufeff# Mine.\r\n[[check]]\r\nname = "rows"\r\nfiles = ["ops.py"]\r\n'
+        'call = "last(float32[n, 8], lengths(int64[n], 8))"  # narrow\r\n\r\n'
+        '# call = "segment_sum(...)"\r\n# call = "double_kernel(...)"'
+    ).encode()
+    path = with_tests(project).folder / "index64.toml"
+    path.write_bytes(mine)
+    done = project.run("pytest", "--index64-record", "-n2")
+    assert path.read_bytes().startswith(mine)
+    assert path.read_bytes().count(b"\n") == path.read_bytes().count(b"\r\n")
+    assert list(calls(project)) == ["rows", "pick"], done.output
+    assert "segment_sum_kernel (ops.py:8): its entry is a comment" in done.output
+
+
+def test_each_way_to_declare_an_extension_in_a_script(project):
+    library = 'TORCH_LIBRARY(mine, m) { m.def("twice(Tensor(a!) x) -> ()"); }\n'
+    library += 'TORCH_LIBRARY_IMPL(mine, CUDA, m) { m.impl("twice", &twice); }\n'
+    project.write("twice.cu", f"#include <torch/extension.h>{KERNEL}{library}")
+    project.write(
+        "script.py",
+        f"""import torch
+from torch.utils.cpp_extension import load, load_inline
+
+load("mine", ["twice.cu"], is_python_module=False)
+code = '''{KERNEL.replace("twice", "again")}'''
+inline = load_inline("inline", "void again(torch::Tensor x);", code, functions=["again"])
+x = torch.ones(30, device="cuda")
+torch.ops.mine.twice(x)
+inline.again(x)
+print("the sum is", x.sum().item())
+""",
+    )
+    done = project.run("index64", "scan", "--record-only", "--", "python", "script.py")
+    assert done.status == 0, done.output
+    assert "the sum is 120.0" in (done.folder / "recording.log").read_text()
+    assert {(each.files, each.call) for each in calls(project).values()} == {
+        (("twice.cu",), "twice(inout(float32[n]))"),
+        (("script.py",), "::again(inout(float32[n]))"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("command", "told"),
+    [(["no-such-program"], "there is no program"), (["true"], "launched no kernel")],
+)
+def test_a_command_that_calls_nothing_is_no_pass(project, command, told):
+    done = project.run("index64", "scan", "--", *command)
+    assert done.status == 2 and told in done.output
+    assert not (project.folder / "index64.toml").exists()
