@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from index64.model.errors import Index64Error
 from index64.model.results import CaseResult, MutantResult, Report
 from index64.reports.schema import checked
+from index64.reports.tables import LEFT_OUT
 from index64.reports.text import counted, some_of
 from index64.reports.verdict import back_end, is_verified
 
@@ -168,6 +169,8 @@ def _joined_run(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
     run["devices"] = _unique(device for each in runs for device in each.get("devices", ()))
     for key in ("planned", "known_passing"):
         run[key] = list(dict.fromkeys(item for each in runs for item in each.get(key, ())))
+    for key in (key for key in LEFT_OUT if key in run):
+        run[key] = _unique(item for each in runs for item in each.get(key, ()))
     # What an earlier merge found is worked out afresh.
     run["notices"] = _unique(
         notice
@@ -191,8 +194,4 @@ def _joined_settings(settings: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 def _unique(items: Iterable[_T]) -> list[_T]:
     """In order, and for items that cannot be hashed too."""
-    kept: list[_T] = []
-    for item in items:
-        if item not in kept:
-            kept.append(item)
-    return kept
+    return list({repr(item): item for item in items}.values())

@@ -93,9 +93,11 @@ def test_from_a_folder_below_and_past_an_entry_that_does_not_build(scales):
         outcomes.setdefault(case["op"], set()).add(case["outcome"])
     assert done.status == 1, done.output
     assert "failed" in outcomes["faulty"]
-    assert "passed" in outcomes["fixed"] and not outcomes["fixed"] & {"failed", "error"}
+    assert "passed" in outcomes["fixed"]
+    assert not outcomes["fixed"] & {"failed", "error"}
     assert outcomes["f"] == {"error"}
-    assert "oops" in done.output and "scale.cu:7" in done.output
+    assert "oops" in done.output
+    assert "scale.cu:7" in done.output
 
 
 def test_parts_in_workers_with_a_known_list_merge_into_the_whole(scales):
@@ -122,4 +124,5 @@ def test_pytest_runs_it(scales):
 
 def test_a_slip_in_a_name_checks_nothing(scales):
     done = scales.run("index64", "check", "fixd")
-    assert done.status == 2 and "Did you mean fixed?" in done.output
+    assert done.status == 2
+    assert "Did you mean fixed?" in done.output

@@ -107,5 +107,6 @@ print("the sum is", x.sum().item())
 )
 def test_a_command_that_calls_nothing_is_no_pass(project, command, told):
     done = project.run("index64", "scan", "--", *command)
-    assert done.status == 2 and told in done.output
+    assert done.status == 2
+    assert told in done.output
     assert not (project.folder / "index64.toml").exists()

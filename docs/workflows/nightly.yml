@@ -23,7 +23,6 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-          cache: pip
       # In another project, install index64 from its git URL instead.
       - run: pip install .
 
@@ -51,7 +50,6 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-          cache: pip
       - run: pip install .
       - run: index64 mutate -n 2 --split ${{ matrix.part }}/${{ strategy.job-total }}
       - name: Show the summary
@@ -67,7 +65,6 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-          cache: pip
       - run: pip install .
       - uses: actions/download-artifact@v4
         with:

@@ -16,7 +16,6 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-          cache: pip
       # In another project, install index64 from its git URL instead.
       - run: pip install .
 
