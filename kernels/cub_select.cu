@@ -17,14 +17,18 @@ template <typename Select>
 void with_scratch(void* workspace, int64_t workspace_bytes, Select select) {
   size_t needed = 0;
   check_cuda(select(nullptr, needed));
-  if (needed > static_cast<size_t>(workspace_bytes))
-    refuse("the workspace has ", workspace_bytes, " bytes and CUB needs ", needed);
-  check_cuda(select(workspace, needed));
+  if (needed <= static_cast<size_t>(workspace_bytes)) return check_cuda(select(workspace, needed));
+  // What it needs depends on its version and on the GPU, so no caller can know.
+  void* scratch = nullptr;
+  check_cuda(cudaMalloc(&scratch, needed));
+  const cudaError_t status = select(scratch, needed);
+  cudaFree(scratch);  // it waits for the selection
+  check_cuda(status);
 }
 
-// CUB before 2.7 takes the count as an int, and would narrow it without a word.
+// CUB before 2.8.2 may take the count as an int, and would narrow it without a word.
 inline auto cub_count(int64_t count) {
-#if CUB_VERSION < 200700
+#if CUB_VERSION < 200802
   if (count > INT32_MAX) refuse(count, " items are more than this CUB's limit of 2^31 - 1");
   return static_cast<int>(count);
 #else

@@ -1,14 +1,19 @@
 """Every reference kernel through the real CUDA path. This needs nvcc, but no GPU."""
 
 import re
+from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
+import torch
 
 from index64.backends.cuda.binding.function import load
+from index64.backends.cuda.build.request import BuildRequest
 from index64.backends.cuda.build.resources import kernel_resources as measure
 from index64.backends.cuda.build.toolchain import cuda_home, cuda_problem
 from index64.backends.cuda.targets import build_request
+from index64.model.errors import InvalidLaunch, Unsupported
 from index64.suites import test_reference
 
 # Not a list, whose operators pytest would collect as cases.
@@ -70,3 +75,30 @@ def test_a_plain_version_is_one_page_and_compiles_without_warnings(name):
     assert "__global__" in text
     assert len(text.splitlines()) <= 72
     assert kernel_resources(replace(operator, dtypes=operator.dtypes[:1]), *STRICT)
+
+
+@pytest.mark.skipif(cuda_problem() is not None, reason=str(cuda_problem()))
+@pytest.mark.parametrize("form", range(4))
+def test_an_invalid_launch_of_any_form_is_no_refusal(form):
+    source = Path(__file__).with_name("cuda") / "launch_forms.cu"
+    launch = load(BuildRequest(source, ("launch",), "cuda"))["launch"]
+    with pytest.raises(InvalidLaunch, match="y must be from"):
+        launch(form, 65536)
+    assert [each.grid for each in launch.launches] == [(1, 65536, 1)]
+
+
+@pytest.mark.parametrize(("granularity", "page"), [(2**16, 2**21), (2**21, 2**21), (2**24, 2**24)])
+def test_memory_is_mapped_in_pieces_that_the_gpu_allows(granularity, page, monkeypatch):
+    cuda_range = pytest.importorskip("index64.memory.cuda_range")
+    driver, made = cuda_range.driver, []
+    success = driver.CUresult.CUDA_SUCCESS
+    monkeypatch.setattr(torch.cuda, "synchronize", lambda device: None)
+    for name in ("cuMemAddressReserve", "cuMemMap", "cuMemSetAccess", "cuMemRelease"):
+        monkeypatch.setattr(driver, name, lambda *_: (success, 0))
+    monkeypatch.setattr(driver, "cuMemCreate", lambda size, *_: (success, made.append(size)))
+    monkeypatch.setattr(driver, "cuMemGetAllocationGranularity", lambda *_: (success, granularity))
+    memory = cuda_range.CudaRange(2**30, torch.device("cuda", 0))
+    memory.back(0, 1000)
+    assert made == [page]
+    with pytest.raises(Unsupported, match="16 MiB") if page > 2**21 else nullcontext():
+        memory.fold([(2**25, 2**26)], 2**21)

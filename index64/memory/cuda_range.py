@@ -1,5 +1,6 @@
 """Address ranges on a GPU, from CUDA's virtual memory calls."""
 
+import math
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -9,7 +10,8 @@ from cuda.bindings import driver
 
 from index64.memory.address_range import GUARD_BYTES, AddressRange
 from index64.memory.patterns import GRANULE
-from index64.model.errors import Index64Error
+from index64.model.errors import Index64Error, Unsupported
+from index64.model.units import format_size
 
 
 def _checked(result: tuple[Any, ...]) -> Any:
@@ -22,26 +24,33 @@ def _checked(result: tuple[Any, ...]) -> Any:
 
 
 class CudaRange(AddressRange):
-    page = GRANULE
-
     def __init__(self, nbytes: int, device: torch.device) -> None:
         torch.cuda.synchronize(device)  # makes torch's context current in this thread
         self._device = device
-        self._nbytes = self.round_up(nbytes)
-        self._reserved = self._nbytes + 2 * GUARD_BYTES
-        self._base = int(_checked(driver.cuMemAddressReserve(self._reserved, GRANULE, 0, 0)))
-        self._address = self._base + GUARD_BYTES
-        self._mapped: list[tuple[int, int]] = []
         self._kind = driver.CUmemAllocationProp()
         self._kind.type = driver.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
         self._kind.location.type = driver.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
         self._kind.location.id = device.index
+        least = driver.CUmemAllocationGranularity_flags.CU_MEM_ALLOC_GRANULARITY_MINIMUM
+        self.page = math.lcm(
+            GRANULE, _checked(driver.cuMemGetAllocationGranularity(self._kind, least))
+        )
+        self._nbytes = self.round_up(nbytes)
+        self._reserved = self._nbytes + 2 * GUARD_BYTES
+        self._base = int(_checked(driver.cuMemAddressReserve(self._reserved, self.page, 0, 0)))
+        self._address = self._base + GUARD_BYTES
+        self._mapped: list[tuple[int, int]] = []
 
     def back(self, start: int, stop: int) -> None:
         stop = self.round_up(stop)
         self.fold([(start, stop)], stop - start)
 
     def fold(self, spans: Sequence[tuple[int, int]], tile: int) -> None:
+        if any(each % self.page for span in spans for each in (*span, tile)):
+            raise Unsupported(
+                f"this GPU maps memory in pieces of {format_size(self.page)}, and folding needs "
+                f"{format_size(GRANULE)}: only --mode full can run on it"
+            )
         memory = _checked(driver.cuMemCreate(tile, self._kind, 0))
         try:
             for start, stop in spans:

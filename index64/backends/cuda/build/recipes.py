@@ -39,6 +39,12 @@ _LINK = (
     "-Wl,--gc-sections",
     "-Wl,--wrap=exit,--wrap=abort,--wrap=__assert_fail",
 )
+_LAUNCHES = (
+    "__cudaPushCallConfiguration",
+    "cudaLaunchKernel",
+    "cudaLaunchKernelExC",
+    "cudaLaunchCooperativeKernel",
+)
 _SECTIONS = ("-fvisibility=hidden", "-ffunction-sections", "-fdata-sections")
 
 
@@ -60,7 +66,7 @@ def cuda_recipe(texts: Collection[str], folders: Sequence[Path], is_linked: bool
     if not uses_torch(texts):
         flags += _ALLOW_HALF
     flags += [LINKED] * is_linked
-    link = [*_LINK, "-Wl,--wrap=__cudaPushCallConfiguration"]
+    link = [*_LINK, *(f"-Wl,--wrap={name}" for name in _LAUNCHES)]
     link += [f"-Wl,-rpath,{toolkit / name}" for name in ("lib64", "lib")]
     # A small toolkit lacks the libraries' headers, which the wheels beside torch carry.
     wheels = Path(torch.__file__).parent.parent / "nvidia"

@@ -3,6 +3,8 @@
 
 #include <cuda_runtime.h>
 
+#include <cstring>
+
 #include "index64_entry.h"
 
 // A benchmark turns this off, to time the launch with events of its own.
@@ -17,7 +19,23 @@ static void note_launch(dim3 grid, dim3 block) {
   if (way_out) emit(Event::kLaunch, &launch);
 }
 
-static void begin_call() { cudaGetLastError(); }
+// Before CUDA 13, a <<<...>>> that was noted goes on to call cudaLaunchKernel.
+static thread_local struct {
+  bool is_pending;
+  dim3 shape[2];
+} pushed;
+
+static void note_unless_pushed(dim3 grid, dim3 block) {
+  const dim3 shape[] = {grid, block};
+  if (!pushed.is_pending || std::memcmp(shape, pushed.shape, sizeof shape))
+    note_launch(grid, block);
+  pushed.is_pending = false;
+}
+
+static void begin_call() {
+  pushed.is_pending = false;
+  cudaGetLastError();
+}
 
 static void end_call() {
   const cudaError_t unchecked = cudaGetLastError();
@@ -36,7 +54,6 @@ static void fail_in_kernel(const char*, const char*, int) {}
 template <auto Kernel, typename... Parameters>
 void launch_kernel(dim3 grid, dim3 block, size_t shared_bytes, Parameters... arguments) {
   void* addresses[] = {static_cast<void*>(&arguments)..., nullptr};
-  note_launch(grid, block);
   cudaLaunchKernel(reinterpret_cast<const void*>(Kernel), grid, block, addresses, shared_bytes,
                    nullptr);
 }
@@ -48,5 +65,27 @@ extern "C" unsigned __real___cudaPushCallConfiguration(dim3, dim3, size_t, cudaS
 extern "C" unsigned __wrap___cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
                                                        cudaStream_t stream) {
   index64::binding::note_launch(grid, block);
+  index64::binding::pushed = {CUDART_VERSION < 13000, {grid, block}};
   return __real___cudaPushCallConfiguration(grid, block, shared_bytes, stream);
 }
+
+#define INDEX64_NOTE_LAUNCHES_OF(launch)                                                         \
+  extern "C" cudaError_t __real_##launch(const void*, dim3, dim3, void**, size_t, cudaStream_t); \
+  extern "C" cudaError_t __wrap_##launch(const void* kernel, dim3 grid, dim3 block,              \
+                                         void** arguments, size_t shared_bytes,                  \
+                                         cudaStream_t stream) {                                  \
+    index64::binding::note_unless_pushed(grid, block);                                           \
+    return __real_##launch(kernel, grid, block, arguments, shared_bytes, stream);                \
+  }
+INDEX64_NOTE_LAUNCHES_OF(cudaLaunchKernel)
+INDEX64_NOTE_LAUNCHES_OF(cudaLaunchCooperativeKernel)
+
+// cudaLaunchKernelEx is a template that calls this. Both came with CUDA 11.8.
+#if CUDART_VERSION >= 11080
+extern "C" cudaError_t __real_cudaLaunchKernelExC(const cudaLaunchConfig_t*, const void*, void**);
+extern "C" cudaError_t __wrap_cudaLaunchKernelExC(const cudaLaunchConfig_t* config,
+                                                  const void* kernel, void** arguments) {
+  if (config) index64::binding::note_launch(config->gridDim, config->blockDim);
+  return __real_cudaLaunchKernelExC(config, kernel, arguments);
+}
+#endif
