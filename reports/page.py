@@ -3,6 +3,7 @@
 import json
 from bisect import bisect_right
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -20,6 +21,7 @@ from index64.reports.verdict import KernelSummary, exit_code, is_verified, kerne
 
 # A column holds the cases whose largest offset is at least this power of two, and below the next.
 _POWERS = (15, 24, 29, 30, 31, 32, 33, 36, 39)
+_MOST_ROWS = 5000
 # A cell takes the colour of the first of these that it holds.
 _STATES = {
     "failed": "the kernel is wrong",
@@ -63,11 +65,22 @@ def grid_row(kernel: KernelSummary) -> list[Cell]:
     return cells
 
 
+def _listed(kernels: Sequence[KernelSummary]) -> Callable[[KernelSummary], list[CaseResult]]:
+    """Of a very large run, each kernel's gravest and largest cases."""
+    is_large = sum(len(each.cases) for each in kernels) > _MOST_ROWS
+    most, order = max(1, _MOST_ROWS // len(kernels)) if is_large else None, list(_STATES)
+    return lambda kernel: sorted(
+        kernel.cases, key=lambda case: (order.index(state(case)), -case.max_offset)
+    )[:most]
+
+
 def index_html(report: Report) -> str:
+    kernels = kernel_summaries(report)
     return _template().render(
+        listed=_listed(kernels),
         report=report,
         code=exit_code(report, strict=report.run.get("options", {}).get("strict") is True),
-        kernels=[(kernel, grid_row(kernel)) for kernel in kernel_summaries(report)],
+        kernels=[(kernel, grid_row(kernel)) for kernel in kernels],
         faults=faults(report.cases),
         numbered=numbered,
         regression_tests=regression_tests,

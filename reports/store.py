@@ -10,6 +10,7 @@ from index64.model.errors import Index64Error
 from index64.model.results import BenchmarkResult, CaseResult, KernelResources, MutantResult, Report
 from index64.reports.faults import faults
 from index64.reports.files import explained, without_format, write_atomically
+from index64.reports.folder import JOURNAL, REGRESSIONS, REPORT, Busy, take
 from index64.reports.junit import junit_xml
 from index64.reports.markdown import summary_markdown
 from index64.reports.page import index_html
@@ -19,9 +20,6 @@ from index64.reports.sarif import findings_sarif
 from index64.reports.schema import checked, decode
 
 FORMAT = 1
-_REPORT = "report.json"
-_JOURNAL = "journal.jsonl"
-_REGRESSIONS = "index64_regressions.py"
 _OPTIONAL_LISTS = {
     "mutants": MutantResult,
     "benchmarks": BenchmarkResult,
@@ -52,43 +50,65 @@ def write_report(report: Report, folder: Path | str) -> None:
         if records := getattr(report, name):
             document[name] = [*map(to_json, records)]
     document |= {name: value for name, value in report.extra.items() if name not in document}
-    write_atomically(folder / _REPORT, json.dumps(document, indent=1, default=str) + "\n")
+    write_atomically(folder / REPORT, json.dumps(document, indent=1, default=str) + "\n")
     write_atomically(folder / "junit.xml", junit_xml(report))
     write_atomically(folder / "summary.md", summary_markdown(report))
     write_atomically(folder / "index.html", index_html(report))
     write_atomically(folder / "findings.sarif", findings_sarif(report))
     # By this name pytest does not collect it before someone has chosen to keep it.
     if tests := regression_tests(faults(report.cases)):
-        write_atomically(folder / _REGRESSIONS, tests)
+        write_atomically(folder / REGRESSIONS, tests)
     else:
-        with explained("remove", folder / _REGRESSIONS):
-            (folder / _REGRESSIONS).unlink(missing_ok=True)
-    with explained("remove", folder / _JOURNAL):
-        (folder / _JOURNAL).unlink(missing_ok=True)
+        with explained("remove", folder / REGRESSIONS):
+            (folder / REGRESSIONS).unlink(missing_ok=True)
+    with explained("remove", folder / JOURNAL):
+        (folder / JOURNAL).unlink(missing_ok=True)
+
+
+def begin_in(folder: Path, may_move: bool) -> Path:
+    """Takes the folder for a run, and puts an unfinished report in place of an earlier one.
+
+    With `may_move`, a folder that another run has gives way to NAME-2, and so on.
+    """
+    place, number = folder, 1
+    while True:
+        try:
+            if take(place):
+                write_unfinished(place)
+            return place
+        except Busy:
+            if not may_move:
+                raise
+        number += 1
+        place = Path(f"{folder}-{number}")
+
+
+def write_unfinished(folder: Path, *notices: str) -> None:
+    write_report(Report({"complete": False, "notices": list(notices)}, []), folder)
 
 
 def read_report(path: Path | str) -> Report:
     """The report in a folder or a JSON file, or what a killed run finished."""
     path = Path(path)
     if os.path.isdir(path):
-        if not any(os.path.exists(path / name) for name in (_REPORT, _JOURNAL)):
-            raise Index64Error(f"there is no {_REPORT} in {path}; name a folder that --report made")
-        path /= _REPORT
-    # A journal outlives only a run that never ended, so a report beside it is an earlier run's.
-    if path.name == _REPORT and os.path.exists(path.with_name(_JOURNAL)):
-        path = path.with_name(_JOURNAL)
+        if not any(os.path.exists(path / name) for name in (REPORT, JOURNAL)):
+            raise Index64Error(f"there is no {REPORT} in {path}; name a folder that --report made")
+        path /= REPORT
+    # A journal outlives only a run that never ended, so no report beside it has that run's cases.
+    if path.name == REPORT and os.path.exists(path.with_name(JOURNAL)):
+        path = path.with_name(JOURNAL)
     with explained("read the report", path):
         content = path.read_bytes()
         if not content.strip():
             raise Index64Error("it is empty")
-        return _recover(content) if path.name == _JOURNAL else _decode(json.loads(content))
+        return _recover(content) if path.name == JOURNAL else _decode(json.loads(content))
 
 
 class Journal:
     """A line for each finished case, which survives a SIGKILL."""
 
     def __init__(self, folder: Path | str, run: Mapping[str, Any]) -> None:
-        self._path = _make(folder) / _JOURNAL
+        self._path = _make(folder) / JOURNAL
         write_atomically(self._path, _line({"format": FORMAT, "run": run}))
         with explained("write", self._path):
             self._file = self._path.open("a", encoding="utf-8")

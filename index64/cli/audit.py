@@ -12,7 +12,7 @@ from index64.cli.options import RunOptions, check_operator_names, run_options
 @click.command()
 @click.argument("operators", metavar="[OP]...", nargs=-1)
 @click.option("--list", "listing", is_flag=True, help="Name the operators, and run nothing.")
-@run_options()
+@run_options(is_a_run=lambda values: not values["listing"])
 def audit(operators: tuple[str, ...], listing: bool, options: RunOptions) -> None:
     """Check the installed torch's own operators, on --device cpu, cuda or xpu.
 

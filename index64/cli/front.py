@@ -13,7 +13,7 @@ import click
 import pytest
 
 import index64
-from index64.cli.options import RunOptions
+from index64.cli.options import RunOptions, with_report_folder
 from index64.cli.preflight import check_options
 from index64.cli.progress import ProgressDisplay
 from index64.fixtures.session import PREFIX
@@ -139,6 +139,7 @@ def run_pytest(
 ) -> Finished:
     """Runs the cases of a source's operators, or of those named, and prints the verdicts."""
     check_options(options)
+    options = with_report_folder(options)
     known, report = options.settings.known, options.settings.report
     options = options.with_settings(known=known and known.absolute(), report=report.absolute())
     arguments = [

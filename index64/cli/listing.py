@@ -8,7 +8,7 @@ from index64.model.units import format_count, format_size
 
 @click.command("list")
 @click.argument("operators", metavar="[OP]...", nargs=-1)
-@run_options("tier", "mode", "devices")
+@run_options("tier", "mode", "devices", is_a_run=lambda values: False)
 def listing(operators: tuple[str, ...], options: RunOptions) -> None:
     """List the reference kernels, or the cases of those named."""
     from index64.backends import target_for

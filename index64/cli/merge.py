@@ -8,6 +8,7 @@ import click
 from index64.cli.options import RunOptions, run_options
 from index64.reports import terminal
 from index64.reports.faults import faults
+from index64.reports.folder import release, take
 from index64.reports.merge import merge_reports
 from index64.reports.store import read_report, write_report
 from index64.reports.verdict import exit_code, fails_strictly
@@ -15,7 +16,7 @@ from index64.reports.verdict import exit_code, fails_strictly
 
 @click.command()
 @click.argument("parts", metavar="DIR...", nargs=-1, required=True, type=click.Path(path_type=Path))
-@run_options("report", "strict")
+@run_options("report", "strict", is_a_run=lambda values: False)
 def merge(parts: tuple[Path, ...], options: RunOptions) -> None:
     """Join the parts of a run, or recover a killed one.
 
@@ -24,7 +25,11 @@ def merge(parts: tuple[Path, ...], options: RunOptions) -> None:
     folder, strict = options.settings.report, options.settings.strict
     report = merge_reports([(str(part), read_report(part)) for part in parts])
     report.run["options"]["strict"] = strict
-    write_report(report, folder)
+    take(folder)
+    try:
+        write_report(report, folder)
+    finally:
+        release(folder)
     blocks = [
         terminal.fault_text(each) for each in faults(report.cases) if each.case.outcome != "known"
     ]

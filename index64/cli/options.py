@@ -1,7 +1,8 @@
 """The options that run, check and audit share."""
 
 import difflib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import wraps
 from typing import Any
@@ -50,7 +51,35 @@ def flags_of(holder: Any, only: Collection[str] = ()) -> Callable[[Command], Com
     return decorate
 
 
-def run_options(*only: str) -> Callable[[Command], Command]:
+def with_report_folder(options: RunOptions) -> RunOptions:
+    """From now on the folder tells of this run."""
+    from index64.reports.store import begin_in
+
+    folder = options.settings.report
+    return options.with_settings(report=begin_in(folder, may_move=folder == Settings.report))
+
+
+@contextmanager
+def _never_stale(options: RunOptions) -> Iterator[RunOptions]:
+    """A mistyped command makes no folder, but it leaves no earlier verdict in one either."""
+    from index64.reports import folder, store
+
+    if options.settings.report.is_dir():
+        options = with_report_folder(options)
+    place = options.settings.report
+    try:
+        yield options
+    except Index64Error as error:
+        if folder.is_taken(place) and "started" not in store.read_report(place).run:
+            store.write_unfinished(place, str(error))
+        raise
+    finally:
+        folder.release(place)
+
+
+def run_options(
+    *only: str, is_a_run: Callable[[Mapping[str, Any]], bool] = lambda values: True
+) -> Callable[[Command], Command]:
     """Adds these options, or all, to a command, which gets them as one `options: RunOptions`."""
 
     def decorate(command: Command) -> Command:
@@ -59,9 +88,10 @@ def run_options(*only: str) -> Callable[[Command], Command]:
             names = (*options_of(Settings), *options_of(RunOptions))
             typed = {name: values.pop(name, None) for name in names}
             options = RunOptions(Settings(**parsed(Settings, typed)), **parsed(RunOptions, typed))
-            if "workers" in (only or ["workers"]) and not (options.workers or options.gateways):
-                open_by_forking()
-            return command(*arguments, options=options, **values)
+            with _never_stale(options) if is_a_run(values) else nullcontext(options) as options:
+                if "workers" in (only or ["workers"]) and not (options.workers or options.gateways):
+                    open_by_forking()
+                return command(*arguments, options=options, **values)
 
         return flags_of(Settings, only)(flags_of(RunOptions, only)(gathered))
 

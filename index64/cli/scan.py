@@ -9,21 +9,21 @@ from pathlib import Path
 import click
 
 from index64.cli.check import run_checks
-from index64.cli.options import RunOptions, run_options
+from index64.cli.options import RunOptions, run_options, with_report_folder
 from index64.cli.progress import ProgressDisplay
 from index64.describe import project_file
 from index64.model.errors import Index64Error
-from index64.reports.files import explained
+from index64.reports.files import write_atomically
+from index64.reports.folder import RECORDING_LOG, take
 from index64.reports.text import printable
 
-_LOG = "recording.log"
 _ENTRIES_FOR_A_WORKER = 4
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("command", metavar="[-- COMMAND...]", nargs=-1)
 @click.option("--record-only", is_flag=True, help="write index64.toml, and check nothing")
-@run_options()
+@run_options(is_a_run=lambda values: not values["record_only"])
 def scan(command: tuple[str, ...], record_only: bool, options: RunOptions) -> None:
     """Record the calls that your tests make, write index64.toml, and check it.
 
@@ -34,20 +34,20 @@ def scan(command: tuple[str, ...], record_only: bool, options: RunOptions) -> No
     from index64.scan.session import side_by_side
     from index64.scan.summary import update_project
 
-    home, log = project_file.home(), options.settings.report / _LOG
+    home, typed = project_file.home(), shlex.join(command) or "pytest"
     path = home / project_file.NAME
     check_options(options)
     if path.exists():
         project_file.read_entries(path)
-    with explained("write", log):
-        log.parent.mkdir(parents=True, exist_ok=True)
-        log.write_bytes(b"")
+    options = options if record_only else with_report_folder(options)
+    take(options.settings.report)
+    log = options.settings.report / RECORDING_LOG
+    write_atomically(log, f"index64 scan: {printable(typed)}\n")
     with ProgressDisplay() as progress, tempfile.TemporaryDirectory() as folder:
         status = record(command, Path(folder), home, log, progress.doing)
         summary = update_project(Path(folder), home, progress.doing)
     if not summary.called:
-        last = log.read_text(errors="replace").strip().splitlines()[-12:]
-        typed = shlex.join(command) or "pytest"
+        last = log.read_text(errors="replace").strip().splitlines()[1:][-12:]
         what = f"`{typed}` launched no kernel, and ended with status {status}"
         lines = [what, *summary.about["notices"], *(f"  {each}" for each in last)]
         raise Index64Error(printable("\n".join(lines)))

@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from types import FrameType
 from typing import TYPE_CHECKING, Any
@@ -92,12 +93,22 @@ class Reporter:
             self._journal.update(self._run)
             return self._journal
         with as_usage_error():
+            self._take_folder()
             self._journal = Journal(self._settings.report, self._run)
         is_main = threading.current_thread() is threading.main_thread()
         if is_main and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
             signal.signal(signal.SIGTERM, _interrupt)
             self._config.add_cleanup(lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))  # type: ignore[arg-type]
         return self._journal
+
+    def _take_folder(self) -> None:
+        from index64.reports.folder import is_taken, release
+        from index64.reports.store import begin_in
+
+        if not is_taken(self._settings.report):
+            folder = begin_in(self._settings.report, not self._config.option.index64_report)
+            self._settings = replace(self._settings, report=folder)
+            self._config.add_cleanup(lambda: release(folder))
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         # The module may have held operators.
@@ -154,14 +165,19 @@ class Reporter:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        stopped = exitstatus in (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
         if not self._journal:
+            # It never got to its cases, so an earlier verdict must not pass for its own.
+            is_ours = self._config.option.index64_report and self._settings.report.is_dir()
+            if is_ours and (stopped or self._lost):
+                with suppress(Index64Error):
+                    self._take_folder()
             return
         from index64.reports.store import write_report
 
         order = {case_id: position for position, case_id in enumerate(self._run["planned"])}
         results = sorted(self._records[CASE_PROPERTY], key=lambda result: order.get(result.id, 0))
         self._run["seconds"] = round(time.monotonic() - self._started, 2)
-        stopped = exitstatus in (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
         cut_short = self._lost or (not order and (stopped or bool(session.shouldfail)))
         if self.empty_part:
             split = self._run["options"]["split"]
