@@ -105,7 +105,7 @@ def read_report(path: Path | str) -> Report:
 
 
 class Journal:
-    """A line for each finished case, which survives a SIGKILL."""
+    """A line for each finished case or mutant, which survives a SIGKILL."""
 
     def __init__(self, folder: Path | str, run: Mapping[str, Any]) -> None:
         self._path = _make(folder) / JOURNAL
@@ -113,8 +113,8 @@ class Journal:
         with explained("write", self._path):
             self._file = self._path.open("a", encoding="utf-8")
 
-    def append(self, result: CaseResult) -> None:
-        self._write({"case": to_json(result)})
+    def append(self, result: CaseResult | MutantResult) -> None:
+        self._write({"case" if isinstance(result, CaseResult) else "mutant": to_json(result)})
 
     def update(self, run: Mapping[str, Any]) -> None:
         """Record keys of the run that were not known at its start, such as "planned"."""
@@ -167,7 +167,7 @@ def _checked_run(value: object) -> dict[str, Any]:
 def _recover(journal: bytes) -> Report:
     header, *lines = journal.rstrip().splitlines()
     run = _checked_run(without_format(json.loads(header), FORMAT).get("run"))
-    cases = []
+    cases, mutants = [], []
     for number, line in enumerate(lines, 2):
         try:
             entry = checked(dict, json.loads(line), f"line {number}")
@@ -178,7 +178,9 @@ def _recover(journal: bytes) -> Report:
             raise Index64Error(f"line {number} is damaged") from None
         if "run" in entry:
             run |= _checked_run(entry["run"])
+        elif "mutant" in entry:
+            mutants.append(decode(MutantResult, entry["mutant"], f"line {number}: mutant"))
         else:
             cases.append(from_json(entry.get("case"), f"line {number}: case"))
     seconds = run.get("seconds") or sum(case.seconds for case in cases)
-    return Report(run | {"complete": False, "seconds": seconds}, cases)
+    return Report(run | {"complete": False, "seconds": seconds}, cases, mutants)

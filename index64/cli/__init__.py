@@ -8,7 +8,18 @@ import click
 from index64.model.errors import Index64Error
 
 # Each is imported when it is asked for, since some need torch and others should not wait for it.
-_COMMANDS = ("scan", "check", "run", "audit", "list", "bench", "mutate", "merge", "compare")
+_COMMANDS = (
+    "scan",
+    "check",
+    "run",
+    "audit",
+    "list",
+    "bench",
+    "mutate",
+    "merge",
+    "compare",
+    "cache",
+)
 _MODULES = {"run": "operators", "bench": "operators", "mutate": "operators", "list": "listing"}
 
 

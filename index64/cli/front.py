@@ -96,6 +96,7 @@ def _pytest_options(options: RunOptions) -> Iterator[str]:
     yield from [f"-k={options.keyword}"] if options.keyword else []
     yield from [f"--numprocesses={options.workers}"] if options.workers else []
     yield from (f"--tx={gateway}" for gateway in options.gateways)
+    yield from ["-x"] if options.stops_early else []
     yield from ["--dist=load"] if options.gateways else []
 
 

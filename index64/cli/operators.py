@@ -1,7 +1,6 @@
 """The commands that take operators by name: run, bench and mutate."""
 
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -50,14 +49,12 @@ def bench(targets: tuple[str, ...], options: RunOptions) -> None:
     """
     if options.workers not in (None, "0"):
         raise Index64Error("benchmarks need a serial run: leave out -n")
-    # It would make an empty .benchmarks in the working directory.
-    storage = f"--benchmark-storage=file://{tempfile.gettempdir()}"
-    _run(targets, options, "--index64-bench", "-pbenchmark", "--benchmark-quiet", storage)
+    _run(targets, options, "--index64-bench", "-pbenchmark", "--benchmark-quiet")
 
 
 @click.command()
 @click.argument("targets", metavar="[FILE.py] [OP]...", nargs=-1)
-@run_options(*_EVERYWHERE, "mode", "timeout")
+@run_options(*_EVERYWHERE, "mode", "timeout", "resume", "stops_early")
 def mutate(targets: tuple[str, ...], options: RunOptions) -> None:
     """Narrow each 64-bit integer in turn, and see that some case notices.
 

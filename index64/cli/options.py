@@ -31,6 +31,7 @@ class RunOptions:
     keyword: str | None = option(None, "-k", "EXPR", "only cases whose id matches, as in pytest")
     workers: str | None = option(None, "-n", "WORKERS", "how many processes", parse=_parse_workers)
     gateways: tuple[str, ...] = option((), "--tx", "SPEC", "a pytest-xdist gateway to run on")
+    stops_early: bool = option(False, "-x", None, "stop at the first fault")
 
     def with_settings(self, **changes: Any) -> "RunOptions":
         return replace(self, settings=replace(self.settings, **changes))
@@ -53,9 +54,13 @@ def flags_of(holder: Any, only: Collection[str] = ()) -> Callable[[Command], Com
 
 def with_report_folder(options: RunOptions) -> RunOptions:
     """From now on the folder tells of this run."""
+    from index64.reports.folder import take
     from index64.reports.store import begin_in
 
     folder = options.settings.report
+    if options.settings.resume:
+        take(folder)
+        return options
     return options.with_settings(report=begin_in(folder, may_move=folder == Settings.report))
 
 
@@ -70,7 +75,8 @@ def _never_stale(options: RunOptions) -> Iterator[RunOptions]:
     try:
         yield options
     except Index64Error as error:
-        if folder.is_taken(place) and "started" not in store.read_report(place).run:
+        is_begun = folder.is_taken(place) and not options.settings.resume
+        if is_begun and "started" not in store.read_report(place).run:
             store.write_unfinished(place, str(error))
         raise
     finally:

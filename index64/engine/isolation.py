@@ -1,6 +1,7 @@
 """Keeps a worker while it is healthy, and turns its death or silence into a verdict."""
 
 import contextlib
+import math
 import os
 import re
 import signal
@@ -63,8 +64,17 @@ def _death(code: int, phase: Phase, output: str, oom_killed: bool | None) -> Ver
     return Verdict("error", "harness", reason)
 
 
+class OutOfTime(Exception):
+    def __repr__(self) -> str:
+        return "the end of --budget"
+
+
 class Worker:
-    def __init__(self, on_status: Callable[[str], None] = lambda status: None) -> None:
+    def __init__(
+        self, on_status: Callable[[str], None] = lambda status: None, deadline: float = math.inf
+    ) -> None:
+        """Past the deadline, which is by `time.time`, a call raises OutOfTime."""
+        self._deadline = deadline
         self._process: _Process | None = None
         self._status = on_status
         # Spent on what it has named, such as builds.
@@ -80,6 +90,7 @@ class Worker:
         self, function: Callable[..., Result], *arguments: Any, timeout: float = _HARNESS_SECONDS
     ) -> Result | Verdict:
         """The function's result, or a verdict on why there is none."""
+        self._keep_deadline()
         process = self.start()
         process.output.truncate(0)
         kills = oom_kills()
@@ -110,6 +121,10 @@ class Worker:
             return Verdict("failed", "timeout", reason)
         return Verdict("error", "harness", f"the worker was silent for {_HARNESS_SECONDS:g} s")
 
+    def _keep_deadline(self) -> None:
+        if time.time() > self._deadline:
+            raise OutOfTime
+
     def _waited(self, process: _Process, timeout: float, doing: str) -> bool:
         """Whether a message came in time. Meanwhile it says for how long the work has gone on."""
         started = time.monotonic()
@@ -119,6 +134,7 @@ class Worker:
                     self._status(f"{doing or 'running'} ({spent:.0f} s)")
                 if process.channel.poll(min(1, timeout - spent)):
                     return True
+                self._keep_deadline()
             return False
         finally:
             self.named_seconds += (time.monotonic() - started) * bool(doing)

@@ -1,5 +1,6 @@
 """Takes a case to its result: builds it, probes or launches it, and has a failure diagnosed."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,7 +8,7 @@ from dataclasses import replace
 from index64.backends import target_for
 from index64.engine.allowance import Allowance
 from index64.engine.follow_up import Diagnosed, FollowUp
-from index64.engine.isolation import Worker
+from index64.engine.isolation import OutOfTime, Worker
 from index64.engine.other_sizes import largest_that_fits, past_a_whole_block
 from index64.engine.prebuilding import prepare
 from index64.engine.probed_launch import probe
@@ -67,10 +68,11 @@ class Runner:
         devices: Sequence[Device],
         run_id: str,
         on_status: Callable[[str], None] = lambda status: None,
+        deadline: float = math.inf,
     ) -> None:
         self._settings = settings
         self._first = devices[0]
-        self._workers = {device: Worker(on_status) for device in [*devices, _HOST]}
+        self._workers = {device: Worker(on_status, deadline) for device in [*devices, _HOST]}
         self._scheduler = Scheduler(settings, devices, self._workers, run_id, on_status)
         self._follow_up = FollowUp(self.sample, self.attempt)
         self._status = on_status
@@ -87,7 +89,11 @@ class Runner:
     def run_as(self, case: Case) -> tuple[CaseResult, Case]:
         """With the case at the size that its result is of."""
         started = self._clock()
-        attempt = self._rehearsed(case) or self._at_its_sizes(case)
+        try:
+            attempt = self._rehearsed(case) or self._at_its_sizes(case)
+        except OutOfTime:
+            verdict = Verdict("skipped", "budget", "the run's --budget was spent")
+            attempt = Attempt(verdict, self._mode(case), [self._first])
         seconds = self._clock() - started
         case, told = attempt.case or case, Diagnosed(attempt.verdict)
         if attempt.verdict.outcome == "failed":

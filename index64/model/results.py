@@ -36,6 +36,7 @@ Cause = Literal[
     "not_probed",
     "mode",
     "up_to",
+    "budget",
     # error
     "build",
     "call",

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from index64.model.errors import Index64Error
@@ -23,13 +24,13 @@ def parse_split(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def parse_timeout(text: str) -> float:
+def _parse_seconds(flag: str, text: str) -> float:
     try:
         seconds = float(text)
     except ValueError:
         seconds = 0.0
     if not 0 < seconds < float("inf"):
-        raise Index64Error(f"--timeout takes a number of seconds above 0, not {text!r}")
+        raise Index64Error(f"{flag} takes a number of seconds above 0, not {text!r}")
     return seconds
 
 
@@ -44,8 +45,20 @@ class Settings:
         None, "--memory", "SIZE", "the most to use on each device, such as 8GiB", parse=parse_size
     )
     timeout: float | None = option(
-        None, "--timeout", "SECONDS", "the longest that one launch may take", parse=parse_timeout
+        None,
+        "--timeout",
+        "SECONDS",
+        "the longest that one launch may take",
+        parse=partial(_parse_seconds, "--timeout"),
     )
+    budget: float | None = option(
+        None,
+        "--budget",
+        "SECONDS",
+        "for the whole run; what is left over is partial",
+        parse=partial(_parse_seconds, "--budget"),
+    )
+    resume: bool = option(False, "--resume", None, "keep the results of an unfinished run")
     strict: bool = option(
         False, "--strict", None, "also fail on a skip, a refusal, or a known failure that passes"
     )

@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Generator
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -42,6 +43,17 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     _record_if_asked(early_config, early_config.known_args_namespace)
 
 
+def _leave_no_empty(config: pytest.Config, folder: Path) -> None:
+    """pytest-benchmark, which came with index64, makes its folder in every run."""
+
+    def remove() -> None:
+        with suppress(OSError):
+            folder.rmdir()
+
+    if not folder.exists():
+        config.add_cleanup(remove)
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
@@ -49,6 +61,7 @@ def pytest_configure(config: pytest.Config) -> None:
         "others hold it, and skip the test if it can never fit",
     )
     settings_of(config)
+    _leave_no_empty(config, Path(".benchmarks").absolute())
     _record_if_asked(config, config.option)
     if config.option.index64_bench and config.option.index64_mutate:
         raise pytest.UsageError("give --index64-bench or --index64-mutate, not both")
@@ -95,6 +108,12 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         from index64.plugin.collection import keep_our_part
 
         keep_our_part(config, items)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_finish(session: pytest.Session) -> None:
+    if _COLLECTION in sys.modules:
+        sys.modules[_COLLECTION].plan(session.config, session.items)
 
 
 @pytest.hookimpl(wrapper=True)

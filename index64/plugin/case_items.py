@@ -18,15 +18,19 @@ from index64.model.options import joined
 from index64.model.origin import Origin
 from index64.model.results import CaseResult
 from index64.model.settings import Settings
+from index64.plugin.outset import outset_of
 from index64.plugin.reporting import CASE_PROPERTY, STARTED_PROPERTY
 from index64.plugin.shared import OurItem, first_device, require_tools, shared
 from index64.reports import terminal
 from index64.reports.excerpts import with_excerpts
+from index64.reports.record import from_json
 from index64.reports.verdict import fails_strictly
 
 
 def _settling(result: CaseResult) -> dict[str, Any]:
     """The settings under which a case that was not settled would be."""
+    if result.cause == "budget":
+        return {"budget": None}
     if result.cause == "memory":
         return {"memory": None, "mode": "auto"}
     if result.cause == "mode":
@@ -50,6 +54,7 @@ class CaseItem(OurItem):
     def __init__(self, *, case: Case, **options: Any) -> None:
         super().__init__(**options)
         self.case, self.origin = case, case.origin
+        self.finished = outset_of(self.config).finished.get(case.id)
         if not target_for(case.operator, first_device(self.config, case.operator).torch).excluded:
             self.cost = cost(case)
 
@@ -59,7 +64,7 @@ class CaseItem(OurItem):
         result = ours.runner(self.case.operator).unfinished(self.case)
         ours.send(self, STARTED_PROPERTY, replace(result, rerun=self._rerun(self.case)))
 
-    def runtest(self) -> None:
+    def _run(self) -> CaseResult:
         ours = shared(self.config)
         result, ran = ours.runner(self.case.operator).run_as(self.case)
         if result.outcome != "passed":
@@ -68,9 +73,11 @@ class CaseItem(OurItem):
             result = self._with_source(result, ran)
         if changes := _settling(result):
             result = replace(result, settle=self._rerun(ran, **changes))
-        if ours.known:
-            result = ours.known.apply(result)
-        ours.send(self, CASE_PROPERTY, result)
+        return ours.known.apply(result) if ours.known else result
+
+    def runtest(self) -> None:
+        result = from_json(self.finished) if self.finished else self._run()
+        shared(self.config).send(self, CASE_PROPERTY, result)
 
         strictly = settings_of(self.config).strict and fails_strictly(result)
         if result.outcome in ("failed", "error") or strictly:
@@ -89,6 +96,7 @@ class CaseItem(OurItem):
 
     def _rerun(self, case: Case, **changes: Any) -> str:
         changes |= {"known": None, "split": None, "report": Settings.report}
+        changes |= {"budget": None, "resume": False}
         settings = replace(settings_of(self.config), **changes)
         if words := case.origin.source.rerun(case.origin.name, case.id, _sizes(case)):
             return shlex.join(["index64", *words, *joined(settings, "--")])

@@ -14,7 +14,7 @@ from index64.engine.selection import split_evenly
 from index64.fixtures.session import settings_of
 from index64.model.cases import Case
 from index64.model.errors import Index64Error
-from index64.model.origin import OperatorSource, origins_in
+from index64.model.origin import OperatorSource, Origin, origins_in
 from index64.plugin.bench_items import CaseBenchmarks, bench_items
 from index64.plugin.case_items import CaseItem, case_items
 from index64.plugin.mutant_items import mutant_items
@@ -22,6 +22,9 @@ from index64.plugin.shared import OurItem, first_device, shared
 from index64.reports.text import some_of
 
 _FOUND = pytest.StashKey[set[str]]()
+_ORIGINS, _IS_EMPTY = pytest.StashKey[set[Origin]](), pytest.StashKey[bool]()
+# Cases that cost less keep their order.
+_CHEAP_COST = 2**29
 
 
 def add_items(
@@ -109,12 +112,24 @@ def keep_our_part(config: pytest.Config, items: list[pytest.Item]) -> None:
     if others := [item for item in items if _unit_of(item) not in kept]:
         config.hook.pytest_deselected(items=others)
         items[:] = [item for item in items if _unit_of(item) in kept]
-    if units and not config.option.collectonly:
+    config.stash[_ORIGINS], config.stash[_IS_EMPTY] = {unit.origin for unit in units}, not ours
+    places = [at for at, item in enumerate(items) if isinstance(item, OurItem)]
+    for at, item in zip(places, sorted((items[at] for at in places), key=_turn), strict=True):
+        items[at] = item
+
+
+def _turn(item: Any) -> int:
+    """Kept results first, since a kill would lose them. Then cheap cases before costly ones."""
+    return -1 if item.finished else max(item.cost, _CHEAP_COST)
+
+
+def plan(config: pytest.Config, items: Sequence[pytest.Item]) -> None:
+    """Once every plugin, such as that of --lf, has chosen its items."""
+    if (origins := config.stash.get(_ORIGINS, None)) and not config.option.collectonly:
         case_ids = [item.name for item in items if isinstance(item, CaseItem)]
-        shared(config).plan(case_ids, {unit.origin for unit in units}, empty_part=not ours)
-        _build_ahead(
-            config, [unit.case for unit in ours if isinstance(unit, CaseItem | CaseBenchmarks)]
-        )
+        shared(config).plan(case_ids, origins, empty_part=config.stash[_IS_EMPTY])
+        units = (_unit_of(item) for item in items if not getattr(item, "finished", None))
+        _build_ahead(config, [e.case for e in units if isinstance(e, CaseItem | CaseBenchmarks)])
 
 
 def announce(item: pytest.Item) -> None:

@@ -9,9 +9,13 @@ from index64.backends import target_for
 from index64.model.errors import Index64Error
 from index64.model.mutants import Mutant
 from index64.model.origin import Origin, origins_in
+from index64.model.results import MutantResult
+from index64.model.verdict import display_location
 from index64.mutation.reasons import FILE_NAME, reason_for
+from index64.plugin.outset import mutant_key, outset_of
 from index64.plugin.reporting import MUTANT_PROPERTY
 from index64.plugin.shared import OurItem, require_tools, shared
+from index64.reports.schema import decode
 
 
 class MutantItem(OurItem):
@@ -19,11 +23,14 @@ class MutantItem(OurItem):
         super().__init__(**options)
         self.mutant = mutant
         self.origin, self.origins = origins[0], origins
+        key = mutant_key(display_location(f"{mutant.file}:{mutant.line}"), mutant.change)
+        self.finished = outset_of(self.config).finished.get(key)
 
     def runtest(self) -> None:
         ours = shared(self.config)
         try:
-            result = ours.trials(self.origin.operator).run(self.mutant, self.origins)
+            result = self.finished and decode(MutantResult, self.finished, "mutant")
+            result = result or ours.trials(self.origin.operator).run(self.mutant, self.origins)
         except Index64Error as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         ours.send(self, MUTANT_PROPERTY, result)

@@ -21,8 +21,10 @@ from index64.model.results import (
     MutantResult,
     Report,
 )
+from index64.plugin.outset import hand_to, outset_of
 from index64.plugin.run_record import start_of
 from index64.reports.schema import decode
+from index64.reports.text import counted
 
 if TYPE_CHECKING:
     from index64.reports.store import Journal
@@ -74,6 +76,14 @@ class Reporter:
 
             with as_usage_error():
                 self._known = read_known(self._settings.known)
+
+        if self._settings.resume and (kept := len(outset_of(config).finished)):
+            notice = f"Up to {counted(kept, 'result')} came from an earlier run, through --resume."
+            self._run["notices"].append(notice)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        hand_to(node)
 
     def about(self, keys: Mapping[str, Any]) -> None:
         """Further keys for the report's `run`."""
@@ -155,7 +165,10 @@ class Reporter:
             self._started_cases.pop(node_id, None)
             self._add_case(decode(CaseResult, data, kind))
         else:
-            self._records[kind].append(decode(_RECORDS[kind], data, kind))
+            self._records[kind].append(record := decode(_RECORDS[kind], data, kind))
+            if isinstance(record, MutantResult):
+                with as_usage_error():
+                    (self._journal or self.begin({})).append(record)
 
     def _add_case(self, result: CaseResult) -> None:
         self._records[CASE_PROPERTY].append(result)

@@ -15,6 +15,7 @@ from index64.model.errors import ToolchainError
 from index64.model.operators import Operator
 from index64.model.origin import Origin
 from index64.mutation.trial import Trials
+from index64.plugin.outset import outset_of
 from index64.plugin.reporting import SETUP_PROPERTY, Reporter
 from index64.plugin.run_record import setup_of
 from index64.reports.known import read_known
@@ -52,7 +53,8 @@ class Shared:
         """There are two only where a GPU has no toolkit, so that CUDA files stay on the host."""
         config, devices = self._config, devices_for(self._config, operator)[0]
         if devices[0] not in self._runners:
-            runner = Runner(settings_of(config), devices, run_id_of(config), self._show_status)
+            how = run_id_of(config), self._show_status, outset_of(config).deadline
+            runner = Runner(settings_of(config), devices, *how)
             config.add_cleanup(runner.close)
             self._runners[devices[0]] = runner
         return self._runners[devices[0]]
@@ -100,6 +102,8 @@ class OurItem(pytest.Item):
     # What --index64-split evens out.
     cost = 1
     origin: Origin
+    # Its result in the run that --resume goes on with.
+    finished: Any = None
 
     def reportinfo(self) -> tuple[Any, int, str]:
         return self.path, 0, self.name

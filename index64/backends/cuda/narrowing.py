@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-from index64.backends.cuda.build.cache import cache_folder
+from index64.backends.build_cache import cache_folder, use
 from index64.backends.cuda.source.files import read_tree
 from index64.backends.cuda.source.tokens import Token, tokenize
 from index64.model.mutants import Mutant
@@ -74,7 +74,8 @@ def mutated(kernel: Kernel, mutant: Mutant) -> Kernel:
     texts[mutant.file] = text[: mutant.start] + mutant.new + text[mutant.end :]
     folders = [Path(folder) for folder in kernel.include_dirs]
     common = Path(os.path.commonpath([*(file.parent for file in texts), *folders]))
-    root = cache_folder() / "mutants" / hashlib.sha256(ascii(texts).encode()).hexdigest()[:24]
+    root = cache_folder() / f"mutant-{hashlib.sha256(ascii(texts).encode()).hexdigest()[:24]}"
+    use(root)
     for file, content in texts.items():
         copy = root / file.relative_to(common)
         copy.parent.mkdir(parents=True, exist_ok=True)

@@ -8,6 +8,7 @@ import shlex
 import shutil
 import sys
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ import psutil
 import torch
 from filelock import FileLock
 
+from index64.backends.build_cache import cache_folder, limit, shrink_to, use
 from index64.backends.cuda.build.driver import LINKED
 from index64.backends.cuda.build.toolchain import (
     Compiler,
@@ -51,12 +53,6 @@ class Recipe:
     cuda_architectures: str | None = None  # set for a build with nvcc
 
 
-def cache_folder() -> Path:
-    if chosen := os.environ.get("INDEX64_CACHE"):
-        return Path(chosen).absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "index64"
-
-
 def library_path(label: str, *ingredients: object) -> Path:
     """Where the library made from exactly these ingredients belongs."""
     key = hashlib.sha256(ascii((torch.__version__, ingredients)).encode()).hexdigest()[:24]
@@ -72,8 +68,15 @@ def digest_of(path: Path) -> str:
     return digest.hexdigest()
 
 
+@cache
+def _make_room(minute: int) -> None:
+    """Once a minute, since it walks the whole cache."""
+    shrink_to(limit())
+
+
 def build_once(library: Path, make: Callable[[Path], Path]) -> Path:
     """Has `make(folder)` build the library, unless some process already has."""
+    use(library.parent)
     if library.exists():
         return library
     workshop = library.parent / "build"
@@ -87,6 +90,7 @@ def build_once(library: Path, make: Callable[[Path], Path]) -> Path:
                 (workshop / "lock").unlink(missing_ok=True)
                 make(workshop).replace(library)
                 shutil.rmtree(workshop, ignore_errors=True)
+        _make_room(int(time.monotonic()) // 60)
     except OSError as error:
         raise BuildError(
             f"cannot build in {cache_folder()}: {error.strerror or error}. "

@@ -11,6 +11,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from index64.backends.build_cache import use
 from index64.backends.cuda.ir.compiler import compile_file, front_end
 
 # Flags of ours: a file of the user's, which makes the build a traced one; that there are several
@@ -26,8 +27,8 @@ _FOR_NINJA = ("-MMD", "-MD", "--generate-dependencies-with-compile")
 def _entry(cache: str, label: str, *ingredients: object) -> Path:
     key = hashlib.sha256(ascii(ingredients).encode()).hexdigest()[:24]
     folder = Path(cache, f"{label}-{key}")
+    use(folder)
     folder.mkdir(exist_ok=True)
-    os.utime(folder)
     return folder
 
 

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from functools import cache, partial
 from pathlib import Path
 
+from index64.backends.build_cache import use
 from index64.backends.cuda.build import recipes
 from index64.backends.cuda.build.cache import (
     CompilerOutput,
@@ -43,6 +44,7 @@ _GENERATORS = sorted(f for name in ("build", "ir", "source") for f in _HOME.glob
 def build(request: BuildRequest) -> Path:
     """The library, built now unless it is cached. This needs no GPU."""
     units, recipe, library = _plan(request)
+    use(library.parent)
     if library.exists():
         return library
     if request.backend != "cuda":

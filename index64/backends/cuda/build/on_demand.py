@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from index64.backends.build_cache import use
 from index64.backends.cuda.build.cache import library_path
 from index64.backends.cuda.build.library import load_runtime
 from index64.backends.cuda.build.request import BuildRequest
@@ -22,6 +23,7 @@ def _file(request: BuildRequest) -> Path:
 
 def wanted_kernels(request: BuildRequest) -> frozenset[int]:
     if (file := _file(request)) not in _wanted:
+        use(file.parent)
         _wanted[file] = frozenset()
         with suppress(OSError, ValueError):
             _wanted[file] = frozenset(map(int, file.read_text().split()))

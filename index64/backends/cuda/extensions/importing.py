@@ -17,7 +17,7 @@ from unittest.mock import patch
 
 import torch
 
-from index64.backends.cuda.build.cache import cache_folder
+from index64.backends.build_cache import cache_folder
 from index64.backends.cuda.extensions import declared
 from index64.backends.cuda.extensions.declared import Extension
 from index64.backends.cuda.extensions.module import module_for

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from index64.backends.build_cache import use
 from index64.backends.cuda.source.files import read_source
 from index64.model.errors import BuildError
 from index64.model.verdict import EMBEDDED
@@ -53,7 +54,8 @@ def mirror(file: Path, strings: Sequence[ast.Constant], cache: Path) -> Path:
         lines += [""] * ((each.end_lineno or 0) - len(own) - len(lines)) + own
     text = "\n".join([*lines, ""])
     digest = hashlib.sha256(ascii((file, text)).encode()).hexdigest()[:24]
-    path = cache / f"{EMBEDDED}{digest}" / file.relative_to(file.anchor)
+    use(entry := cache / f"{EMBEDDED}{digest}")
+    path = entry / file.relative_to(file.anchor)
     with explained("write", path):
         path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, text)

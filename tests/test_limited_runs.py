@@ -1,0 +1,113 @@
+"""--budget, -x, --resume and --lf, and what a run leaves behind."""
+
+import os
+import signal
+from pathlib import Path
+
+import psutil
+import pytest
+from user_project import wait_until
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+OPERATOR = """
+import pathlib, time
+import torch
+from index64 import Input, Operator, Output, Size
+
+def launch(kernel, t, p):
+    with open("launches", "a") as log:
+        log.write(f"{p.n} ")
+    if p.n == 3 and pathlib.Path("slow").exists():
+        time.sleep(200)
+    t.y.copy_(t.x + (p.n == 2))
+
+copy = Operator(
+    "copy",
+    kernel=lambda: None,
+    tensors=lambda p: {"x": Input(torch.int32, [p.n]), "y": Output(torch.int32, [p.n])},
+    launch=launch,
+    golden=lambda t, p, box: t.x[box],
+    sizes=[Size(f"n{n}", {"n": n}) for n in (1, 2, 3, 4)],
+    dtypes=[torch.int32],
+)
+"""
+
+
+@pytest.fixture
+def copying(project):
+    project.write("test_copy.py", OPERATOR)
+    return project
+
+
+def launched(project):
+    log = project.folder / "launches"
+    sizes = set(log.read_text().split())
+    log.unlink()
+    return sizes
+
+
+def outcomes(done):
+    return [case["cause"] or case["outcome"] for case in done.report["cases"]]
+
+
+def test_a_budget_cuts_a_launch_short_and_resume_runs_only_the_rest(copying):
+    copying.write("slow", "")
+    done = copying.pytest("--index64-budget=20")
+    assert outcomes(done) == ["passed", "wrong_value", "budget", "budget"], done.output
+    assert "not settled" in done.output
+    launched(copying)
+    (copying.folder / "slow").unlink()
+    done = copying.pytest("--index64-resume", "-n1")
+    assert (done.status, outcomes(done)) == (1, ["passed", "wrong_value", "passed", "passed"])
+    assert launched(copying) == {"3", "4"}
+
+
+def test_last_failed_runs_only_the_failed_cases(copying):
+    copying.environment["PYTEST_ADDOPTS"] = "-p index64.plugin"
+    copying.pytest()
+    launched(copying)
+    done = copying.pytest("--lf")
+    assert launched(copying) == {"2"}
+    assert done.report["run"]["complete"]
+    assert not (copying.folder / ".benchmarks").exists()
+
+
+def test_x_stops_at_the_first_fault(project):
+    call = "scale(float32[rows, 4096], out(float32[rows, 4096]), rows, 4096, 0.5)"
+    done = project.run("index64", "check", EXAMPLES / "scale.cu", "--call", call, "-x")
+    assert done.status == 1
+    assert [case["outcome"] for case in done.report["cases"]].count("failed") == 1
+    assert not done.report["run"]["complete"]
+
+
+def test_a_killed_mutation_keeps_its_results(project):
+    words = ["index64", "mutate", EXAMPLES / "test_embed.py", "--mode=probe", "--device=host"]
+    journal = project.folder / "index64-report" / "journal.jsonl"
+    with project.start(*words) as process:
+        wait_until(lambda: journal.exists() and '{"mutant"' in journal.read_text())
+        os.killpg(process.pid, signal.SIGKILL)
+    [first, *_] = [line for line in journal.read_text().splitlines() if '{"mutant"' in line]
+    journal.write_text(journal.read_text().replace(first, first.replace('"op": "', '"op": "kept ')))
+    done = project.run(*words, "--resume")
+    assert done.report["run"]["complete"]
+    assert [each["op"].startswith("kept") for each in done.report["mutants"]].count(True) == 1
+
+
+def test_no_compiler_outlives_a_killed_run(project):
+    # A header that never ends holds the compiler for as long as the test needs.
+    os.mkfifo(pipe := project.folder / "endless")
+    project.write("slow.cu", f'#define ENDLESS "{pipe}"\n#include ENDLESS\nvoid f(int n) {{}}')
+
+    words = ["index64", "check", "slow.cu", "--call=f(n)", "--device=host"]
+    with project.start(*words) as process, pipe.open("w"):
+        family = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+        assert "ninja" in [each.name() for each in family]
+        wait_until(lambda: not any(map(is_alive, family)))
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
