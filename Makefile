@@ -6,13 +6,17 @@ NATIVE = $(shell find kernels index64/backends tests examples -name '*.cu' -o -n
 # Every worker imports torch, which takes three times as long with no cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint
+.PHONY: run test lint gpu
 
 run: $(VENV)/ready
 	$(BIN)/index64 run $(ARGS)
 
 test: $(VENV)/ready
 	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
+
+# With the Python that has torch for the GPU, since that machine may have no network.
+gpu:
+	$(PYTHON) -m tests.gpu $(addprefix --part=,$(PART)) $(ARGS)
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check .

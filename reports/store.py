@@ -38,6 +38,7 @@ _RUN_KEYS = {
     "merge_notices": tuple[str, ...],
     "never_called": tuple[str, ...],
     "not_covered": tuple[str, ...],
+    "not_grown": tuple[str, ...],
     "parts": tuple[dict[str, Any], ...],
 }
 

@@ -17,10 +17,11 @@ from index64.reports.timings import (
 from index64.reports.verdict import KernelSummary, anything_checked, kernel_summaries
 
 _SMALL = 2**22
-# What a scan has no verdict on, by its key in the report's `run`.
+# What a scan or an audit has no verdict on, by its key in the report's `run`.
 LEFT_OUT = {
     "not_covered": "Kernels that were called, but that no entry checks",
     "never_called": "Kernels that were never called",
+    "not_grown": "Operators that cannot be grown",
 }
 
 

@@ -53,10 +53,10 @@ def diagnosis(result: CaseResult) -> str:
 def kernel_table(report: Report) -> str:
     """The run's notices, then one line for each kernel, then what qualifies those lines."""
     notices = "\n".join(map(printable, tables.notices(report)))
-    return "\n\n".join(filter(None, [notices, _aligned(tables.kernels(report))]))
+    return "\n\n".join(filter(None, [notices, aligned(tables.kernels(report))]))
 
 
-def _aligned(table: tables.Table) -> str:
+def aligned(table: tables.Table) -> str:
     if not table.rows:
         return ""
     rows = [[one_line(cell) for cell in row] for row in (table.header, *table.rows)]
@@ -76,5 +76,5 @@ def _aligned(table: tables.Table) -> str:
 def summary(report: Report, where: str) -> str:
     """How a run ends."""
     others = (tables.mutants, tables.resources, tables.benchmarks)
-    blocks = [where, *(_aligned(table(report)) for table in others), kernel_table(report)]
+    blocks = [where, *(aligned(table(report)) for table in others), kernel_table(report)]
     return "\n\n".join(filter(None, blocks))

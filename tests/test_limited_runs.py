@@ -96,9 +96,9 @@ def test_a_killed_mutation_keeps_its_results(project):
 def test_no_compiler_outlives_a_killed_run(project):
     # A header that never ends holds the compiler for as long as the test needs.
     os.mkfifo(pipe := project.folder / "endless")
-    project.write("slow.cu", f'#define ENDLESS "{pipe}"\n#include ENDLESS\nvoid f(int n) {{}}')
+    project.write("slow.cu", f'#define ENDLESS "{pipe}"\n#include ENDLESS\nvoid f(float* x) {{}}')
 
-    words = ["index64", "check", "slow.cu", "--call=f(n)", "--device=host"]
+    words = ["index64", "check", "slow.cu", "--call=f(float32[n])", "--device=host"]
     with project.start(*words) as process, pipe.open("w"):
         family = psutil.Process(process.pid).children(recursive=True)
         process.kill()

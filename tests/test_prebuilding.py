@@ -30,6 +30,11 @@ def cases_in(folder):
     return [case for origin in origins for case in all_cases(origin)]
 
 
+def workers():
+    """They are forked from a child of ours, which stays."""
+    return {each.pid for child in psutil.Process().children() for each in child.children(True)}
+
+
 def built(cases):
     return [is_built(build_request(case.operator, "host")) for case in cases]
 
@@ -43,7 +48,7 @@ def test_missing_libraries_are_built(tmp_path):
 
 def test_closing_stops_the_builders(tmp_path):
     cases = cases_in(tmp_path)
+    before = workers()
     Prebuilder(cases, Device("host"), builders=2).close()
-    # Only the process that workers are forked from is left.
-    assert not any(child.children() for child in psutil.Process().children())
+    assert workers() <= before
     assert built(cases) == [False, False]

@@ -38,7 +38,7 @@ def test_keys_at_the_top_are_defaults(tmp_path):
     faulty, fixed = entries(tmp_path, FILE)
     assert (faulty.up_to, fixed.up_to) == (80 * 2**30, 40 * 2**30)
     assert faulty.where == ("cols=4096",)
-    assert (faulty.files, faulty.folder) == (("csrc/scale.cu",), str(tmp_path))
+    assert (faulty.files, faulty.folder) == (["csrc/scale.cu"], str(tmp_path))
 
 
 @pytest.mark.parametrize(
@@ -83,9 +83,12 @@ def scales(project):
 
 def test_from_a_folder_below_and_past_an_entry_that_does_not_build(scales):
     scales.write(
-        "csrc/broken.cu", "__global__ void k() { oops; }\nvoid f(int n) { k<<<n, 1>>>(); }"
+        "csrc/broken.cu",
+        "__global__ void k() { oops; }\nvoid f(float* x, int n) { k<<<n, 1>>>(); }",
     )
-    scales.write("index64.toml", FILE + '[[check]]\nfiles = ["csrc/broken.cu"]\ncall = "f(n)"\n')
+    scales.write(
+        "index64.toml", FILE + '[[check]]\nfiles = ["csrc/broken.cu"]\ncall = "f(float32[n], n)"\n'
+    )
     scales.folder /= "csrc"
     done = scales.run("index64", "check", "--device=host")
     outcomes = {}

@@ -23,13 +23,13 @@ def passed_before(project):
 @pytest.mark.parametrize(
     ("words", "told"),
     [
-        (["index64", "check", "broken.cu", "--call=f(n)", "--device=host"], "oops"),
+        (["index64", "check", "broken.cu", "--call=f(float32[n])", "--device=host"], "oops"),
         (["index64", "check", "absent.cu", "--call=f(n)"], "absent.cu"),
         (["pytest", "test_broken.py", "--index64-report=index64-report"], "incomplete"),
     ],
 )
 def test_a_run_that_gets_nowhere_leaves_no_earlier_verdict(passed_before, words, told):
-    passed_before.write("broken.cu", "void f(int n) { oops; }")
+    passed_before.write("broken.cu", "void f(float* x) { oops; }")
     passed_before.write("test_broken.py", "def oops(:")
     done = passed_before.finish(passed_before.start(*words, *["--tb=no"] * ("pytest" in words)))
     summary = (done.folder / "summary.md").read_text()

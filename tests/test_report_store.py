@@ -37,7 +37,7 @@ def test_the_stored_format_1_report_opens_and_is_written_back_whole(tmp_path):
     assert stored.cases[1].grids == ((65536, 1, 1),)
     assert stored.resources[1].registers == 22
     write_report(stored, tmp_path)
-    names = {"report.json", "junit.xml", "summary.md", "index.html"}
+    names = {"report.json", "junit.xml", "summary.md", "index.html", "findings.sarif"}
     assert {path.name for path in tmp_path.iterdir()} == names
     assert read_report(tmp_path) == stored
 

@@ -19,6 +19,11 @@ def test_a_crash_costs_no_other_test_its_calls():
     if CRASHES:
         os._exit(9)
 
+def test_nor_does_one_that_fills_the_memory():
+    if CRASHES:
+        held = b"x" * 2**31
+        time.sleep(9)
+
 def test_segments():
     for starts in ([0, 3, 3, 50, 70], [0, 20, 90]):
         segment_sum(on_gpu(starts[-1]), torch.tensor(starts, device="cuda"))
@@ -52,10 +57,19 @@ def calls(project):
 
 
 def test_it_tells_offsets_lengths_indices_ties_and_outputs(project):
-    done = with_tests(project, crashes=True).run("index64", "scan", "--record-only")
+    done = with_tests(project, crashes=True).run(
+        "index64", "scan", "--record-only", "--memory=1.5GiB"
+    )
     assert done.status == 0, done.output
+    assert "more --memory: test_ops.py::test_nor_does_one_that_fills" in done.output
     found = calls(project)
-    assert {name: each.call for name, each in found.items()} == {}
+    assert {name: each.call for name, each in found.items()} == {
+        "double_kernel": "double_kernel(inout(float32[count]), count, BLOCK=256)",
+        "last": "last(float32[rows, total], lengths(int64[rows], total))",
+        "pick": "pick(float32[rows, cols], index(int64[ids_rows], rows), "
+        "out(float32[ids_rows, cols]))",
+        "segment_sum": "segment_sum(float32[n], offsets(int64[starts_rows + 1], n))",
+    }
     assert found["double_kernel"].grid == "cdiv(count, 256)"
 
 
@@ -95,7 +109,7 @@ print("the sum is", x.sum().item())
     done = project.run("index64", "scan", "--record-only", "--", "python", "script.py")
     assert done.status == 0, done.output
     assert "the sum is 120.0" in (done.folder / "recording.log").read_text()
-    assert {(each.files, each.call) for each in calls(project).values()} == {
+    assert {(tuple(each.files), each.call) for each in calls(project).values()} == {
         (("twice.cu",), "twice(inout(float32[n]))"),
         (("script.py",), "::again(inout(float32[n]))"),
     }

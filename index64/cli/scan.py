@@ -44,7 +44,7 @@ def scan(command: tuple[str, ...], record_only: bool, options: RunOptions) -> No
     log = options.settings.report / RECORDING_LOG
     write_atomically(log, f"index64 scan: {printable(typed)}\n")
     with ProgressDisplay() as progress, tempfile.TemporaryDirectory() as folder:
-        status = record(command, Path(folder), home, log, progress.doing)
+        status = record(command, Path(folder), log, options.settings.memory, progress.doing)
         summary = update_project(Path(folder), home, progress.doing)
     if not summary.called:
         last = log.read_text(errors="replace").strip().splitlines()[1:][-12:]

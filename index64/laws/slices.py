@@ -173,7 +173,8 @@ def _suits(values: object, smaller: object, grows: bool, bench: Bench) -> bool:
     bounds = [getattr(each, "bound", None) for each in (values, smaller)]
     if bounds[0] is not None:
         return bool(bounds[0] == bounds[1])
-    return values == smaller and (bench.is_safe or not grows)
+    is_harmless = bench.is_safe or not grows or hasattr(values, "suits_any_size")
+    return values == smaller and is_harmless
 
 
 def _rule_for(whole: torch.Tensor, windows: dict[int, torch.Tensor]) -> _Rule | None:

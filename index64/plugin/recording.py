@@ -103,7 +103,7 @@ class Recorder:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         if (name := _function(item)) not in self._spent:
-            self._running.touch()
+            self._running.write_text(name, errors="replace")
             if not self._is_scanned or session.claim(self._folder, name):
                 session.append(self._folder / session.BEGUN, name)
             else:

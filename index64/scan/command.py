@@ -10,6 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
+
+from index64.describe import project_file
 from index64.engine.worker import kill_tree
 from index64.model.errors import Index64Error
 from index64.scan import session
@@ -49,8 +52,27 @@ def _progress(folder: Path, seconds: float) -> str:
     return f"recording {at}({seconds:.0f} s)"
 
 
+def _held(pid: int) -> int:
+    """Of a run, whatever it starts: what no file backs."""
+    held = 0
+    with suppress(psutil.Error):
+        for each in [root := psutil.Process(pid), *root.children(recursive=True)]:
+            with suppress(psutil.Error):
+                held += (memory := each.memory_info()).rss - memory.shared
+    return held
+
+
+def _keep_within(most_bytes: int, pids: Sequence[int], folder: Path) -> None:
+    """Tests for a GPU may fill the host. The largest run ends, as if it had crashed."""
+    if sum((held := {pid: _held(pid) for pid in pids}).values()) > most_bytes:
+        pid = max(held, key=held.__getitem__)
+        kill_tree(pid)
+        test = session.lines_of(folder / f"{session.RUNNING}{pid}")
+        session.append(folder / session.TOO_LARGE, test[0] if test else "the command")
+
+
 def record(
-    command: Sequence[str], folder: Path, home: Path, log: Path, tell: Callable[[str], None]
+    command: Sequence[str], folder: Path, log: Path, memory: int | None, tell: Callable[[str], None]
 ) -> int:
     """Its exit status. Many tests are shared between several runs of it."""
     words, started = _with_our_python(command), time.monotonic()
@@ -58,15 +80,17 @@ def record(
     def start() -> "subprocess.Popen[bytes]":
         with log.open("ab") as output:
             streams: dict[str, Any] = {"stdout": output, "stderr": output}
-            environment = _environment(folder, home)
+            environment = _environment(folder, project_file.home())
             return subprocess.Popen(words, env=environment, stdin=subprocess.DEVNULL, **streams)
 
+    most_bytes = memory or psutil.virtual_memory().available * 2 // 3
     runs, crashes = [start()], 0
     try:
         while running := [each for each in runs if each.returncode is None]:
             tell(_progress(folder, time.monotonic() - started))
             with suppress(subprocess.TimeoutExpired):
-                running[0].wait(1)
+                running[0].wait(0.25)
+            _keep_within(most_bytes, [each.pid for each in running], folder)
             for each in running:
                 has_ended = each.poll() is not None
                 if has_ended and (folder / f"{session.RUNNING}{each.pid}").exists():

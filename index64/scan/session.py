@@ -17,6 +17,9 @@ STARTUP = Path(__file__).with_name("startup")
 # In the folder, a line for each test function that is to run, that has begun, and for each test
 # file that could not be collected.
 PLANNED, BEGUN, UNCOLLECTED = "planned", "begun", "uncollected"
+# The same for each that was stopped for its memory.
+TOO_LARGE = "too-large"
+# With a process id, it holds the function that is under way there.
 RUNNING = "running-"
 _MOST_PROCESSES, _BYTES_FOR_EACH = 4, 3 * 2**30
 

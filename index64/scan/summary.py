@@ -33,7 +33,7 @@ class Summary:
             + (f"It has {added:,} new: {some_of(self.added)}." if added else "Nothing was added.")
         ]
         for key, heading in LEFT_OUT.items():
-            if found := self.about[key]:
+            if found := self.about.get(key):
                 lines += [f"{heading}:", *(f"  {each}" for each in found[:_MOST_SHOWN])]
                 lines += [f"  and {len(found) - _MOST_SHOWN:,} more"] * (len(found) > _MOST_SHOWN)
         return list(map(printable, lines + self.about["notices"]))
@@ -70,6 +70,8 @@ def update_project(
     notices = []
     if files := sorted(set(session.lines_of(folder / session.UNCOLLECTED))):
         notices.append(f"pytest could not collect {counted(len(files), 'file')}: {some_of(files)}.")
+    if stopped := sorted(set(session.lines_of(folder / session.TOO_LARGE))):
+        notices.append(f"These were stopped, since they needed more --memory: {some_of(stopped)}.")
     if choice.cut_short:
         notices.append(
             f"The tests call these in further forms, which have no entry (a function gets up to "

@@ -17,16 +17,17 @@ from index64.suites.goldens.slabs import Array
 
 
 class Expected(NamedTuple):
-    """An output, and two independent statements of its values."""
+    """An output, and two independent statements of its values where it has a golden."""
 
     dtype: torch.dtype
     shape: Sequence[int]
     # A slab. An array holds numbers, or the bits of 2-byte floats as int16.
-    golden: Callable[[Tensors, Box], torch.Tensor | Array]
+    golden: Callable[[Tensors, Box], torch.Tensor | Array] | None = None
     # One element, for the script: the text of a lambda from its index to its value.
-    right: str
+    right: str = ""
 
     def slab(self, t: Tensors, box: Box) -> torch.Tensor:
+        assert self.golden
         values = self.golden(t, box)
         if isinstance(values, torch.Tensor):
             return values
@@ -64,7 +65,7 @@ class Call:
         for name, spec in self.tensors.items():
             if isinstance(spec, Input) and callable(spec.values):
                 period = spec.values(torch.arange(min(spec.period or spec.span, spec.span)))
-                storage = period.to(device, spec.dtype).repeat(-(-spec.span // len(period)))
+                storage = period.to(device, spec.dtype).repeat(-(-spec.span // (len(period) or 1)))
                 strides = spec.strides or _packed(spec.shape)
                 made[name] = storage.as_strided(spec.shape, strides)
             elif name not in self.returned:

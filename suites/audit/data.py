@@ -28,7 +28,7 @@ class Formula:
 
     def __call__(self, position: torch.Tensor) -> torch.Tensor:
         i = position % self.period if self.period else position
-        values: torch.Tensor = eval(self.text, {"i": i})
+        values: torch.Tensor = eval(self.text, {"i": i, "torch": torch})
         return values
 
 

@@ -19,7 +19,7 @@ def write_script(
     expected = call.outputs[output]
     last = tuple(size - 1 for size in expected.shape)
     lines = [f"torch.set_num_threads({threads})"] if device == "cpu" else []
-    lines += [*_tensors(call, device), call.code, f"right = {expected.right}"]
+    lines += [*tensor_lines(call, device), call.code, f"right = {expected.right}"]
     if index is None and math.prod(expected.shape) <= _SEARCHED:
         lines += [
             f"places = itertools.product(*map(range, {tuple(expected.shape)}))",
@@ -34,7 +34,7 @@ def write_script(
     return "\n".join([*imports, "", body, ""])
 
 
-def _tensors(call: Call, device: str) -> list[str]:
+def tensor_lines(call: Call, device: str) -> list[str]:
     lines: list[str] = []
     positions = None
     for name, spec in call.tensors.items():
@@ -55,7 +55,7 @@ def _laid_out(spec: Input, count: int, device: str) -> str:
         text += f".repeat({-(-spec.span // count)})[:{spec.span}]"
     if spec.strides is not None:
         return f"{text}.as_strided({spec.shape}, {spec.strides})"
-    return text if len(spec.shape) == 1 else f"{text}.view{spec.shape}"
+    return text if len(spec.shape) == 1 else f"{text}.view{spec.shape or '(())'}"
 
 
 def _empty(shape: tuple[int, ...], dtype: torch.dtype, device: str) -> str:

@@ -70,12 +70,20 @@ class _Hasty(TorchDispatchMode):
         is_real = all(each.is_cpu for each in tensors) and str(kwargs.get("device")) != "meta"
         if not (is_real and _is_costly(name, tensors, args and args[0])):
             return func(*args, **kwargs)
+        if name == "index":
+            args = args[0], [axis for each in args[1] for axis in _as_positions(each)]
         if (hollow := shapes_only(func, args, kwargs)) is None:
             return func(*args, **kwargs)
         self._notebook.is_stale = True
         if func._schema.is_mutable and len(tensors_in(hollow)) == 1:
             return kwargs.get("out", args[0])
         return tree_map_only(torch.Tensor, _stand_in, hollow)
+
+
+def _as_positions(index: torch.Tensor | None) -> Sequence[torch.Tensor | None]:
+    """What a mask selects has a shape that only its values tell."""
+    is_mask = index is not None and index.dtype == torch.bool and index.ndim
+    return index.nonzero().unbind(1) if index is not None and is_mask else [index]
 
 
 def _stand_in(hollow: torch.Tensor) -> torch.Tensor:

@@ -1,0 +1,1 @@
+"""Operators from torch's own OpInfo list, grown from its samples and compared with themselves."""

@@ -1,0 +1,135 @@
+"""A program that grows the operators of torch's OpInfo list, and leaves a file for each.
+
+Importing that list changes torch's settings, so no process that runs cases does it.
+"""
+
+import importlib.util
+import multiprocessing
+import os
+import pickle
+import sys
+import unittest
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from index64.suites.audit.grown.form import Form
+from index64.suites.audit.grown.guesses import NoText, guesses
+from index64.suites.audit.grown.trial import backward_of, settled
+
+_FLOATS = (torch.bfloat16, torch.float16, torch.float32)
+_INTEGERS = (torch.uint8, torch.int8, torch.bool, torch.int16, torch.int32, torch.int64)
+_MOST_SAMPLES, _MOST_FORMS, _SECONDS = 60, 4, 60
+
+
+def _op_db() -> Sequence[Any]:
+    if not importlib.util.find_spec("expecttest"):
+        # torch's tests derive a class from it, of which no use is made here.
+        sys.modules["expecttest"] = module = ModuleType("expecttest")
+        vars(module)["TestCase"] = unittest.TestCase
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    return op_db
+
+
+def _function(op: Any) -> str | None:
+    for text in (f"torch.{op.name}", f"torch.Tensor.{op.name}"):
+        with suppress(AttributeError):
+            if callable(eval(text)):
+                return text
+    return None
+
+
+def _guesses(op: Any, function: str, dtype: torch.dtype, is_inner: bool) -> Iterator[Form]:
+    for sample in islice(op.sample_inputs("cpu", dtype), _MOST_SAMPLES):
+        args = [sample.input, *sample.args]
+        # OpInfo puts the tensor first, even where the function takes it second.
+        is_turned = op.name.removeprefix("special.") in ("where", "polygamma")
+        args[:2] = args[1::-1] if is_turned else args[:2]
+        with suppress(NoText):
+            yield from guesses(function, args, sample.kwargs, is_inner)
+
+
+def _best(tried: Iterator[Form], why: list[str]) -> Form | None:
+    found: list[tuple[Form, bool]] = []
+    for guess in tried:
+        try:
+            outcome = settled(guess)
+        except Exception as error:  # most guesses are calls that torch rejects
+            why.append(f"no grown sample runs: {str(error).strip().partition(chr(10))[0][:120]}")
+            continue
+        why.insert(0, "no slice of its result is its result for that slice")
+        found += [outcome] if outcome else []
+        if sum(varies for _, varies in found) >= _MOST_FORMS:
+            break
+    # The fewer elements to a step, the longer the axis itself can be.
+    return min(found, key=lambda each: (not each[1], each[0].unit))[0] if found else None
+
+
+def forms_of(op: Any) -> dict[str, Form] | str:
+    """By their labels, or else why there are none."""
+    function, usable = _function(op), op.supported_dtypes("cpu")
+    floats, integers = ([e for e in kind if e in usable][:1] for kind in (_FLOATS, _INTEGERS))
+    if not function:
+        return "torch has no function of that name to call"
+    if op.has_nondeterministic_output:
+        return "its result is not repeatable"
+    if not floats + integers:
+        return "it takes no real dtype on the CPU"
+    why: list[str] = []
+    torch.manual_seed(0)
+    dtype = (floats + integers)[0]
+    forms = {
+        label: form
+        for label in ("outer", "inner")
+        if (form := _best(_guesses(op, function, dtype, label == "inner"), why))
+    }
+    least = min((each.bytes_for_an_element for each in forms.values()), default=float("inf"))
+    for label, form in list(forms.items()) if op.supports_autograd and floats else ():
+        if gradient := _best(iter([backward_of(form)]), []):
+            forms[f"backward_{label}"] = gradient
+    if floats and integers and integers[0].itemsize == 1:
+        narrow = _best(_guesses(op, function, integers[0], False), why)
+        forms |= {"bytes": narrow} if narrow and narrow.bytes_for_an_element < least else {}
+    return forms or next(iter(why), "no sample has a tensor that could grow")
+
+
+def main(folder: Path, names: Sequence[str]) -> None:
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    ops = {"torch." + ".".join(filter(None, [e.name, e.variant_test_name])): e for e in _op_db()}
+
+    def write(name: str, found: object) -> None:
+        (draft := folder / f"{name}.draft").write_bytes(pickle.dumps(found))
+        draft.replace(folder / f"{name}.forms")
+
+    def share(part: Sequence[str]) -> None:
+        """Each in a process of its own, since a guess may crash torch."""
+        for name in part:
+            child = forking.Process(target=lambda name=name: write(name, forms_of(ops[name])))
+            child.start()
+            child.join(_SECONDS)
+            child.kill()
+            if not (folder / f"{name}.forms").exists():
+                write(name, "trying its samples crashed, raised or took too long")
+            print(name, flush=True)
+
+    forking, cores = multiprocessing.get_context("fork"), len(os.sched_getaffinity(0))
+    wanted = (each for each in ops if each in names or not names)
+    missing = [each for each in wanted if not (folder / f"{each}.forms").exists()]
+    sharers = [forking.Process(target=share, args=[missing[at::cores]]) for at in range(cores)]
+    for each in sharers:
+        each.start()
+    for each in sharers:
+        each.join()
+    (folder / "names").write_text("\n".join(ops))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2:])
