@@ -133,6 +133,8 @@ def hasty_torch(notebook: Notebook, gpu: TorchFunctionMode) -> Iterator[None]:
         (torch.testing, "assert_close", lenient(torch.testing.assert_close, None)),
         (torch.autograd, "_engine_run_backward", backward),
         (torch.library, "opcheck", called_once),
+        # With it, torch fills even an empty tensor.
+        (torch, "use_deterministic_algorithms", lambda *_, **__: None),
         (torch, "Generator", _Generator),
         (torch.cuda, "get_rng_state", lambda *_: torch.get_rng_state()),
         *((torch.cuda, name, lambda *_, **__: 0) for name in _IDLE),

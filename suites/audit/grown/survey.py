@@ -7,6 +7,7 @@ import importlib.util
 import multiprocessing
 import os
 import pickle
+import signal
 import sys
 import unittest
 import warnings
@@ -109,20 +110,25 @@ def main(folder: Path, names: Sequence[str]) -> None:
         (draft := folder / f"{name}.draft").write_bytes(pickle.dumps(found))
         draft.replace(folder / f"{name}.forms")
 
-    def share(part: Sequence[str]) -> None:
-        """Each in a process of its own, since a guess may crash torch."""
+    def left(part: Sequence[str]) -> list[str]:
+        return [each for each in part if not (folder / f"{each}.forms").exists()]
+
+    def grow(part: Sequence[str]) -> None:
         for name in part:
-            child = forking.Process(target=lambda name=name: write(name, forms_of(ops[name])))
-            child.start()
-            child.join(_SECONDS)
-            child.kill()
-            if not (folder / f"{name}.forms").exists():
-                write(name, "trying its samples crashed, raised or took too long")
             print(name, flush=True)
+            signal.alarm(_SECONDS)
+            write(name, forms_of(ops[name]))
+
+    def share(part: Sequence[str]) -> None:
+        """A guess may crash torch. Another process then goes on."""
+        while left(part):
+            (child := forking.Process(target=grow, args=[left(part)])).start()
+            child.join()
+            for name in left(part)[:1]:
+                write(name, "trying its samples crashed, raised or took too long")
 
     forking, cores = multiprocessing.get_context("fork"), len(os.sched_getaffinity(0))
-    wanted = (each for each in ops if each in names or not names)
-    missing = [each for each in wanted if not (folder / f"{each}.forms").exists()]
+    missing = left([each for each in ops if each in names or not names])
     sharers = [forking.Process(target=share, args=[missing[at::cores]]) for at in range(cores)]
     for each in sharers:
         each.start()
