@@ -32,13 +32,21 @@ class Choice:
 
 def _merit(call: NotedCall) -> tuple[object, ...]:
     """Sizes that differ tell the ties apart, and wide rows are most like a model's."""
-    shapes = [e.value.shape for e in leaves_of(call) if isinstance(e.value, NotedTensor)] or [()]
+    tensors = [each.value for each in leaves_of(call) if isinstance(each.value, NotedTensor)]
+    shapes = [each.shape for each in tensors] or [()]
     largest = max(shapes, key=math.prod)
     count, has_rows = math.prod(largest), len(set(largest) - {1}) > 1
+    is_ordinary = all(map(math.prod, shapes)) and not any(map(_is_degenerate, tensors))
     if count > _HANDY_ELEMENTS:
-        return all(map(math.prod, shapes)), has_rows, False, -count
+        return is_ordinary, has_rows, False, -count
     is_plain = all(len(set(each) - {1}) == len(each) for each in shapes)
-    return all(map(math.prod, shapes)), has_rows, True, is_plain, largest[-1:], -count
+    return is_ordinary, has_rows, True, is_plain, largest[-1:], -count
+
+
+def _is_degenerate(tensor: NotedTensor) -> bool:
+    """As where every label is the one to ignore, so that a kernel has nothing to do."""
+    is_constant = tensor.extremes is not None and len(set(tensor.extremes)) == 1
+    return is_constant and "int" in tensor.dtype and math.prod(tensor.shape) > 4
 
 
 def _for_callee(

@@ -58,7 +58,7 @@ def _scaled(
         elif (varies or is_number or size <= 4 * value) and all(
             a * value == b * size for a, b in zip(own, series, strict=True)
         ):
-            yield Tie(slot, scaled, varies)
+            yield Tie(slot, scaled, varies and may_follow)
 
 
 def _divided(draft: Draft, evidence: Evidence, ties: list[Tie]) -> Iterator[Tie]:
