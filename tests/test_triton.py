@@ -46,6 +46,7 @@ FAULTS = {
     "descriptor": ("float16[n, 512]", "2**22", "2147483648 does not fit in int32"),
     "one_configuration": (*ROWS, "With rows=2."),
     "Copy.apply": (*ROWS, "2147484 * 1000 does not fit"),
+    "Loss.apply": (*ROWS, "2147484 * 1000 does not fit"),
 }
 
 

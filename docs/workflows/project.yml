@@ -26,7 +26,7 @@ jobs:
         env:
           INDEX64_URL: ${{ vars.INDEX64_URL }}
 
-      - run: index64 check -n 2
+      - run: index64 check -n 2 --budget 2700
         # Shorter than the job's limit, so that the steps below still run.
         timeout-minutes: 50
 

@@ -97,7 +97,11 @@ def _pytest_options(options: RunOptions) -> Iterator[str]:
     yield from [f"--numprocesses={options.workers}"] if options.workers else []
     yield from (f"--tx={gateway}" for gateway in options.gateways)
     yield from ["-x"] if options.stops_early else []
-    yield from ["--dist=load"] if options.gateways else []
+    # Then a kernel's cases mostly stay in one process, which keeps its account.
+    shares = "worksteal" if options.settings.budget_each else "load"
+    yield from (
+        [f"--dist={shares}"] if options.gateways or options.workers not in (None, "0") else []
+    )
 
 
 @contextmanager

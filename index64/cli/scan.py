@@ -18,6 +18,7 @@ from index64.reports.folder import RECORDING_LOG, take
 from index64.reports.text import printable
 
 _ENTRIES_FOR_A_WORKER = 4
+_SECONDS_FOR_AN_ENTRY = 40.0
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -60,4 +61,6 @@ def scan(command: tuple[str, ...], record_only: bool, options: RunOptions) -> No
     workers = side_by_side(len(entries) // _ENTRIES_FOR_A_WORKER)
     if workers > 1 and not (options.workers or options.gateways):
         options = replace(options, workers=str(workers))
+    if options.settings.tier == "quick" and not options.settings.budget_each:
+        options = options.with_settings(budget_each=_SECONDS_FOR_AN_ENTRY)
     run_checks(entries, options, summary.about)

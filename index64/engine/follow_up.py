@@ -70,7 +70,8 @@ class FollowUp:
         except Exception as error:
             # The operator's own resize and script run here. A slip in them must not hide a fault.
             reason = f"{attempt.verdict.reason}\nThe diagnosis stopped at {error!r}"
-            return Diagnosed(replace(attempt.verdict, reason=reason))
+            told = (OtherFault(e.location, e.cause, e.reason, None) for e in attempt.verdict.others)
+            return Diagnosed(replace(attempt.verdict, reason=reason), others=tuple(told))
 
     def _diagnose(self, case: Case, attempt: Attempt) -> Diagnosed:
         verdict, host = attempt.verdict, target_for(case.operator, "cpu")

@@ -1,7 +1,6 @@
 """Keeps a worker while it is healthy, and turns its death or silence into a verdict."""
 
 import contextlib
-import math
 import os
 import re
 import signal
@@ -66,15 +65,17 @@ def _death(code: int, phase: Phase, output: str, oom_killed: bool | None) -> Ver
 
 class OutOfTime(Exception):
     def __repr__(self) -> str:
-        return "the end of --budget"
+        return "the end of its budget"
 
 
 class Worker:
     def __init__(
-        self, on_status: Callable[[str], None] = lambda status: None, deadline: float = math.inf
+        self,
+        on_status: Callable[[str], None] = lambda status: None,
+        is_late: Callable[[bool], bool] = lambda is_building: False,
     ) -> None:
-        """Past the deadline, which is by `time.time`, a call raises OutOfTime."""
-        self._deadline = deadline
+        """Once it is late, a call raises OutOfTime."""
+        self._is_late = is_late
         self._process: _Process | None = None
         self._status = on_status
         # Spent on what it has named, such as builds.
@@ -90,7 +91,7 @@ class Worker:
         self, function: Callable[..., Result], *arguments: Any, timeout: float = _HARNESS_SECONDS
     ) -> Result | Verdict:
         """The function's result, or a verdict on why there is none."""
-        self._keep_deadline()
+        self._keep_time()
         process = self.start()
         process.output.truncate(0)
         kills = oom_kills()
@@ -106,6 +107,7 @@ class Worker:
                         self.close()
                     return value  # type: ignore[no-any-return]
                 phase, doing = (value, doing) if kind == "phase" else (phase, value)
+                self._keep_time(bool(doing))
         except (EOFError, OSError):
             code = process.child.wait()
             process.output.seek(max(0, os.fstat(process.output.fileno()).st_size - 4096))
@@ -121,8 +123,8 @@ class Worker:
             return Verdict("failed", "timeout", reason)
         return Verdict("error", "harness", f"the worker was silent for {_HARNESS_SECONDS:g} s")
 
-    def _keep_deadline(self) -> None:
-        if time.time() > self._deadline:
+    def _keep_time(self, is_building: bool = False) -> None:
+        if self._is_late(is_building):
             raise OutOfTime
 
     def _waited(self, process: _Process, timeout: float, doing: str) -> bool:
@@ -134,7 +136,7 @@ class Worker:
                     self._status(f"{doing or 'running'} ({spent:.0f} s)")
                 if process.channel.poll(min(1, timeout - spent)):
                     return True
-                self._keep_deadline()
+                self._keep_time(bool(doing))
             return False
         finally:
             self.named_seconds += (time.monotonic() - started) * bool(doing)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -72,7 +73,10 @@ class Runner:
     ) -> None:
         self._settings = settings
         self._first = devices[0]
-        self._workers = {device: Worker(on_status, deadline) for device in [*devices, _HOST]}
+        # The run's, by `time.time`, and the present operator's, by our clock.
+        self._deadline, self._own_deadline = deadline, math.inf
+        self._spent: defaultdict[Origin, float] = defaultdict(float)
+        self._workers = {device: Worker(on_status, self._is_late) for device in [*devices, _HOST]}
         self._scheduler = Scheduler(settings, devices, self._workers, run_id, on_status)
         self._follow_up = FollowUp(self.sample, self.attempt)
         self._status = on_status
@@ -88,19 +92,29 @@ class Runner:
 
     def run_as(self, case: Case) -> tuple[CaseResult, Case]:
         """With the case at the size that its result is of."""
-        started = self._clock()
+        started, origin = self._clock(), case.origin
+        self._own_deadline = (
+            started + (self._settings.budget_each or math.inf) - self._spent[origin]
+        )
         try:
             attempt = self._rehearsed(case) or self._at_its_sizes(case)
         except OutOfTime:
-            verdict = Verdict("skipped", "budget", "the run's --budget was spent")
+            flag = "--budget" if time.time() > self._deadline else "--budget-each"
+            verdict = Verdict("skipped", "budget", f"{flag} was spent")
             attempt = Attempt(verdict, self._mode(case), [self._first])
         seconds = self._clock() - started
         case, told = attempt.case or case, Diagnosed(attempt.verdict)
         if attempt.verdict.outcome == "failed":
             self._status("diagnosing")
+            self._own_deadline = math.inf  # a diagnosis has limits of its own
             self._allowance.note_fault(case)
             told = self._follow_up.diagnose(case, attempt)
+        self._spent[origin] += self._clock() - started
         return _result(case, attempt, told, round(seconds, 4)), case
+
+    def _is_late(self, is_building: bool) -> bool:
+        is_spent = not is_building and self._clock() > self._own_deadline
+        return is_spent or time.time() > self._deadline
 
     def _clock(self) -> float:
         """It stands still during builds."""

@@ -58,6 +58,13 @@ class Settings:
         "for the whole run; what is left over is partial",
         parse=partial(_parse_seconds, "--budget"),
     )
+    budget_each: float | None = option(
+        None,
+        "--budget-each",
+        "SECONDS",
+        "the same for each kernel, builds aside",
+        parse=partial(_parse_seconds, "--budget-each"),
+    )
     resume: bool = option(False, "--resume", None, "keep the results of an unfinished run")
     strict: bool = option(
         False, "--strict", None, "also fail on a skip, a refusal, or a known failure that passes"

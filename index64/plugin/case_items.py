@@ -96,7 +96,7 @@ class CaseItem(OurItem):
 
     def _rerun(self, case: Case, **changes: Any) -> str:
         changes |= {"known": None, "split": None, "report": Settings.report}
-        changes |= {"budget": None, "resume": False}
+        changes |= {"budget": None, "budget_each": None, "resume": False}
         settings = replace(settings_of(self.config), **changes)
         if words := case.origin.source.rerun(case.origin.name, case.id, _sizes(case)):
             return shlex.join(["index64", *words, *joined(settings, "--")])

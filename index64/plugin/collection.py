@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 import pytest
@@ -114,8 +115,19 @@ def keep_our_part(config: pytest.Config, items: list[pytest.Item]) -> None:
         items[:] = [item for item in items if _unit_of(item) in kept]
     config.stash[_ORIGINS], config.stash[_IS_EMPTY] = {unit.origin for unit in units}, not ours
     places = [at for at, item in enumerate(items) if isinstance(item, OurItem)]
-    for at, item in zip(places, sorted((items[at] for at in places), key=_turn), strict=True):
+    in_turn = [items[at] for at in places]
+    if settings_of(config).budget or settings_of(config).budget_each:
+        by_operator = groupby(in_turn, lambda item: getattr(item, "origin", None))
+        in_turn = [item for _, each in by_operator for item in sorted(each, key=_promise)]
+    for at, item in zip(places, sorted(in_turn, key=_turn), strict=True):
         items[at] = item
+
+
+def _promise(item: pytest.Item) -> tuple[bool, bool]:
+    """Where time may run out, the sizes that show most faults follow the small ones."""
+    if not isinstance(item, CaseItem) or item.case.size.tier == "small":
+        return False, False
+    return True, not 2**31 < item.case.max_offset < 2**33
 
 
 def _turn(item: Any) -> int:

@@ -19,6 +19,7 @@ from index64.probe.tracer import (
     ACCESS,
     LOSSES,
     NO_ROWS,
+    REGION,
     WRITES,
     Access,
     Harvest,
@@ -62,6 +63,7 @@ class Sampler:
         self.restart = False
         self.stopped = False
         self._tracer, self._plan, self._thorough = tracer, plan, thorough
+        self._allocated = len(regions)
         self._budget = min(budget or _BUDGET, _BUDGET)
 
     def region(self, index: int) -> Region:
@@ -76,6 +78,8 @@ class Sampler:
         self.note_launcher()
         if self.stopped:
             return
+        while self._tracer.region_bytes(self._allocated) >= 0:
+            self._allocated += 1
         self._launch = launch = LaunchTrace(tuple(grid), whole=False)
         self.trace.launches.append(launch)
         self._number, self._threads = len(self.trace.launches), threads
@@ -146,7 +150,9 @@ class Sampler:
         }:
             if index >= 0:
                 self.region(index)
-        missing = self.knowledge.missing(harvest.rows)
+        missing = self.knowledge.missing(
+            self._not_the_launchers_own(harvest.rows) if in_launcher else harvest.rows
+        )
         trace.has_totals |= missing is not None or harvest.inexact
         ending = next((event for event in harvest.events if event.kind not in LOSSES), None)
         if ending and self._may_restart(ending.kind):
@@ -172,6 +178,11 @@ class Sampler:
             trace.events.append(ending)
             raise Stop
         return not (ending or harvest.inexact) and missing is None
+
+    def _not_the_launchers_own(self, rows: Rows) -> Rows:
+        """What it has allocated and filled since the last launch, no block can have changed."""
+        unknown = rows[rows[:, ACCESS] == Access.UNWATCHED_WRITE, REGION]
+        return rows[(rows[:, REGION] < self._allocated) | np.isin(rows[:, REGION], unknown)]
 
     def _may_restart(self, kind: Kind) -> bool:
         if kind == Kind.OVER_BUDGET:

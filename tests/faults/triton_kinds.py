@@ -235,6 +235,20 @@ class Copy(torch.autograd.Function):
         return row_times_stride(gradient, context.wide), None
 
 
+class Loss(Copy):
+    """Its backward pass looks at the gradient before it launches."""
+
+    @staticmethod
+    def forward(context, x, wide):
+        context.x, context.wide = x.detach(), wide
+        return row_times_stride(x, True).sum()
+
+    @staticmethod
+    def backward(context, gradient):
+        assert torch.equal(gradient, torch.ones_like(gradient))
+        return Copy.backward(context, context.x)
+
+
 # The rest are correct.
 
 

@@ -4,11 +4,13 @@ import ctypes
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
 import torch
 
 from index64.backends.cuda.build.library import load_runtime
 from index64.memory.host_range import bytes_at
 from index64.model.tensors import Values
+from index64.probe import intervals
 from index64.probe.tracer import Access
 
 _Compute = ctypes.CFUNCTYPE(None, ctypes.c_size_t, ctypes.c_size_t)
@@ -98,8 +100,9 @@ class Span:
         if elements is None:
             runtime().index64_probe_back(self.region, self.start, self.stop)
             return
-        for page in set(((self.start + elements * itemsize) // _PAGE).tolist()):
-            runtime().index64_probe_back(self.region, page * _PAGE, page * _PAGE + 1)
+        pages = np.unique(((self.start + elements * itemsize) // _PAGE).numpy())
+        for first, past in intervals.merged(np.c_[pages, pages + 1]).tolist():
+            runtime().index64_probe_back(self.region, first * _PAGE, (past - 1) * _PAGE + 1)
 
     def note(self, access: Access) -> None:
         runtime().index64_probe_note(self.region, self.start, self.stop, access)

@@ -55,17 +55,26 @@ char* add_region(size_t bytes, const char* pattern, size_t period, bool writable
 
 void back(int index, size_t start, size_t stop) {
   const Region& region = regions[index];
-  for (size_t page = start / kPageBytes; page * kPageBytes < stop; ++page) {
-    if (!pages_of[index].insert(page).second) continue;
-    ++page_count;
-    const size_t end = std::min((page + 1) * kPageBytes, region.memory.bytes);
-    if (region.compute) region.compute(page * kPageBytes, end);
-    for (size_t at = page * kPageBytes; at < end && !region.compute;) {
+  // Each call of `compute` goes through Python, so neighbouring pages share one.
+  const size_t most = region.compute ? 256 : 1;
+  for (size_t first = start / kPageBytes, past; first * kPageBytes < stop; first = past) {
+    past = first;
+    while (past - first < most && past * kPageBytes < stop && pages_of[index].insert(past).second)
+      ++past;
+    if (past == first) {
+      ++past;
+      continue;
+    }
+    page_count += past - first;
+    const size_t end = std::min(past * kPageBytes, region.memory.bytes);
+    if (region.compute) region.compute(first * kPageBytes, end);
+    for (size_t at = first * kPageBytes; at < end && !region.compute;) {
       const size_t phase = at % region.period, run = std::min(end - at, region.period - phase);
       memcpy(region.memory.start + at, region.pattern + phase, run);
       at += run;
     }
-    for (const Fill& fill : region.fills) apply(fill, region.memory.start, page);
+    for (size_t page = first; page < past; ++page)
+      for (const Fill& fill : region.fills) apply(fill, region.memory.start, page);
   }
 }
 
