@@ -2,12 +2,13 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 import torch
 
 from index64.suites.audit.grown.guesses import guesses
-from index64.suites.audit.grown.trial import backward_of, settled
+from index64.suites.audit.grown.trial import backward_of, confirm, settled
 
 PLANTED = """
 from dataclasses import replace
@@ -20,8 +21,10 @@ from index64.suites.audit.grown.trial import settled
 
 form, _ = settled(next(guesses("torch.neg", [torch.linspace(-9, 9, 20)], {}, False)))
 rounded = form.code.replace("(x0)", "(x0[torch.arange(n).float().long().clamp(max=n - 1)])")
+WIDE = "torch.Tensor.to", [torch.arange(20), torch.uint64]
 OPERATORS = [
     operator_of("sound", {"outer": form}),
+    operator_of("wide", {"outer": settled(next(guesses(*WIDE, {}, False)))[0]}),
     operator_of("rounds", {"outer": replace(form, code=rounded)}),
 ]
 """
@@ -56,6 +59,14 @@ def test_a_size_among_the_arguments_follows():
 def test_an_axis_along_which_no_law_holds_is_not_grown(function):
     assert grown(function, torch.rand(4, 5), dim=1)
     assert not grown(function, torch.rand(4, 5), dim=1, is_inner=True)
+
+
+@pytest.mark.filterwarnings("ignore:The given buffer is not writable")
+def test_a_form_that_holds_only_while_it_is_small_is_dropped():
+    form = grown("torch.narrow_copy", torch.rand(4, 3), 0, 0, 4)
+    confirm(form)
+    with pytest.raises(ValueError, match="shape"):
+        confirm(replace(form, code=form.code.replace("0, 0, n)", "0, 0, min(n, 20))")))
 
 
 def test_a_float_index_is_caught_and_its_script_shows_it(project):

@@ -106,7 +106,8 @@ class _Run:
             is_patterned = isinstance(self.case.specs[name], InOut)
             return None if is_patterned else poison(tensor.dtype, self.second)
         # There is no second fill to confirm it with, so it must be too wide to occur by chance.
-        if tensor.is_cpu and tensor.dtype.itemsize > 1 and not self.case.goldens:
+        is_filled = tensor.is_cpu and target_for(self.case.operator, self.device).traceable
+        if is_filled and tensor.dtype.itemsize > 1 and not self.case.goldens:
             return int.from_bytes(_FRESH_BYTE * tensor.dtype.itemsize, "little", signed=True)
         return None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -44,6 +45,14 @@ class Expectation:
     law: str
     # Which slice it came from, under the slice law.
     step: int | None = None
+
+    def __getstate__(self) -> dict[str, object]:
+        """torch cannot unpickle every dtype."""
+        return {**vars(self), "values": (patterns.as_bits(self.values).numpy(), self.values.dtype)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        bits, dtype = state["values"]
+        vars(self).update(state, values=torch.from_numpy(bits).view(dtype))
 
 
 def stored(case: Case, name: str, offsets: torch.Tensor) -> torch.Tensor:

@@ -4,6 +4,7 @@ Importing that list changes torch's settings, so no process that runs cases does
 """
 
 import importlib.util
+import math
 import multiprocessing
 import os
 import pickle
@@ -11,7 +12,9 @@ import signal
 import sys
 import unittest
 import warnings
-from collections.abc import Iterator, Sequence
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -22,11 +25,11 @@ import torch
 
 from index64.suites.audit.grown.form import Form
 from index64.suites.audit.grown.guesses import NoText, guesses
-from index64.suites.audit.grown.trial import backward_of, settled
+from index64.suites.audit.grown.trial import backward_of, confirm, settled
 
 _FLOATS = (torch.bfloat16, torch.float16, torch.float32)
 _INTEGERS = (torch.uint8, torch.int8, torch.bool, torch.int16, torch.int32, torch.int64)
-_MOST_SAMPLES, _MOST_FORMS, _SECONDS = 60, 4, 60
+_MOST_SAMPLES, _MOST_GUESSES, _MOST_FORMS, _MOST_CRASHES, _SECONDS = 60, 80, 3, 6, 60
 
 
 def _op_db() -> Sequence[Any]:
@@ -40,15 +43,15 @@ def _op_db() -> Sequence[Any]:
 
 
 def _function(op: Any) -> str | None:
-    for text in (f"torch.{op.name}", f"torch.Tensor.{op.name}"):
+    for text in (f"torch.{op.name.removeprefix('torch.')}", f"torch.Tensor.{op.name}"):
         with suppress(AttributeError):
             if callable(eval(text)):
                 return text
     return None
 
 
-def _guesses(op: Any, function: str, dtype: torch.dtype, is_inner: bool) -> Iterator[Form]:
-    for sample in islice(op.sample_inputs("cpu", dtype), _MOST_SAMPLES):
+def _guesses(op: Any, function: str, samples: Sequence[Any], is_inner: bool) -> Iterator[Form]:
+    for sample in samples:
         args = [sample.input, *sample.args]
         # OpInfo puts the tensor first, even where the function takes it second.
         is_turned = op.name.removeprefix("special.") in ("where", "polygamma")
@@ -57,25 +60,40 @@ def _guesses(op: Any, function: str, dtype: torch.dtype, is_inner: bool) -> Iter
             yield from guesses(function, args, sample.kwargs, is_inner)
 
 
-def _best(tried: Iterator[Form], why: list[str]) -> Form | None:
-    found: list[tuple[Form, bool]] = []
-    for guess in tried:
-        try:
-            outcome = settled(guess)
-        except Exception as error:  # most guesses are calls that torch rejects
-            why.append(f"no grown sample runs: {str(error).strip().partition(chr(10))[0][:120]}")
-            continue
-        why.insert(0, "no slice of its result is its result for that slice")
-        found += [outcome] if outcome else []
-        if sum(varies for _, varies in found) >= _MOST_FORMS:
-            break
-    # The fewer elements to a step, the longer the axis itself can be.
-    return min(found, key=lambda each: (not each[1], each[0].unit))[0] if found else None
+class _Search:
+    """Each guess is noted in a file first, so that after a crash it is not made again."""
+
+    def __init__(self, notes: Path) -> None:
+        self._notes = notes
+        self._crashed = notes.read_text().split() if notes.exists() else []
+        self.why: list[str] = []
+
+    def best(self, tried: Iterable[Form]) -> Form | None:
+        best, rank, count = None, (True, math.inf), 0
+        for guess in islice(tried, _MOST_GUESSES):
+            if (key := str(zlib.crc32(guess.code.encode()))) in self._crashed:
+                continue
+            self._notes.write_text(" ".join([*self._crashed, key]))
+            try:
+                if not (outcome := settled(guess)):
+                    self.why.insert(0, "no slice of its result is its result for that slice")
+                    continue
+                form, varies = outcome
+                # The fewer elements to a step, the longer the axis itself can be.
+                if (not varies, form.unit) < rank:
+                    confirm(form)
+                    best, rank = form, (not varies, form.unit)
+            except Exception as error:  # most guesses are calls that torch rejects
+                self.why.append(f"no grown sample runs: {' '.join(str(error).split())[:120]}")
+                continue
+            if (count := count + varies) >= _MOST_FORMS or rank == (False, 1):
+                break
+        return best
 
 
-def forms_of(op: Any) -> dict[str, Form] | str:
+def forms_of(op: Any, notes: Path) -> dict[str, Form] | str:
     """By their labels, or else why there are none."""
-    function, usable = _function(op), op.supported_dtypes("cpu")
+    function, usable, search = _function(op), op.supported_dtypes("cpu"), _Search(notes)
     floats, integers = ([e for e in kind if e in usable][:1] for kind in (_FLOATS, _INTEGERS))
     if not function:
         return "torch has no function of that name to call"
@@ -83,28 +101,36 @@ def forms_of(op: Any) -> dict[str, Form] | str:
         return "its result is not repeatable"
     if not floats + integers:
         return "it takes no real dtype on the CPU"
-    why: list[str] = []
-    torch.manual_seed(0)
-    dtype = (floats + integers)[0]
+
+    def samples(dtype: torch.dtype) -> list[Any]:
+        torch.manual_seed(0)
+        return list(islice(op.sample_inputs("cpu", dtype), _MOST_SAMPLES))
+
+    usual = samples((floats + integers)[0])
     forms = {
         label: form
         for label in ("outer", "inner")
-        if (form := _best(_guesses(op, function, dtype, label == "inner"), why))
+        if (form := search.best(_guesses(op, function, usual, label == "inner")))
     }
-    least = min((each.bytes_for_an_element for each in forms.values()), default=float("inf"))
+    least = min((each.bytes_for_an_element for each in forms.values()), default=math.inf)
     for label, form in list(forms.items()) if op.supports_autograd and floats else ():
-        if gradient := _best(iter([backward_of(form)]), []):
+        if gradient := search.best([backward_of(form)]):
             forms[f"backward_{label}"] = gradient
     if floats and integers and integers[0].itemsize == 1:
-        narrow = _best(_guesses(op, function, integers[0], False), why)
+        narrow = search.best(_guesses(op, function, samples(integers[0]), False))
         forms |= {"bytes": narrow} if narrow and narrow.bytes_for_an_element < least else {}
-    return forms or next(iter(why), "no sample has a tensor that could grow")
+    return forms or next(iter(search.why), "no sample has a tensor that could grow")
+
+
+def _name(op: Any) -> str:
+    parts = ["torch", op.name.removeprefix("torch."), op.variant_test_name]
+    return ".".join(filter(None, parts))
 
 
 def main(folder: Path, names: Sequence[str]) -> None:
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
-    ops = {"torch." + ".".join(filter(None, [e.name, e.variant_test_name])): e for e in _op_db()}
+    ops = {_name(each): each for each in _op_db()}
 
     def write(name: str, found: object) -> None:
         (draft := folder / f"{name}.draft").write_bytes(pickle.dumps(found))
@@ -117,15 +143,18 @@ def main(folder: Path, names: Sequence[str]) -> None:
         for name in part:
             print(name, flush=True)
             signal.alarm(_SECONDS)
-            write(name, forms_of(ops[name]))
+            write(name, forms_of(ops[name], folder / f"{name}.notes"))
 
     def share(part: Sequence[str]) -> None:
         """A guess may crash torch. Another process then goes on."""
+        crashes: Counter[str] = Counter()
         while left(part):
             (child := forking.Process(target=grow, args=[left(part)])).start()
             child.join()
             for name in left(part)[:1]:
-                write(name, "trying its samples crashed, raised or took too long")
+                crashes[name] += 1
+                if crashes[name] >= _MOST_CRASHES or child.exitcode != -signal.SIGSEGV:
+                    write(name, "trying its samples crashed, raised or took too long")
 
     forking, cores = multiprocessing.get_context("fork"), len(os.sched_getaffinity(0))
     missing = left([each for each in ops if each in names or not names])

@@ -1,31 +1,53 @@
 """Keeps the outputs of a guess for which a slice of the result is the result for that slice."""
 
+import math
+import mmap
+import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import torch
 
+from index64 import Tensors
+from index64.suites.audit.data import PERIOD
 from index64.suites.audit.grown.form import Form, Operand
 
 _WHOLE, _SLICES = 13, ((0, 5), (5, 8), (3, 7))
-_MOST_OUTPUTS = 3
+_MOST_OUTPUTS, _MOST_CONFIRMED = 3, 2**19
 
 
-def _result(form: Form, start: int, n: int) -> Any:
-    given = vars(form.call(_WHOLE).allocate(torch.device("cpu")))
-    inputs = {
-        name: (given[name] if e.axis is None else given[name].narrow(e.axis, start, n)).clone(
-            memory_format=torch.contiguous_format
-        )
-        for name, e in form.inputs.items()
+def _inputs(form: Form, n: int) -> dict[str, torch.Tensor]:
+    return vars(form.call(n).allocate(torch.device("cpu")))
+
+
+def _result(form: Form, given: dict[str, torch.Tensor], start: int, n: int) -> Any:
+    before = {
+        name: given[name] if each.axis is None else given[name].narrow(each.axis, start, n)
+        for name, each in form.inputs.items()
     }
-    before = {name: (each.clone(), each._version) for name, each in inputs.items()}
+    inputs = {k: each.clone(memory_format=torch.contiguous_format) for k, each in before.items()}
     exec(form.code, names := {"torch": torch, "n": n, **inputs})
-    for name, (values, version) in before.items():
-        if not torch.equal(inputs[name], values) or inputs[name]._version != version:
-            raise ValueError("it writes to an input")
+    if any(each._version or not torch.equal(each, before[name]) for name, each in inputs.items()):
+        raise ValueError("it writes to an input")
     return names["y"]
+
+
+def _read_only(tensor: torch.Tensor) -> torch.Tensor:
+    with tempfile.TemporaryFile() as file:
+        file.write(tensor.contiguous().flatten().view(torch.uint8).numpy().data)
+        file.flush()
+        memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return torch.frombuffer(memory, dtype=tensor.dtype).view(tensor.shape)
+
+
+def confirm(form: Form) -> None:
+    """Runs it on all the data that it will meet. As in a case, a write to an input crashes."""
+    n = max(min(PERIOD // math.gcd(PERIOD, form.unit), _MOST_CONFIRMED // form.unit), 2 * _WHOLE)
+    call, given = form.call(n), _inputs(form, n)
+    results = call.run(Tensors(**{name: _read_only(each) for name, each in given.items()}), 1)
+    if [each.shape for each in results] != [each.at(n) for each in form.outputs.values()]:
+        raise ValueError("the shape of its result depends on the data")
 
 
 def _tensors_in(result: Any) -> Iterator[tuple[str, torch.Tensor]]:
@@ -63,8 +85,9 @@ def _obeying(whole: torch.Tensor, parts: list[torch.Tensor]) -> Operand | None:
 
 def settled(guess: Form) -> tuple[Form, bool] | None:
     """With whether its first output varies, as it must to show a wrong read."""
-    whole = dict(_tensors_in(_result(guess, 0, _WHOLE)))
-    parts = [dict(_tensors_in(_result(guess, *each))) for each in _SLICES]
+    given = _inputs(guess, _WHOLE)
+    whole = dict(_tensors_in(_result(guess, given, 0, _WHOLE)))
+    parts = [dict(_tensors_in(_result(guess, given, *each))) for each in _SLICES]
     found = {text: _obeying(each, [part[text] for part in parts]) for text, each in whole.items()}
     if not (kept := {text: each for text, each in found.items() if each}):
         return None
