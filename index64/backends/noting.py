@@ -4,7 +4,7 @@ import dataclasses
 import math
 import os
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -101,6 +101,8 @@ class Notebook:
         self.is_stale = False
         # Our own work, such as a build, is under way. It must not be interrupted.
         self.is_busy = False
+        # Called before such work, where a test can still be stopped.
+        self.before_work: Callable[[], None] = lambda: None
 
     @property
     def ways_seen(self) -> int:
@@ -120,6 +122,8 @@ class Notebook:
 
     @contextmanager
     def busy(self) -> Iterator[None]:
+        if not self.is_busy:
+            self.before_work()
         before, self.is_busy = self.is_busy, True
         try:
             yield

@@ -18,10 +18,11 @@ from typing import Any
 
 import pytest
 
+from index64.model import activity
 from index64.model.errors import Index64Error
 from index64.scan import session
 
-_TEST_SECONDS = 10
+_TEST_SECONDS, _KERNEL_SECONDS = 10, 20
 # A test function is left once its parameters have brought nothing new for this long.
 _IDLE_SECONDS, _FUNCTION_SECONDS, _MOST_PARAMETERS = 1.0, 15.0, 100
 # Of one call that Python cannot interrupt.
@@ -56,6 +57,19 @@ class Recorder:
         self._spent: dict[str, _Spent] = {}
         self._ticks, self._summary = 0, list[str]()
         self._is_scanned = str(session.STARTUP) in paths
+        self._deadline, self._building_since = math.inf, 0.0
+        self._recording.notebook.before_work = self._keep_deadline
+        activity.listeners.append(self._hear_of_build)
+
+    def _hear_of_build(self, what: str) -> None:
+        now = time.monotonic()
+        self._deadline += now - (self._building_since or now)
+        self._building_since = now if what else 0.0
+
+    def _keep_deadline(self) -> None:
+        """A test that spends all its time in kernels is never met by a tick."""
+        if time.monotonic() > self._deadline:
+            pytest.skip(f"index64 gives a test's kernels {_KERNEL_SECONDS} s")
 
     def pytest_configure(self, config: pytest.Config) -> None:
         config.option.maxfail, config.option.continue_on_collection_errors = 0, True
@@ -110,6 +124,7 @@ class Recorder:
                 self._spent[name] = _Spent(math.inf)
         spent, notebook = self._spent.setdefault(name, _Spent()), self._recording.notebook
         ways, started, self._ticks = notebook.ways_seen, time.monotonic(), 0
+        self._deadline = started + _KERNEL_SECONDS
         if can_interrupt := threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGALRM, self._tick)
             signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1)
