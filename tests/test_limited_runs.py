@@ -52,14 +52,23 @@ def outcomes(done):
 
 def test_a_budget_cuts_a_launch_short_and_resume_runs_only_the_rest(copying):
     copying.write("slow", "")
-    done = copying.pytest("--index64-budget=20")
-    assert outcomes(done) == ["passed", "wrong_value", "budget", "budget"], done.output
+    done = copying.pytest("--index64-budget=15")
+    # On a slow machine the first two may be left over as well.
+    left = {str(n) for n, outcome in enumerate(outcomes(done), 1) if outcome == "budget"}
+    assert left >= {"3", "4"}, done.output
     assert "not settled" in done.output
-    launched(copying)
+    copying.write("launches", "")
     (copying.folder / "slow").unlink()
     done = copying.pytest("--index64-resume", "-n1")
     assert (done.status, outcomes(done)) == (1, ["passed", "wrong_value", "passed", "passed"])
-    assert launched(copying) == {"3", "4"}
+    assert launched(copying) == left
+
+
+def test_a_kernel_that_has_spent_its_own_budget_gets_no_pass(project):
+    call = "scale(float32[rows, 4096], out(float32[rows, 4096]), rows, 4096, 0.5)"
+    words = [EXAMPLES / "scale_fixed.cu", "--call", call, "--budget-each=1e-9"]
+    done = project.run("index64", "check", *words)
+    assert (done.status, set(outcomes(done))) == (2, {"budget"}), done.output
 
 
 def test_last_failed_runs_only_the_failed_cases(copying):

@@ -105,5 +105,9 @@ class OurItem(pytest.Item):
     # Its result in the run that --resume goes on with.
     finished: Any = None
 
+    def __init__(self, *, name: str, parent: pytest.Collector, **options: Any) -> None:
+        # Given as text, pytest reads the brackets just as it does those that --lf has stored.
+        super().__init__(name, parent, nodeid=f"{parent.nodeid}::{name}", **options)
+
     def reportinfo(self) -> tuple[Any, int, str]:
         return self.path, 0, self.name
