@@ -180,6 +180,13 @@ def _with_totals(seen: Examination, verdict: Verdict, tracing: Tracing) -> Verdi
     return verdict
 
 
+def _only_outgrown(trace: Trace, verdict: Verdict) -> bool:
+    """A grid that passes a limit, with no sign of a wrap, is not the work of an unrelated loss."""
+    sizes = [size for grid in trace.launched.grids for size in grid]
+    is_unwrapped = bool(sizes) and all(0 < size < 2**31 for size in sizes)
+    return verdict.cause == "invalid_launch" and is_unwrapped and not trace.weakness
+
+
 def judge(case: Case, tracing: Tracing) -> Verdict:
     seen = Examination(case, tracing)
     trace, verdict = seen.trace, _symptom(seen)
@@ -189,7 +196,9 @@ def judge(case: Case, tracing: Tracing) -> Verdict:
         why = f"what went wrong may follow from {trace.stale}, which unsampled blocks can change"
         verdict = _not_probed(why, _doubt(trace))
     elif verdict.outcome == "failed":
-        verdict = _explained(seen, verdict, seen.suspects())
+        verdict = _explained(
+            seen, verdict, [] if _only_outgrown(trace, verdict) else seen.suspects()
+        )
     elif (trace.has_totals or trace.starved) and verdict.cause in (None, "not_probed"):
         verdict = _with_totals(seen, verdict, tracing)
     if verdict.cause == "not_probed":
