@@ -89,3 +89,5 @@ def test_torchs_own_list_is_read_and_a_reason_is_given(project):
     done = project.run("index64", "audit", "torch.softmax", "--device=cpu", "-k", "past_uint16")
     assert done.status == 0, done.output
     assert {each["values"] for each in done.cases.values()} == {"self"}
+    hurried = project.run("index64", "audit", "torch.softmax", "--device=cpu", "--timeout=1e-9")
+    assert (hurried.status, {e["outcome"] for e in hurried.cases.values()}) == (2, {"skipped"})

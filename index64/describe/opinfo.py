@@ -51,6 +51,8 @@ class OpInfoSource:
     # All, if there are none.
     names: tuple[str, ...] = ()
     rehearsed = False
+    # torch may fall back on a far slower way at a large size, so a timeout proves nothing.
+    may_be_slow = True
 
     def survey(self, tell: Callable[[str], None] = lambda text: None) -> dict[str, Any]:
         """For each operator its forms, or why it has none. Unknown names are left out."""

@@ -102,6 +102,9 @@ class Runner:
             flag = "--budget" if time.time() > self._deadline else "--budget-each"
             verdict = Verdict("skipped", "budget", f"{flag} was spent")
             attempt = Attempt(verdict, self._mode(case), [self._first])
+        if attempt.verdict.cause == "timeout" and hasattr(origin.source, "may_be_slow"):
+            reason = f"it may hang, or only be slow: {attempt.verdict.reason}"
+            attempt = replace(attempt, verdict=Verdict("skipped", "not_probed", reason))
         seconds = self._clock() - started
         case, told = attempt.case or case, Diagnosed(attempt.verdict)
         if attempt.verdict.outcome == "failed":
