@@ -119,3 +119,18 @@ def test_finding_nothing_to_run_is_not_a_pass(run):
     status, output, _ = run("index64", "check", *arguments, "--mode", "probe")
     assert status == 2
     assert "launches no kernel" in output
+
+
+def test_a_grid_that_outgrows_its_limit_is_not_blamed_on_an_idle_narrowing(run, tmp_path):
+    (source := tmp_path / "tall.cu").write_text(
+        """#include <cstdint>
+        __global__ void fill(float* x, unsigned step) { x[blockIdx.x * step + blockIdx.y] = 0; }
+        void tall(float* x, int64_t n) {
+          const unsigned step = n * 100000;
+          fill<<<dim3(1, n), 1>>>(x, step);
+        }"""
+    )
+    call = ["--call", "tall(out(float32[n]), n)", "--where=n=2**24"]
+    [failure] = failures(run("index64", "check", source, *call)[2])
+    assert failure["cause"] == "invalid_launch"
+    assert failure["location"].endswith("tall.cu:5")
