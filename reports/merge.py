@@ -167,10 +167,8 @@ def _joined_run(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
         run[key] = _joined_settings([each.get(key, {}) for each in runs])
     run["options"]["split"] = None
     run["devices"] = _unique(device for each in runs for device in each.get("devices", ()))
-    for key in ("planned", "known_passing"):
+    for key in ("planned", "known_passing", *(key for key in LEFT_OUT if key in run)):
         run[key] = list(dict.fromkeys(item for each in runs for item in each.get(key, ())))
-    for key in (key for key in LEFT_OUT if key in run):
-        run[key] = _unique(item for each in runs for item in each.get(key, ()))
     # What an earlier merge found is worked out afresh.
     run["notices"] = _unique(
         notice

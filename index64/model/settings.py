@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from index64.model.errors import Index64Error
 from index64.model.options import option
@@ -34,6 +35,10 @@ def _parse_seconds(flag: str, text: str) -> float:
     return seconds
 
 
+def _seconds(flag: str, meaning: str) -> Any:
+    return option(None, flag, "SECONDS", meaning, parse=partial(_parse_seconds, flag))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     tier: str = option("quick", "--tier", None, "nightly verifies what quick only probes", _TIERS)
@@ -44,27 +49,9 @@ class Settings:
     memory: int | None = option(
         None, "--memory", "SIZE", "the most to use on each device, such as 8GiB", parse=parse_size
     )
-    timeout: float | None = option(
-        None,
-        "--timeout",
-        "SECONDS",
-        "the longest that one launch may take",
-        parse=partial(_parse_seconds, "--timeout"),
-    )
-    budget: float | None = option(
-        None,
-        "--budget",
-        "SECONDS",
-        "for the whole run; what is left over is partial",
-        parse=partial(_parse_seconds, "--budget"),
-    )
-    budget_each: float | None = option(
-        None,
-        "--budget-each",
-        "SECONDS",
-        "the same for each kernel, builds aside",
-        parse=partial(_parse_seconds, "--budget-each"),
-    )
+    timeout: float | None = _seconds("--timeout", "the longest that one launch may take")
+    budget: float | None = _seconds("--budget", "for the whole run; what is left over is partial")
+    budget_each: float | None = _seconds("--budget-each", "the same for each kernel, builds aside")
     resume: bool = option(False, "--resume", None, "keep the results of an unfinished run")
     strict: bool = option(
         False, "--strict", None, "also fail on a skip, a refusal, or a known failure that passes"

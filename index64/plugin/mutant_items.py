@@ -29,8 +29,10 @@ class MutantItem(OurItem):
     def runtest(self) -> None:
         ours = shared(self.config)
         try:
-            result = self.finished and decode(MutantResult, self.finished, "mutant")
-            result = result or ours.trials(self.origin.operator).run(self.mutant, self.origins)
+            if self.finished:
+                result = decode(MutantResult, self.finished, "mutant")
+            else:
+                result = ours.trials(self.origin.operator).run(self.mutant, self.origins)
         except Index64Error as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         ours.send(self, MUTANT_PROPERTY, result)

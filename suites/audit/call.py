@@ -65,7 +65,7 @@ class Call:
         for name, spec in self.tensors.items():
             if isinstance(spec, Input) and callable(spec.values):
                 period = spec.values(torch.arange(min(spec.period or spec.span, spec.span)))
-                storage = period.to(device, spec.dtype).repeat(-(-spec.span // (len(period) or 1)))
+                storage = period.to(device, spec.dtype).repeat(-(-spec.span // len(period)))
                 strides = spec.strides or _packed(spec.shape)
                 made[name] = storage.as_strided(spec.shape, strides)
             elif name not in self.returned:

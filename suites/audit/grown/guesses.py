@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from index64.suites.audit.data import HASH, PERIOD
+from index64.suites.audit.data import HASH, MIXED, PERIOD
 from index64.suites.audit.grown.form import Form, Operand, Values
 
 _MOST_SPELT_OUT, _MOST_IN_A_UNIT, _MOST_TENSORS = 256, 2048, 6
@@ -49,7 +49,7 @@ def _spread(tensor: torch.Tensor) -> Values:
     if not tensor.is_floating_point():
         return Values(f"{int(low)} + {HASH} % {int(high - low) + 1}", PERIOD)
     step = (high - low) / 101
-    return Values(f"{low:.4g} + ({HASH} % 50 * 2 + i % 2 + 1) * {step:.4g}", PERIOD)
+    return Values(f"{low:.4g} + ({MIXED}) * {step:.4g}", PERIOD)
 
 
 def _operand(tensor: torch.Tensor, axis: int | None, is_repeated: bool) -> Operand:
