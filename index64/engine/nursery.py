@@ -1,6 +1,7 @@
 """A process that has imported torch and done nothing else. Workers are forked from it."""
 
 import contextlib
+import gc
 import os
 import pickle
 import select
@@ -24,11 +25,19 @@ def _pair() -> tuple[socket.socket, socket.socket]:
     return socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
 
 
+def _import_for_good(name: str) -> None:
+    """The collector would go through torch's objects again and again, and copy them in a fork."""
+    gc.disable()
+    import_module(name)
+    gc.freeze()
+    gc.enable()
+
+
 def open_by_forking() -> None:
     """Spares a command a second import of torch. Only a process that has not used it may fork."""
     global _socket
     if _socket is None and "torch" not in sys.modules:
-        import_module("index64.engine.runner")
+        _import_for_good("index64.engine.runner")
         ours, theirs = _pair()
         if not os.fork():
             ours.close()
@@ -59,7 +68,7 @@ def _open_by_starting() -> socket.socket:
 
 def serve(descriptor: int) -> NoReturn:
     """Until the parent has gone."""
-    import_module("index64.engine.runner")
+    _import_for_good("index64.engine.runner")
     parent = socket.socket(fileno=descriptor)
     endings: dict[int, int] = {}
 

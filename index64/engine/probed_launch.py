@@ -129,7 +129,7 @@ def _traced(
     look: Look | None = None,
     given: TensorsByName | None = None,
 ) -> Trace:
-    plan, demands, again = Plan(), 0, True
+    plan, demands, again = Plan(is_hopeless=not case.size.probe), 0, True
     while again:
         styles = dict(plan.styles)
         may_demand = demands < _MOST_DEMANDS and case.size.probe and not manner.steady

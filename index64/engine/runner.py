@@ -12,7 +12,7 @@ from index64.engine.follow_up import Diagnosed, FollowUp
 from index64.engine.isolation import OutOfTime, Worker
 from index64.engine.other_sizes import largest_that_fits, past_a_whole_block
 from index64.engine.prebuilding import prepare
-from index64.engine.probed_launch import probe
+from index64.engine.probers import Helpers, probe_in, spare_helpers
 from index64.engine.rehearsal import objection
 from index64.engine.scheduler import Attempt, Scheduler, first_mode
 from index64.engine.selection import HOST_VERIFY_LIMIT
@@ -82,8 +82,25 @@ class Runner:
         self._status = on_status
         self._allowance = Allowance()
         self._rehearsals: dict[Origin, tuple[Case, Attempt, Verdict | None]] = {}
+        self._helpers = Helpers(0, settings.timeout)
+        self._after_rehearsal: defaultdict[Origin, list[Case]] = defaultdict(list)
+
+    def expect(self, cases: Sequence[Case]) -> None:
+        """The cases that will be run, in order, by a process that has the machine to itself."""
+        self._helpers = Helpers(spare_helpers(self._settings.memory), self._settings.timeout)
+        at_once: list[Case] = []
+        for case in cases:
+            target = target_for(case.operator, self._first.torch)
+            is_probed = case.probed and "probe" in case.operator.modes
+            if is_probed and target.traceable and not target.excluded:
+                if not case.origin.source.rehearsed:
+                    at_once.append(case)
+                elif case.size.tier != "small":
+                    self._after_rehearsal[case.origin].append(case)
+        self._helpers.begin(at_once)
 
     def close(self) -> None:
+        self._helpers.close()
         for worker in self._workers.values():
             worker.close()
 
@@ -92,7 +109,7 @@ class Runner:
 
     def run_as(self, case: Case) -> tuple[CaseResult, Case]:
         """With the case at the size that its result is of."""
-        started, origin = self._clock(), case.origin
+        started, origin, self._helpers.seconds = self._clock(), case.origin, 0.0
         self._own_deadline = (
             started + (self._settings.budget_each or math.inf) - self._spent[origin]
         )
@@ -105,7 +122,8 @@ class Runner:
         if attempt.verdict.cause == "timeout" and hasattr(origin.source, "may_be_slow"):
             reason = f"it may hang, or only be slow: {attempt.verdict.reason}"
             attempt = replace(attempt, verdict=Verdict("skipped", "not_probed", reason))
-        seconds = self._clock() - started
+        self._helpers.drop(case)
+        seconds = self._clock() - started + self._helpers.seconds
         case, told = attempt.case or case, Diagnosed(attempt.verdict)
         if attempt.verdict.outcome == "failed":
             self._status("diagnosing")
@@ -192,18 +210,9 @@ class Runner:
 
     def sample(self, case: Case, values: bool = True) -> Verdict:
         """A probe on the host, whatever the run's devices are."""
-        host = _HOST if self._first.is_gpu else self._first
-        ready = self._prepare(case, host, traced=True)
-        if ready.outcome != "passed":
-            return ready
-        timeout = self._settings.timeout or 120.0
-        verdict = self._workers[host].call(probe, case, values, timeout=timeout)
-        if verdict.cause in ("crash", "timeout"):
-            # Blocks' faults are caught in the worker. This was the launcher, which may have been
-            # misled by a count that the sampled blocks left incomplete.
-            reason = f"not probed: under sampling, {verdict.reason}"
-            return Verdict("skipped", "not_probed", reason, doubt=Doubt())
-        return verdict
+        worker = self._workers[_HOST if self._first.is_gpu else self._first]
+        early = self._helpers.take(case, values)
+        return early or probe_in(worker, case, values, self._settings.timeout)
 
     def _rehearsed(self, case: Case) -> Attempt | None:
         """The case's outcome, if the rehearsal of its operator settles that."""
@@ -216,6 +225,8 @@ class Runner:
             small = replace(next(all_cases(origin)), probed=traced)
             attempt = self.attempt(small)
             self._rehearsals[origin] = small, attempt, objection(small, attempt.verdict, traced)
+            if not self._rehearsals[origin][2]:
+                self._helpers.begin(self._after_rehearsal.pop(origin, ()))
         small, attempt, problem = self._rehearsals[origin]
         if problem:
             return replace(attempt, verdict=problem)
@@ -224,12 +235,12 @@ class Runner:
     def _mode(self, case: Case) -> Mode:
         return first_mode("probe" if case.probed else self._settings.mode)
 
-    def _prepare(self, case: Case, device: Device, traced: bool) -> Verdict:
-        return self._workers[device].call(prepare, case, device.torch, traced)
+    def _prepare(self, case: Case, device: Device) -> Verdict:
+        return self._workers[device].call(prepare, case, device.torch, False)
 
     def _launch_whole(self, case: Case, asked: str, doubt: Doubt | None = None) -> Attempt:
         lead = self._scheduler.next_lead()
-        ready = self._prepare(case, lead, traced=False)
+        ready = self._prepare(case, lead)
         if ready.outcome != "passed":
             return Attempt(ready, first_mode(asked), [lead])
         if case.goldens:
@@ -237,7 +248,7 @@ class Runner:
         return self._launch_against_itself(case, lead, asked, doubt)
 
     def _learn(self, case: Case, lead: Device) -> Learnt:
-        self._prepare(case, lead, traced=False)
+        self._prepare(case, lead)
         timeout = self._scheduler.timeout(case)
         learnt = self._workers[lead].call(learn, case, lead.torch, timeout=timeout)
         return (

@@ -14,6 +14,9 @@ GRANULE = 2 * 2**20
 # A period is an odd prime times the granule: a read off by a power of two sees other values.
 _PRIMES = (5, 7, 11, 13, 17, 19)
 _CHUNK = 2**20
+_MOST_KEPT, _MOST_KEPT_BYTES = 4, 2**23
+# Periods by their function, which the input holds so that its id stays its own.
+_periods: dict[object, tuple[Input, torch.Tensor]] = {}
 
 _BITS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 # NaNs that no arithmetic makes in any float type, and near the top of every integer type.
@@ -85,6 +88,19 @@ def one_period(spec: Input, seed: int) -> torch.Tensor:
         if values and len(values) == 1:
             return torch.full((GRANULE // 256,), values[0]).to(spec.dtype)
         return _Draws(spec.dtype, values, seed).first(length)  # type: ignore[arg-type]
+    if spec.span < (spec.period or math.inf) or spec.nbytes < GRANULE:
+        return _computed(spec)
+    key = id(spec.values), spec.dtype, spec.period
+    period = (_periods.pop(key, None) or (spec, _computed(spec)))[1]
+    if period.nbytes <= _MOST_KEPT_BYTES:
+        _periods[key] = spec, period
+    if len(_periods) > _MOST_KEPT:
+        del _periods[next(iter(_periods))]
+    return period
+
+
+def _computed(spec: Input) -> torch.Tensor:
+    assert callable(spec.values)
     period = torch.empty(max(1, min(spec.span, spec.period or spec.span)), dtype=spec.dtype)
     for start in range(0, min(len(period), spec.span), _CHUNK):
         chunk = period[start : start + _CHUNK]

@@ -91,13 +91,15 @@ def _check_wanted_operators(config: pytest.Config) -> None:
         raise pytest.UsageError(f"no operator is called {missing[0]!r}; there are: {there_are}")
 
 
-def _build_ahead(config: pytest.Config, cases: list[Case]) -> None:
-    # xdist workers build side by side as it is.
+def _work_ahead(config: pytest.Config, cases: list[Case]) -> None:
+    # xdist workers are side by side as it is.
     if cases and not hasattr(config, "workerinput"):
         prebuilder = Prebuilder(cases, first_device(config, cases[0].operator), spare_builders())
         config.add_cleanup(prebuilder.close)
         if config.option.index64_bench:
             prebuilder.wait()  # a compiler would disturb the timings
+        else:
+            shared(config).expect(cases)
 
 
 def keep_our_part(config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -141,7 +143,7 @@ def plan(config: pytest.Config, items: Sequence[pytest.Item]) -> None:
         case_ids = [item.name for item in items if isinstance(item, CaseItem)]
         shared(config).plan(case_ids, origins, empty_part=config.stash[_IS_EMPTY])
         units = (_unit_of(item) for item in items if not getattr(item, "finished", None))
-        _build_ahead(config, [e.case for e in units if isinstance(e, CaseItem | CaseBenchmarks)])
+        _work_ahead(config, [e.case for e in units if isinstance(e, CaseItem | CaseBenchmarks)])
 
 
 def announce(item: pytest.Item) -> None:

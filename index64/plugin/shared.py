@@ -11,6 +11,7 @@ from index64.backends.target import Target
 from index64.engine.runner import Runner
 from index64.fixtures.devices import Device
 from index64.fixtures.session import devices_of, run_id_of, settings_of
+from index64.model.cases import Case
 from index64.model.errors import ToolchainError
 from index64.model.operators import Operator
 from index64.model.origin import Origin
@@ -58,6 +59,11 @@ class Shared:
             config.add_cleanup(runner.close)
             self._runners[devices[0]] = runner
         return self._runners[devices[0]]
+
+    def expect(self, cases: Sequence[Case]) -> None:
+        runners = [self.runner(case.operator) for case in cases]
+        for runner in dict.fromkeys(runners):
+            runner.expect([case for case, its in zip(cases, runners, strict=True) if its is runner])
 
     def trials(self, operator: Operator) -> Trials:
         runner = self.runner(operator)

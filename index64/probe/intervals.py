@@ -12,27 +12,34 @@ NONE: Intervals = np.empty((0, 2), dtype=np.int64)
 
 
 def _of_kind(rows: Rows, accesses: Sequence[Access]) -> NDArray[np.bool_]:
+    if len(accesses) == 1:
+        return np.equal(rows[:, ACCESS], int(accesses[0]))
     return (1 << rows[:, ACCESS]) & sum(1 << access for access in accesses) != 0  # type: ignore[no-any-return]
 
 
 def regions(rows: Rows, *accesses: Access) -> list[int]:
-    found: list[int] = np.bincount(rows[_of_kind(rows, accesses), REGION]).nonzero()[0].tolist()
+    found: list[int] = np.bincount(rows[:, REGION], _of_kind(rows, accesses)).nonzero()[0].tolist()
     return found
 
 
 def of(rows: Rows, region: int, *accesses: Access) -> Intervals:
     """As recorded: they may overlap, where the rows come from several blocks."""
-    chosen = rows[_of_kind(rows, accesses) & (rows[:, REGION] == region), START:]
-    return chosen[np.argsort(chosen[:, 0], kind="stable")]
+    chosen = rows[:, START:].compress(_of_kind(rows, accesses) & (rows[:, REGION] == region), 0)
+    return _in_order(chosen)
+
+
+def _in_order(intervals: Intervals) -> Intervals:
+    return intervals.take(intervals[:, 0].argsort(kind="stable"), 0)
 
 
 def merged(intervals: Intervals) -> Intervals:
     if len(intervals) < 2:
         return intervals
-    intervals = intervals[np.argsort(intervals[:, 0], kind="stable")]
-    reach = np.maximum.accumulate(intervals[:, 1])
-    gap = intervals[1:, 0] > reach[:-1]
-    return np.stack([intervals[np.r_[True, gap], 0], reach[np.r_[gap, True]]], axis=1)
+    starts, stops = _in_order(intervals).T
+    reach = np.maximum.accumulate(stops)
+    edges = np.ones(len(starts) + 1, dtype=bool)
+    np.greater(starts[1:], reach[:-1], out=edges[1:-1])
+    return np.column_stack([starts[edges[:-1]], reach[edges[1:]]])
 
 
 def holds(disjoint: Intervals, byte: int) -> bool:

@@ -20,6 +20,8 @@ _MOST_WANTED_BYTES = 2**18
 class Plan:
     """What earlier runs of one launcher have taught, by the number of each launch."""
 
+    # No blocks will be run for what later launches read, so long loops over it add nothing.
+    is_hopeless: bool = False
     styles: dict[int, Style] = field(default_factory=dict)
     # By launch and region: bytes that a later launch reads, whose blocks are to be run.
     wanted: dict[tuple[int, int], Intervals] = field(default_factory=dict)

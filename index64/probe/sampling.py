@@ -83,7 +83,10 @@ class Sampler:
         self._launch = launch = LaunchTrace(tuple(grid), whole=False)
         self.trace.launches.append(launch)
         self._number, self._threads = len(self.trace.launches), threads
-        self._style = self._plan.styles.get(self._number, "blocks" if self._thorough else "auto")
+        usual: Style = "blocks" if self._thorough else "auto"
+        if self._plan.is_hopeless and self.knowledge.known and not self._thorough:
+            usual = "hasty"
+        self._style = self._plan.styles.get(self._number, usual)
         self._shape = (*grid, threads if self._style == "threads" else 1)
         self._points: dict[Point, Harvest] = {}
         self._unsure: set[Point] = set()

@@ -21,12 +21,16 @@ def _file(request: BuildRequest) -> Path:
     return library_path("kernels", call, request.wrapper).with_name("wanted.txt")
 
 
+def _stored(file: Path) -> frozenset[int]:
+    with suppress(OSError, ValueError):
+        return frozenset(map(int, file.read_text().split()))
+    return frozenset()
+
+
 def wanted_kernels(request: BuildRequest) -> frozenset[int]:
     if (file := _file(request)) not in _wanted:
         use(file.parent)
-        _wanted[file] = frozenset()
-        with suppress(OSError, ValueError):
-            _wanted[file] = frozenset(map(int, file.read_text().split()))
+        _wanted[file] = _stored(file)
     return _wanted[file]
 
 
@@ -41,7 +45,7 @@ def rebuilding(request: BuildRequest) -> Iterator[None]:
             take.restype = ctypes.c_uint64
             if met := frozenset(iter(take, 0)):
                 file = _file(request)
-                _wanted[file] |= met
+                _wanted[file] |= met | _stored(file)  # another worker may have built more
                 file.parent.mkdir(exist_ok=True)
                 write_atomically(file, " ".join(map(str, sorted(_wanted[file]))))
                 raise Again

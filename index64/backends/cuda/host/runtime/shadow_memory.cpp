@@ -1,9 +1,8 @@
 // An instrumented library's accesses, and the shadows of what it keeps in memory.
 #include <algorithm>
 #include <cstring>
-#include <unordered_map>
 
-#include "shadow.h"
+#include "shadow_table.h"
 
 // As backends/cuda/ir/instrument.py lays it out: callee, returner, result, and then the arguments.
 extern "C" {
@@ -15,15 +14,8 @@ bool index64::host::index64_marks[kMarks + 1];
 namespace index64::host::probe {
 namespace {
 
-// Code that is not instrumented may overwrite the memory, so an entry holds only for its value.
-struct Entry {
-  uint64_t value;
-  Shadow shadow;
-  size_t bytes;
-};
-
-std::unordered_map<uintptr_t, Entry> entries;
-bool& mark(uintptr_t address) { return index64_marks[address / 8 % kMarks]; }
+ShadowTable entries;
+bool mark(uintptr_t address) { return ShadowTable::mark(address); }
 
 uint64_t read(uintptr_t address, size_t bytes) {
   uint64_t value = 0;
@@ -32,37 +24,17 @@ uint64_t read(uintptr_t address, size_t bytes) {
 }
 
 const Entry* entry_at(uintptr_t address) {
-  if (!mark(address)) return nullptr;
-  const auto found = entries.find(address);
-  if (found == entries.end()) return nullptr;
-  return read(address, found->second.bytes) == found->second.value ? &found->second : nullptr;
-}
-
-void erase(uintptr_t start, size_t bytes) {
-  if (entries.empty()) return;
-  const Busy guard;
-  if (bytes / 2 > entries.size()) {
-    for (auto at = entries.begin(); at != entries.end();)
-      at = at->first - start < bytes ? entries.erase(at) : std::next(at);
-    return;
-  }
-  for (uintptr_t at = start; at < start + bytes; at += 2)
-    if (mark(at)) entries.erase(at);
-}
-
-void put(uintptr_t address, Entry entry) {
-  const Busy guard;
-  entries[address] = entry;
-  mark(address) = true;
+  const Entry* found = entries.find(address);
+  return found && read(address, found->bytes) == found->value ? found : nullptr;
 }
 
 void copy_shadows(void* to, const void* from, size_t bytes) {
   const auto target = reinterpret_cast<uintptr_t>(to), source = reinterpret_cast<uintptr_t>(from);
   if (entries.empty() || to == from) return;
-  erase(target, bytes);
+  entries.erase(target, bytes);
   for (size_t at = 0; at < std::min<size_t>(bytes, 1 << 16); at += 2)
     if (const Entry* entry = entry_at(source + at); entry && entry->bytes <= bytes - at)
-      put(target + at, *entry);
+      entries.put(target + at, *entry);
 }
 
 // Judges an access by its pointer's shadow, and then records it. Returns its region or -1.
@@ -122,13 +94,13 @@ Shadow shadow_at(const void* pointer, size_t bytes) {
 
 void set_shadow(const void* pointer, size_t bytes, uint64_t value, Shadow shadow) {
   const auto address = reinterpret_cast<uintptr_t>(pointer);
-  erase(address, bytes);
+  entries.erase(address, bytes);
   if (bytes == 8 && shadow & kPack) {
     for (const uint64_t half : {0, 1})
       if (const Shadow part = unpack(shadow, half))
-        put(address + 4 * half, {static_cast<uint32_t>(value >> 32 * half), part, 4});
+        entries.put(address + 4 * half, {static_cast<uint32_t>(value >> 32 * half), part, 4});
   } else if (shadow && bytes <= 8) {
-    put(address, {value, shadow, bytes});
+    entries.put(address, {value, shadow, bytes});
   }
 }
 
@@ -143,7 +115,6 @@ void forget_passed() {
 
 void forget_shadows() {
   entries.clear();
-  memset(index64_marks, 0, kMarks);
   index64_marks[kMarks] = true;  // it stands for the first, where two are read at once
   memset(index64_passed, 0, sizeof index64_passed);
 }
@@ -223,7 +194,7 @@ INDEX64_EXPORT Shadow index64_copy(Site* site, void* to, Shadow of_to, const voi
     for (size_t at = 0; at < bytes; at += 4) {
       const uintptr_t part = reinterpret_cast<uintptr_t>(to) + at;
       const size_t width = std::min<size_t>(4, bytes - at);
-      put(part, {read(part, width), kUnknown, width});
+      entries.put(part, {read(part, width), kUnknown, width});
     }
   }
   return 0;
@@ -234,7 +205,7 @@ INDEX64_EXPORT Shadow index64_fill(Site* site, void* to, Shadow shadow, uint64_t
   if (active && bytes) {
     if (error_of(of_bytes)) reach(of_bytes, kBytes, site);
     touch(site, to, shadow, bytes, kWrite);
-    erase(reinterpret_cast<uintptr_t>(to), bytes);
+    entries.erase(reinterpret_cast<uintptr_t>(to), bytes);
   }
   memset(to, static_cast<int>(byte), bytes);
   return 0;
@@ -246,7 +217,8 @@ INDEX64_EXPORT Shadow index64_allocating(Site* site, uint64_t) {
 }
 
 INDEX64_EXPORT Shadow index64_inherit(Site*, void* to, const void* from, size_t bytes) {
-  if (active) from ? copy_shadows(to, from, bytes) : erase(reinterpret_cast<uintptr_t>(to), bytes);
+  if (active)
+    from ? copy_shadows(to, from, bytes) : entries.erase(reinterpret_cast<uintptr_t>(to), bytes);
   return 0;
 }
 

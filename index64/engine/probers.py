@@ -1,0 +1,98 @@
+"""Probes in a worker of the run's own, and ahead of their turn on the cores that it leaves idle."""
+
+import os
+import threading
+import time
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+
+import psutil
+import torch
+
+from index64.engine.isolation import OutOfTime, Worker
+from index64.engine.other_sizes import past_a_whole_block
+from index64.engine.prebuilding import prepare
+from index64.engine.probed_launch import probe
+from index64.model.cases import Case
+from index64.model.verdict import Doubt, Verdict
+
+_MOST_HELPERS = 3
+# A worker, with a compiler or with the pages of a large probe.
+_BYTES_PER_WORKER = 3 * 2**29
+# For a helper that is already at the case. After that, it is probed as if there were none.
+_PATIENCE_SECONDS = 2.0
+
+
+def probe_in(worker: Worker, case: Case, values: bool, timeout: float | None) -> Verdict:
+    ready = worker.call(prepare, case, torch.device("cpu"), True)
+    if ready.outcome != "passed":
+        return ready
+    verdict = worker.call(probe, case, values, timeout=timeout or 120.0)
+    if verdict.cause in ("crash", "timeout"):
+        # Blocks' faults are caught in the worker. This was the launcher, which may have been
+        # misled by a count that the sampled blocks left incomplete.
+        reason = f"not probed: under sampling, {verdict.reason}"
+        return Verdict("skipped", "not_probed", reason, doubt=Doubt())
+    return verdict
+
+
+def spare_helpers(memory: int | None) -> int:
+    room = min(psutil.virtual_memory().available, memory or 2**62) // _BYTES_PER_WORKER
+    return max(0, min(_MOST_HELPERS, len(os.sched_getaffinity(0)) - 1, room - 1))
+
+
+class Helpers:
+    """They start from the last case, so that they meet the run only once."""
+
+    def __init__(self, count: int, timeout: float | None) -> None:
+        self._timeout, self._is_closed = timeout, False
+        self._threads = ThreadPoolExecutor(count) if count else None
+        self._workers: dict[int, Worker] = {}
+        self._begun: dict[Case, Future[None]] = {}
+        self._found: dict[tuple[Case, bool], tuple[Verdict, float]] = {}
+        # What they spent on the verdicts that have been taken.
+        self.seconds = 0.0
+
+    def begin(self, cases: Iterable[Case]) -> None:
+        if self._threads:
+            self._begun |= {e: self._threads.submit(self._help, e) for e in reversed([*cases])}
+
+    def take(self, case: Case, values: bool) -> Verdict | None:
+        """None if the caller must make this probe itself."""
+        if (future := self._begun.pop(case, None)) and not future.cancel():
+            wait([future], _PATIENCE_SECONDS)
+        verdict, seconds = self._found.pop((case, values), (None, 0.0))
+        self.seconds += seconds
+        return verdict
+
+    def drop(self, case: Case) -> None:
+        """Its turn is over, whether or not it was probed."""
+        if future := self._begun.pop(case, None):
+            future.cancel()
+        self._found.pop((case, True), None)
+
+    def _help(self, case: Case) -> None:
+        with suppress(OutOfTime):
+            verdict = self._probe(case, True)
+            larger = verdict.outcome == "passed" and past_a_whole_block(case, verdict.grids)
+            if larger and case.size.probe:
+                self._probe(larger, False)
+
+    def _probe(self, case: Case, values: bool) -> Verdict:
+        new = Worker(is_late=lambda is_building: self._is_closed)
+        worker = self._workers.setdefault(threading.get_ident(), new)
+        started = time.monotonic() - worker.named_seconds
+        verdict = probe_in(worker, case, values, self._timeout)
+        if verdict.outcome != "error":
+            self._found[case, values] = verdict, time.monotonic() - worker.named_seconds - started
+        return verdict
+
+    def close(self) -> None:
+        self._is_closed = True
+        for worker in [*self._workers.values()]:
+            worker.kill()
+        if self._threads:
+            self._threads.shutdown(cancel_futures=True)
+        for worker in self._workers.values():
+            worker.close()
