@@ -24,6 +24,8 @@ class Target(Protocol):
     cpu_name: str = "cpu"
     # Whether `tracer` works. Otherwise a probe is a whole launch.
     traceable: bool = False
+    # Whether `pausing` works.
+    pauses: bool = False
     # Past this offset a whole launch is too slow, and the size is probed.
     largest_whole: float = math.inf
     # Set if the code never runs on this device.
@@ -42,6 +44,10 @@ class Target(Protocol):
 
     def tracer(self, dtype: torch.dtype) -> Tracer:
         raise Unsupported("its blocks cannot be sampled")
+
+    def pausing(self, pauses: int, goes_on: Callable[[], bool]) -> AbstractContextManager[None]:
+        """Within this each launch runs its blocks in order, and so often asks whether to go on."""
+        raise Unsupported("its launches cannot be paused")
 
     def queueing(self, kernel: Any) -> AbstractContextManager[None]:
         """Within this a call does not wait for its launches, so that they can be timed."""

@@ -7,7 +7,7 @@ import signal
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
@@ -35,6 +35,27 @@ class _Process:
     channel: "Connection[Any, Any]"
     lifeline: int
     output: IO[bytes]
+    # Its first result is of a call that nobody waits for.
+    is_warming: bool = False
+
+    def send(self, function: Callable[..., object], arguments: Sequence[Any]) -> None:
+        self.channel.send(sys.path)
+        self.channel.send((function, arguments))
+
+    def kill(self) -> None:
+        if not self.child.has_ended():
+            kill_tree(self.child.pid)
+
+    def close(self) -> None:
+        self.kill()
+        self.child.wait()
+        with contextlib.suppress(OSError):
+            self.channel.close()
+        os.close(self.lifeline)
+        self.output.close()
+
+
+_warm: list[_Process] = []
 
 
 def _spawn() -> _Process:
@@ -84,7 +105,7 @@ class Worker:
     def start(self) -> _Process:
         if self._process and self._process.child.has_ended():
             self.close()
-        self._process = self._process or _spawn()
+        self._process = self._process or (_warm.pop() if _warm else _spawn())
         return self._process
 
     def call(
@@ -98,10 +119,12 @@ class Worker:
         phase: Phase = "harness"
         doing = ""
         try:
-            process.channel.send(sys.path)
-            process.channel.send((function, arguments))
+            process.send(function, arguments)
             while self._waited(process, timeout if phase == "launch" else _HARNESS_SECONDS, doing):
                 kind, value = process.channel.recv()
+                if kind == "result" and process.is_warming:
+                    process.is_warming = False
+                    continue
                 if kind == "result":
                     if isinstance(value, Verdict) and value.fatal:
                         self.close()
@@ -143,15 +166,24 @@ class Worker:
 
     def kill(self) -> None:
         """Safe from another thread, whose call then returns."""
-        if (process := self._process) and not process.child.has_ended():
-            kill_tree(process.child.pid)
+        if process := self._process:
+            process.kill()
 
     def close(self) -> None:
-        self.kill()
         process, self._process = self._process, None
         if process:
-            process.child.wait()
-            with contextlib.suppress(OSError):
-                process.channel.close()
-            os.close(process.lifeline)
-            process.output.close()
+            process.close()
+
+
+@contextlib.contextmanager
+def warming(function: Callable[..., object], *arguments: Any) -> Iterator[None]:
+    """The next worker to start within this has already begun that call."""
+    process = _spawn()
+    process.is_warming = True
+    process.send(function, arguments)
+    _warm.append(process)
+    try:
+        yield
+    finally:
+        while _warm:
+            _warm.pop().close()

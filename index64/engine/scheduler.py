@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from queue import Empty, SimpleQueue
 
+from index64.backends import target_for
 from index64.engine import whole_launch
 from index64.engine.comparison import combine
 from index64.engine.isolation import Worker
@@ -130,12 +131,12 @@ class Scheduler:
 
         unread, timeout = doubt.unread if doubt else None, self.timeout(case)
 
-        def run_one(device: Device, number: int) -> Verdict:
+        def run(device: Device, shard: layouts.Shard, status: str) -> Verdict:
             need = [(self._pools[device], needed)]
             try:
                 with reserve(need, on_wait=lambda: self._status("waiting for memory")):
-                    self._status(f"shard {number + 1} of {len(shards)}" if shards[1:] else "")
-                    arguments = (case, shards[number], device.torch, extra, unread, learnt)
+                    self._status(status)
+                    arguments = (case, shard, device.torch, extra, unread, learnt)
                     return self._workers[device].call(
                         whole_launch.run_shard, *arguments, timeout=timeout
                     )
@@ -143,6 +144,18 @@ class Scheduler:
                 # Memory can go elsewhere between the plan and the reservation.
                 return _shortage(shortage.needed, shortage.free, mode)
 
+        def run_one(device: Device, number: int) -> Verdict:
+            status = f"shard {number + 1} of {len(shards)}" if shards[1:] else ""
+            return run(device, shards[number], status)
+
+        may_slide = case.goldens and target_for(case.operator, lead.torch).pauses
+        may_slide = may_slide and len(fitting) == 1 < len(shards)
+        sliding = layouts.sliding(specs, len(shards)) if may_slide else None
+        if sliding and layouts.memory_needed(specs, sliding) <= needed:
+            # Any other end may come of the order of its writes. Shards tell what is wrong.
+            verdict = run(fitting[0], sliding, "")
+            if verdict.outcome == "passed" or verdict.cause == "timeout":
+                return Attempt(verdict, mode, fitting, len(shards))
         verdict = _joined(case, self._share_out(run_one, fitting, len(shards)))
         return Attempt(verdict, mode, sorted(fitting, key=self._devices.index), len(shards))
 

@@ -5,14 +5,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import torch
 
 from index64.backends import target_for
 from index64.engine.comparison import compare
 from index64.engine.golden_inputs import golden_inputs
-from index64.engine.outcomes import launch, match_returned, wrong_form
+from index64.engine.outcomes import Launched, launch, match_returned, wrong_form
 from index64.engine.phases import launching
+from index64.engine.sliding import SlidingWindows
 from index64.engine.whole_values import Learnt, breaches
 from index64.memory import layouts
 from index64.memory.buffers import Buffer, buffers_for
@@ -61,7 +63,10 @@ class _Run:
             allowance += sum(spec.nbytes for spec in case.specs.values() if is_returned(spec))
             capped = device.type == "cpu" and case.operator.temporaries is not None
             with growth_capped(allowance * 5 // 4 + _HEADROOM) if capped else nullcontext():
-                launched = launch(case, kernel, tensors, device)
+                if any(layout.step for layout in self.shard.values()):
+                    launched = self._slid(kernel, tensors, buffers, meter)
+                else:
+                    launched = launch(case, kernel, tensors, device)
             if launched.verdict.outcome != "passed":
                 return launched.verdict
             if unread and isinstance(watched, HostRange) and not watched.was_touched(unread[1]):
@@ -69,7 +74,7 @@ class _Run:
                 return replace(launched.verdict, outcome="failed", cause="unread", reason=reason)
             inputs = stack.enter_context(golden_inputs(case.specs if case.goldens else {}))
             returned = match_returned(case, launched.returned)
-            fault = next(self._faults(buffers, returned, inputs), Verdict())
+            fault = next(self._faults(self.shard, buffers, returned, inputs), Verdict())
             if self.learnt and (fault.outcome == "passed" or fault.cause == "unwritten"):
                 outputs = {name: each.tensor for name, each in buffers.items()} | returned
                 held = list(breaches(case, self.learnt, outputs, self.shard))
@@ -78,8 +83,32 @@ class _Run:
             meter.sample()
             return replace(fault, grids=launched.verdict.grids)
 
+    def _slid(
+        self, kernel: Any, tensors: Tensors, buffers: Mapping[str, Buffer], meter: PeakMeter
+    ) -> Launched:
+        """Leaves in the shard what is still to be compared."""
+        case, faults = self.case, list[Verdict]()
+
+        def is_right(part: Shard) -> bool:
+            faults.extend(self._faults(part, buffers, {}, inputs))
+            meter.sample()
+            return not faults
+
+        windows = SlidingWindows(self.shard, buffers, self.second, is_right)
+        pausing = target_for(case.operator, self.device).pausing(windows.pauses, windows.move)
+        with golden_inputs(case.specs) as inputs, pausing:
+            launched = launch(case, kernel, tensors, self.device)
+        if faults or not (rest := windows.rest()):
+            return Launched(Verdict("skipped", "mode", "it does not write its outputs in order"))
+        self.shard = rest
+        return launched
+
     def _faults(
-        self, buffers: Mapping[str, Buffer], returned: Mapping[str, torch.Tensor], inputs: Tensors
+        self,
+        shard: Shard,
+        buffers: Mapping[str, Buffer],
+        returned: Mapping[str, torch.Tensor],
+        inputs: Tensors,
     ) -> Iterator[Verdict]:
         case = self.case
         for name, each in buffers.items():
@@ -92,7 +121,7 @@ class _Run:
             if misshapen := wrong_form(case, name, tensor):
                 yield misshapen
             golden = partial(case.goldens[name], inputs, case.params) if case.goldens else None
-            spans = self.shard[name].compared if name in self.shard else [(0, tensor.numel())]
+            spans = shard[name].compared if name in shard else [(0, tensor.numel())]
             marker = self._poison_of(name, tensor, name in returned)
             if golden or marker is not None:
                 operator = case.operator

@@ -60,6 +60,9 @@ class HostRange(AddressRange):
         _map(address, nbytes, _READ_WRITE, _ANONYMOUS | _FIXED)
         libc.madvise(address, nbytes, mmap.MADV_HUGEPAGE)
 
+    def release(self, start: int, stop: int) -> None:
+        _map(self.address + start, stop - start, 0, _ANONYMOUS | _FIXED)
+
     def fold(self, spans: Sequence[tuple[int, int]], tile: int) -> None:
         file = os.memfd_create("index64")
         try:

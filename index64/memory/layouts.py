@@ -10,6 +10,7 @@ from index64.model.tensors import InOut, Input, Output, TensorSpec
 Span = tuple[int, int]
 
 MAX_SHARDS = 256
+STEPS_IN_A_WINDOW = 4
 _USUAL_PERIOD = 5 * GRANULE
 _MAX_MAPPINGS = 1024
 _SINK_UNIT = 4 * GRANULE
@@ -26,6 +27,8 @@ class Layout:
     tile: int = 0
     # The elements that are compared after the launch.
     compared: tuple[Span, ...] = ()
+    # If set, the first real span moves towards the last by so much at a time.
+    step: int = 0
 
     @property
     def nbytes(self) -> int:
@@ -105,6 +108,23 @@ def shard(specs: Mapping[str, TensorSpec], index: int, count: int) -> Shard:
         return [(start, stop)] if is_output(spec) and start < stop else []
 
     return {name: _sparing(spec, share(spec)) for name, spec in specs.items()}
+
+
+def sliding(specs: Mapping[str, TensorSpec], count: int) -> Shard | None:
+    """One launch in the memory of one of `count` shards, if poison shows how far it has come."""
+
+    def layout(spec: TensorSpec) -> Layout:
+        if not is_output(spec):
+            return _sparing(spec, ())
+        step = max(1, spec.nbytes // (count * STEPS_IN_A_WINDOW * GRANULE)) * GRANULE
+        window, tail = STEPS_IN_A_WINDOW * step, (spec.nbytes - 1) // GRANULE * GRANULE
+        if is_returned(spec) or tail <= window:
+            return _whole(spec, [(0, spec.numel)])
+        return Layout(((0, window), (tail, spec.nbytes)), step=step)
+
+    found = {name: layout(spec) for name, spec in specs.items()}
+    moving = [specs[name] for name, each in found.items() if each.step]
+    return found if moving and all(isinstance(spec, Output) for spec in moving) else None
 
 
 def probe(specs: Mapping[str, TensorSpec]) -> Shard:

@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Sequence
+from contextlib import ExitStack
 from itertools import groupby
 from typing import Any
 
@@ -9,6 +10,7 @@ import pytest
 
 from index64.describe.modules import ModuleSource
 from index64.describe.project_file import entries_to_check
+from index64.engine.isolation import warming
 from index64.engine.outcomes import our_trouble
 from index64.engine.prebuilding import Prebuilder, spare_builders
 from index64.engine.selection import split_evenly
@@ -59,7 +61,14 @@ class SourceCollection:
 
     def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport:
         report = pytest.CollectReport(collector.nodeid, "passed", None, [])
-        for source in pickle.loads(bytes.fromhex(collector.config.option.index64_source)):
+        config = collector.config
+        sources = pickle.loads(bytes.fromhex(config.option.index64_source))
+        if sources and sources[0].rehearsed and not hasattr(config, "workerinput"):
+            # A user's module may take seconds to import, here and again in the worker.
+            stack = ExitStack()
+            config.add_cleanup(stack.close)
+            stack.enter_context(warming(origins_in, sources[0]))
+        for source in sources:
             add_items(collector, source, report)
         return report
 

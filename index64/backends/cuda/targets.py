@@ -15,6 +15,7 @@ from index64.backends.cuda.build import resources, toolchain
 from index64.backends.cuda.build.library import is_built
 from index64.backends.cuda.build.on_demand import rebuilding, wanted_kernels
 from index64.backends.cuda.build.request import Backend, BuildRequest
+from index64.backends.cuda.host.pausing import pausing
 from index64.backends.cuda.host.tracer import HostTracer
 from index64.backends.cuda.program import CalledKernel
 from index64.backends.cuda.source.files import cpp_type
@@ -96,7 +97,7 @@ class CudaOnGpu(_Cuda):
 
 
 class CudaOnHost(_Cuda):
-    backend, traceable = "host", True
+    backend, traceable, pauses = "host", True, True
     missing_tool = staticmethod(toolchain.host_problem)
 
     def __init__(self, operator: Operator, device: torch.device) -> None:
@@ -106,6 +107,9 @@ class CudaOnHost(_Cuda):
 
     def tracer(self, dtype: torch.dtype) -> HostTracer:
         return HostTracer(self.load(dtype, "traced"), toolchain.editing_compiler() is not None)
+
+    def pausing(self, pauses: int, goes_on: Callable[[], bool]) -> AbstractContextManager[None]:
+        return pausing(pauses, goes_on)
 
     def resources(self) -> Callable[[], Sequence[KernelResources]] | None:
         request = build_request(self._operator, "cuda")

@@ -15,6 +15,7 @@ _STORED: dict[str, Any] = {"i1": np.int8, "i8": np.int8, "i16": np.int16, "i32":
 _STORED |= {"f16": np.float16, "bf16": np.uint16, "f32": np.float32, "f64": np.float64}
 _FLOAT8 = {"f8E4M3FN": torch.float8_e4m3fn, "f8E5M2": torch.float8_e5m2}
 _STORED |= dict.fromkeys(_FLOAT8, np.uint8)
+_EXACT = {"i1": np.dtype(bool), "i64": np.dtype(np.int64), "f32": np.dtype(np.float32)}
 
 
 def is_float(kind: str) -> bool:
@@ -30,11 +31,16 @@ def _float8_values(kind: str) -> Array:
     return torch.arange(256, dtype=torch.uint8).view(_FLOAT8[kind]).float().numpy()
 
 
+def _rounded_to_bfloat16(values: Array) -> Array:
+    """The bits of a float32."""
+    bits, is_nan = np.asarray(values, np.float32).view(np.uint32), values != values
+    rounded = bits + np.uint32(0x7FFF) + (bits >> 16 & 1) & np.uint32(0xFFFF0000)
+    return np.where(is_nan, np.uint32(0x7FFF0000), rounded) if np.any(is_nan) else rounded
+
+
 def encode(kind: str, values: Array) -> Array:
     if kind == "bf16":
-        bits = np.asarray(values, np.float32).view(np.uint32)
-        rounded = (bits + np.uint32(0x7FFF) + (bits >> 16 & 1)) >> 16
-        return np.where(values != values, 0x7FFF, rounded).astype(np.uint16)
+        return (_rounded_to_bfloat16(values) >> 16).astype(np.uint16)
     if kind in _FLOAT8:
         most = torch.finfo(_FLOAT8[kind]).max
         saturated = torch.tensor(np.asarray(values, np.float32)).clamp(-most, most)
@@ -55,8 +61,10 @@ def decode(kind: str, stored: Array) -> Array:
 
 def fitted(kind: str, values: Array) -> Array:
     """Wrapped or rounded, as the type holds them."""
-    if kind == "i1" and values.dtype == bool:
+    if _EXACT.get(kind) is values.dtype:
         return values
+    if kind == "bf16":
+        return _rounded_to_bfloat16(values).view(np.float32)
     return decode(kind, encode(kind, values))
 
 

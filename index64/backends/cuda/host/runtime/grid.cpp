@@ -28,6 +28,10 @@ using Clock = std::chrono::steady_clock;
 Clock::time_point deadline = Clock::time_point::max();
 std::atomic<bool> was_late;
 
+// Each launch is run in so many parts. If `goes_on` says no between two, no more blocks are run.
+uint64_t parts = 1;
+bool (*goes_on)();
+
 bool is_late() {
   if (deadline != Clock::time_point::max() && Clock::now() > deadline) was_late = true;
   return was_late;
@@ -65,22 +69,29 @@ unsigned usable_cores() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-void run_all_blocks(const Grid& grid) {
-  const dim3 size = grid.config.grid;
-  const uint64_t blocks = uint64_t{size.x} * size.y * size.z;
-  const uint64_t cores = std::min<uint64_t>(usable_cores(), blocks);
-  const uint64_t batch = std::clamp<uint64_t>(blocks / (cores * 64), 1, 1024);
-  std::atomic<uint64_t> next{0};
+void run_blocks(const Grid& grid, uint64_t start, uint64_t stop) {
+  const uint64_t cores = std::min<uint64_t>(usable_cores(), stop - start);
+  const uint64_t batch = std::clamp<uint64_t>((stop - start) / (cores * 64), 1, 1024);
+  std::atomic<uint64_t> next{start};
   const auto work = [&] {
     enter_grid(grid);
-    for (uint64_t first; (first = next.fetch_add(batch)) < blocks && !meets_unbuilt && !was_late;)
-      for (uint64_t block = first; block < std::min(first + batch, blocks) && !is_late(); ++block)
+    for (uint64_t first; (first = next.fetch_add(batch)) < stop && !meets_unbuilt && !was_late;)
+      for (uint64_t block = first; block < std::min(first + batch, stop) && !is_late(); ++block)
         run_block(grid, block);
   };
   std::vector<std::thread> others;
   for (uint64_t core = 1; core < cores; ++core) others.emplace_back(work);
   work();
   for (std::thread& other : others) other.join();
+}
+
+void run_all_blocks(const Grid& grid) {
+  const dim3 size = grid.config.grid;
+  const uint64_t blocks = uint64_t{size.x} * size.y * size.z, part = (blocks - 1) / parts + 1;
+  for (uint64_t start = 0; start < blocks && !was_late; start += part) {
+    run_blocks(grid, start, std::min(start + part, blocks));
+    if (goes_on && !goes_on()) was_late = true;
+  }
 }
 
 }  // namespace
@@ -141,6 +152,12 @@ void note_unbuilt(uint64_t kernel) {
 INDEX64_EXPORT uint64_t index64_take_unbuilt() {
   meets_unbuilt = false;
   return unbuilt.empty() ? 0 : unbuilt.extract(unbuilt.begin()).value();
+}
+
+INDEX64_EXPORT void index64_pause_launches(uint64_t count, bool (*between)()) {
+  parts = count;
+  goes_on = between;
+  was_late = false;
 }
 
 INDEX64_EXPORT void index64_begin_haste(double seconds) {
