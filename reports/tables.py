@@ -153,7 +153,7 @@ def benchmarks(report: Report) -> Table:
                     f"{group.device}*" if group.on_host else group.device,
                     variant_name(result) + (" (unstable)" if result.unstable else ""),
                     format_seconds(result.seconds),
-                    f"{gigabytes_per_second(result):,.2f}",
+                    f"{gigabytes_per_second(result):,.2f}" if result.bytes_moved else "-",
                     "-" if share is None else f"{share:.0%}",
                     ", ".join(f"{ratio.name} {ratio.value:.2f}" for ratio in ours),
                 ]

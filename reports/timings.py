@@ -49,7 +49,7 @@ class Timings:
 
     @property
     def title(self) -> str:
-        return f"{self.op} {self.case} {self.dtype}"
+        return f"{self.op} {self.case} {self.dtype}".strip()
 
     @property
     def on_host(self) -> bool:

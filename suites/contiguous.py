@@ -9,6 +9,7 @@ from index64 import Input, Operator, Output, Size, axis_sizes, matrix_sizes, spa
 from index64.suites.reference import (
     FLOATS_AND_BYTES,
     benchmark,
+    brief,
     index_bits,
     reference_kernel,
     second_axis,
@@ -106,6 +107,7 @@ operator = Operator(
     dtypes=FLOATS_AND_BYTES,
     baseline=lambda t, p: t.out.copy_(t.x),
     benchmarks=[
+        brief(view((2**10, 4096), (4224, 1))),
         benchmark("rows", view((2**16, 4096), (4224, 1))),
         benchmark("rows_past_int32", view((2**19 + 1, 4096), (4224, 1))),
     ],

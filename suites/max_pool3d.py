@@ -10,6 +10,7 @@ from index64.suites.goldens import pool
 from index64.suites.reference import (
     FLOATS_AND_BYTES,
     benchmark,
+    brief,
     index_bits,
     reference_kernel,
     second_axis,
@@ -123,6 +124,7 @@ operator = Operator(
         t.x, *p.window, p.ceil_mode, out=t.out, indices=t.indices
     ),
     benchmarks=[
+        brief(layout((1, 2, 64, 128, 256), (2, 2, 2), (2, 2, 2))),
         benchmark("halved", layout((2, 64, 64, 128, 256), (2, 2, 2), (2, 2, 2))),
         benchmark("halved_past_int32", layout((17, 64, 64, 128, 256), (2, 2, 2), (2, 2, 2))),
     ],

@@ -12,6 +12,7 @@ from index64 import Box, Input, Operator, Output, Params, Size, Tensors, Workspa
 from index64.suites.reference import (
     LENGTHS,
     benchmark,
+    brief,
     index_bits,
     reference_kernel,
 )
@@ -148,6 +149,7 @@ def one_row(only: list[str], dtype: torch.dtype) -> list[Size]:
 
 
 BENCHMARKS = [
+    brief({"rows": 2**10, "cycle": (4000, 4400, 3888)}),
     benchmark("rows", {"rows": 2**16, "cycle": (4000, 4400, 3888)}),
     benchmark("rows_past_int32", {"rows": 2**19 + 1, "cycle": (4000, 4400, 3888)}),
 ]

@@ -62,7 +62,12 @@ def benchmark(
     name: str, params: Mapping[str, Any], dtypes: Sequence[torch.dtype] | None = None
 ) -> Size:
     """With `index_bits` among its parameters, a benchmark is timed in each index width."""
-    return Size(name, {**params, "index_bits": 0}, dtypes=dtypes)
+    return Size(name, {**params, "index_bits": 0}, tier="nightly", dtypes=dtypes)
+
+
+def brief(params: Mapping[str, Any]) -> Size:
+    """The benchmark that the host times in the quick tier, of some 2^22 elements."""
+    return replace(benchmark("brief", params), tier="quick")
 
 
 def index_bits(p: Params) -> int:

@@ -10,6 +10,7 @@ from index64.suites.reference import (
     FLOATS,
     FLOATS_AND_BYTES,
     benchmark,
+    brief,
     index_bits,
     reference_kernel,
     second_axis,
@@ -50,6 +51,7 @@ SIZES = [
 WIDE_PADDING = second_axis("padding", lambda n: layout(1, 1000, n - 500, 3))
 
 BENCHMARKS = [
+    brief({"shape": (1, 1024, 4096), "sides": (3, 5)}),
     benchmark("rows", {"shape": (64, 1024, 4096), "sides": (3, 5)}),
     benchmark("rows_past_int32", {"shape": (513, 1024, 4096), "sides": (3, 5)}),
 ]

@@ -19,7 +19,13 @@ from index64 import (
     axis_sizes,
     noise,
 )
-from index64.suites.reference import FLOATS_AND_BYTES, benchmark, index_bits, reference_kernel
+from index64.suites.reference import (
+    FLOATS_AND_BYTES,
+    benchmark,
+    brief,
+    index_bits,
+    reference_kernel,
+)
 
 # The data repeats, so one period tells what is kept of any length. About a million, and no power
 # of two, so that a wrapped offset lands on other values.
@@ -181,6 +187,7 @@ def operators(name: str) -> tuple[Operator, Operator]:
         sizes=[*every_size, BEYOND_ANY_GPU],
         baseline=cub,
         benchmarks=[
+            brief(keeping("half", 2**22)),
             benchmark("half", keeping("half", 2**28)),
             benchmark("half_past_int32", keeping("half", 2**31 + 2**20)),
         ],

@@ -12,6 +12,7 @@ from index64.suites.reference import (
     FLOATS,
     FLOATS_AND_BYTES,
     benchmark,
+    brief,
     index_bits,
     reference_kernel,
     second_axis,
@@ -70,6 +71,7 @@ SIZES = [
 ]
 
 BENCHMARKS = [
+    brief(by_factor((1, 16, 32, 32, 32), [2] * 3)),
     *(
         benchmark(
             f"{'x'.join(map(str, shape))}_by_{factor}",

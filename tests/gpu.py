@@ -82,7 +82,7 @@ def steps(device: str, parts: Sequence[str]) -> Iterator[Step]:
     words = ["--device=cuda", "--tier=nightly", *AUDITED] if on_gpu else ["--device=cpu", "flip"]
     yield Step("audit", "audit", ["index64", "audit", *words])
     words = (
-        ["-k", "not plain and not resources"]
+        ["-k", "not plain and not resources and not brief"]
         if on_gpu
         else ["examples/test_embed.py", "embed_fixed", "-k", "not resources"]
     )

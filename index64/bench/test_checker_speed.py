@@ -14,36 +14,32 @@ import pytest
 import torch
 
 from index64.backends import target_for
-from index64.describe.modules import REFERENCES
+from index64.bench.commands import PADDING
 from index64.engine import phases, whole_launch
 from index64.engine.runner import Runner
 from index64.fixtures.devices import Device
 from index64.memory import layouts
 from index64.model.cases import Case, all_cases
-from index64.model.origin import Origin
 from index64.model.settings import Settings
-from index64.model.units import format_size
 
 ROUNDS = 3
-_ORIGIN = Origin(REFERENCES, "replication_pad1d")
 # uint8, just past 2^31 elements.
-CASE = next(case for case in all_cases(_ORIGIN) if case.size.tier == "quick")
+CASE = next(case for case in all_cases(PADDING) if case.size.tier == "quick")
 
 
 @pytest.fixture
-def runner(request: pytest.FixtureRequest) -> Iterator[Runner]:
+def runner() -> Iterator[Runner]:
     """With its worker started and both builds loaded."""
-    ready = Runner(getattr(request, "param", Settings(mode="full")), [Device("host")], "speed")
+    ready = Runner(Settings(mode="full"), [Device("host")], "speed")
     for probed in (False, True):
         ready.run(replace(CASE, extent=100, probed=probed))
     yield ready
     ready.close()
 
 
-def time_case(benchmark: Any, runner: Runner, case: Case, rounds: int = ROUNDS) -> int:
-    result = benchmark.pedantic(runner.run, (case,), rounds=rounds)
+def time_case(benchmark: Any, runner: Runner, case: Case) -> None:
+    result = benchmark.pedantic(runner.run, (case,), rounds=ROUNDS)
     assert result.outcome == "passed", result.reason
-    return int(result.peak_bytes)
 
 
 @pytest.mark.benchmark(group="a whole verdict")
@@ -105,19 +101,3 @@ def test_fill_poison_and_compare(benchmark: Any, monkeypatch: pytest.MonkeyPatch
 @pytest.mark.parametrize("tenths", [1, 10])
 def test_full(benchmark: Any, runner: Runner, tenths: int) -> None:
     time_case(benchmark, runner, replace(CASE, extent=CASE.size.extent * tenths // 10))
-
-
-@pytest.mark.benchmark(group="ten times the elements, sharded in 512 MiB")
-@pytest.mark.parametrize(
-    "runner", [Settings(mode="sharded", memory=2**29)], indirect=True, ids=[""]
-)
-@pytest.mark.parametrize("tenths", [1, 10])
-def test_sharded(
-    benchmark: Any, runner: Runner, tenths: int, capsys: pytest.CaptureFixture[str]
-) -> None:
-    # Larger than in full, so that the smaller size fills its window too.
-    peak = time_case(
-        benchmark, runner, replace(CASE, extent=CASE.size.extent * tenths // 6), rounds=1
-    )
-    with capsys.disabled():
-        print(f"\nsharded, {tenths} tenths: {format_size(peak)} at the peak")

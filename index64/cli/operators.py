@@ -45,11 +45,13 @@ def run(operators: tuple[str, ...], options: RunOptions) -> None:
 def bench(targets: tuple[str, ...], options: RunOptions) -> None:
     """Measure what 64-bit indexing costs.
 
-    With a Python file, the operators are those that it defines.
+    With a Python file, the operators are those that it defines. With no name, and on the host,
+    index64's own commands are timed too.
     """
     if options.workers not in (None, "0"):
         raise Index64Error("benchmarks need a serial run: leave out -n")
-    _run(targets, options, "--index64-bench", "-pbenchmark", "--benchmark-quiet")
+    own = [] if targets else ["--index64-bench-commands"]
+    _run(targets, options, "--index64-bench", "-pbenchmark", "--benchmark-quiet", *own)
 
 
 @click.command()

@@ -25,6 +25,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--index64-record", action="store_true", help="write the tests' calls to index64.toml"
     )
+    group.addoption("--index64-bench-commands", action="store_true", help=argparse.SUPPRESS)
     # How a command hands its OperatorSource to pytest, and pytest to its workers.
     group.addoption("--index64-source", help=argparse.SUPPRESS)
 

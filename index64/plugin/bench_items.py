@@ -1,15 +1,17 @@
 """With --index64-bench: pytest-benchmark tests, the variants of a case interleaved by repeat."""
 
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pytest
 import torch
 
 from index64.backends import target_for
-from index64.bench import variants
+from index64.bench import commands, variants
 from index64.bench.clock import Clock
 from index64.engine.selection import cost
 from index64.fixtures.reservation import NeverFits, reserve
@@ -120,6 +122,24 @@ class ResourcesItem(OurItem):
             raise pytest.fail.Exception(str(error), pytrace=False) from None
 
 
+class CommandsItem(OurItem):
+    origin = commands.PADDING
+
+    def __init__(
+        self, *, measure: Callable[[Path], Iterator[BenchmarkResult]], **options: Any
+    ) -> None:
+        super().__init__(**options)
+        self._measure = measure
+
+    def runtest(self) -> None:
+        with TemporaryDirectory() as folder:
+            try:
+                for each in self._measure(Path(folder)):
+                    shared(self.config).send(self, BENCHMARK_PROPERTY, each)
+            except Index64Error as error:
+                raise pytest.fail.Exception(str(error), pytrace=False) from None
+
+
 def _benchmark_cases(origin: Origin) -> Iterator[Case]:
     """An operator with no benchmarks of its own is timed at its quick sizes, or else its small."""
     operator = origin.operator
@@ -146,5 +166,11 @@ def bench_items(
             yield ResourcesItem.from_parent(parent, name=f"{origin.name}[resources]", origin=origin)
         for case in _benchmark_cases(origin):
             affordable = on_gpu or settings_of(config).tier == "nightly" or not operator.benchmarks
-            if affordable or case.max_offset < _HOST_QUICK_LIMIT:
+            if affordable or (case.max_offset < _HOST_QUICK_LIMIT and case.size.tier != "nightly"):
                 yield CaseBenchmarks.from_parent(parent, name=case.id, case=case)
+    if (
+        config.option.index64_bench_commands
+        and not first_device(config, origins[0].operator).is_gpu
+    ):
+        for each in commands.MEASURES:
+            yield CommandsItem.from_parent(parent, name=f"index64[{each.__name__}]", measure=each)

@@ -2,11 +2,13 @@
 
 import re
 import subprocess
-import tempfile
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
+from index64.backends.cuda.build.cache import build_once, library_path
 from index64.backends.cuda.build.request import BuildRequest
-from index64.backends.cuda.build.toolchain import cuda_home
+from index64.backends.cuda.build.toolchain import cuda_compiler, cuda_home
 from index64.backends.cuda.source.files import read_source, uses_torch
 from index64.model.errors import BuildError
 from index64.model.results import KernelResources
@@ -43,21 +45,24 @@ def can_measure(request: BuildRequest) -> bool:
     return cuda_home() is not None and not uses_torch([read_source(request.source)])
 
 
-def kernel_resources(op: str, request: BuildRequest, *flags: str) -> list[KernelResources]:
-    home = cuda_home()
+def _compiled(request: BuildRequest, flags: Sequence[str], folder: Path) -> Path:
+    """A file of what ptxas says, a zero byte, and the PTX."""
+    home, unit, ptx = cuda_home(), folder / "unit.cu", folder / "unit.ptx"
     assert home is not None
-    with tempfile.TemporaryDirectory() as name:
-        unit, ptx = Path(name) / "unit.cu", Path(name) / "unit.ptx"
-        unit.write_text(
-            "".join(f"auto* wanted{n} = &{f};\n" for n, f in enumerate(request.functions))
-        )
-        options = [*(f"-I{each}" for each in request.include_dirs), *flags]
-        options += [*(f"-D{each}" for each in request.defines), "-include", str(request.source)]
-        _run(
-            home / "bin/nvcc", "-std=c++17", "-O3", _ARCHITECTURE, *options, "-ptx", unit, "-o", ptx
-        )
-        usage = _run(home / "bin/ptxas", _ARCHITECTURE, "-v", ptx, "-o", Path(name) / "unit.cubin")
-        _, *pieces = _ENTRY.split(ptx.read_text())
+    unit.write_text("".join(f"auto* wanted{n} = &{f};\n" for n, f in enumerate(request.functions)))
+    options = [*(f"-I{each}" for each in request.include_dirs), *flags]
+    options += [*(f"-D{each}" for each in request.defines), "-include", str(request.source)]
+    _run(home / "bin/nvcc", "-std=c++17", "-O3", _ARCHITECTURE, *options, "-ptx", unit, "-o", ptx)
+    usage = _run(home / "bin/ptxas", _ARCHITECTURE, "-v", ptx, "-o", folder / "unit.cubin")
+    ptx.write_text(f"{usage}\0{ptx.read_text()}")
+    return ptx
+
+
+def kernel_resources(op: str, request: BuildRequest, *flags: str) -> list[KernelResources]:
+    key = request.units(), request.functions, request.defines, flags, cuda_compiler().version
+    kept = library_path("resources", key, _ARCHITECTURE).with_name("unit.ptx")
+    usage, _, ptx = build_once(kept, partial(_compiled, request, flags)).read_text().partition("\0")
+    _, *pieces = _ENTRY.split(ptx)
     bodies = dict(zip(pieces[::2], pieces[1::2], strict=True))
     found = [
         KernelResources(

@@ -1,0 +1,102 @@
+"""How long index64's own commands take, each beside a yardstick that takes turns with it."""
+
+import statistics
+import subprocess
+import sys
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from index64.describe.modules import REFERENCES
+from index64.engine.runner import Runner
+from index64.fixtures.devices import Device
+from index64.model.cases import all_cases
+from index64.model.errors import Index64Error
+from index64.model.origin import Origin
+from index64.model.results import BenchmarkResult, Variant
+from index64.model.settings import Settings
+
+Work = Callable[[], object]
+PADDING = Origin(REFERENCES, "replication_pad1d")
+_SCALE = Path(__file__).with_name("scale.cu")
+_CALL = "scale(float32[rows, cols], out(float32[rows, cols]), rows, cols, 0.5)"
+_ENTRY = '[[check]]\nname = "s{0}"\nfiles = ["scale.cu"]\ncall = "{1}"\nwhere = {{ cols = {0} }}\n'
+_FEW_ENTRIES = 2
+
+
+def _beside(
+    label: str, yardstick: Work, works: Mapping[str, Work], rounds: int
+) -> Iterator[BenchmarkResult]:
+    times: dict[Work, list[float]] = {work: [] for work in (yardstick, *works.values())}
+    for _ in range(rounds):
+        for work, seconds in times.items():
+            started = time.perf_counter()
+            work()
+            seconds.append(time.perf_counter() - started)
+    for case, work in works.items():
+        sides: dict[Variant, tuple[str, Work]] = {
+            "auto": ("", work),
+            "baseline": (label, yardstick),
+        }
+        for variant, (name, timed) in sides.items():
+            taken = statistics.median(times[timed]), tuple(times[timed])
+            yield BenchmarkResult("index64", case, "", "host", variant, name, 0, *taken)
+
+
+def _python(folder: Path, status: int, *words: str) -> None:
+    done = subprocess.run([sys.executable, *words], cwd=folder, capture_output=True, text=True)
+    if done.returncode != status:
+        raise Index64Error(f"python {words[1]} ended with {done.returncode}: {done.stderr[-300:]}")
+
+
+def _check(folder: Path, *words: str) -> Work:
+    """The file has a fault, so the time includes its diagnosis."""
+    (folder / "scale.cu").write_bytes(_SCALE.read_bytes())
+    return partial(_python, folder, 1, "-m", "index64", "check", "--device=host", *words)
+
+
+def check(folder: Path) -> Iterator[BenchmarkResult]:
+    run = _check(folder, "scale.cu", "--call", _CALL)
+
+    def edit_and_run() -> None:
+        with (folder / "scale.cu").open("a") as source:
+            source.write(f"// {uuid.uuid4()}\n")
+        run()
+
+    run()
+    works = {"check, built": run, "check, after an edit": edit_and_run}
+    return _beside("import torch", partial(_python, folder, 0, "-c", "import torch"), works, 3)
+
+
+def project_file(folder: Path) -> Iterator[BenchmarkResult]:
+    def of(entries: int) -> Work:
+        text = "".join(_ENTRY.format(64 + number, _CALL) for number in range(entries))
+        (folder / f"{entries}.toml").write_text(text)
+        return _check(folder, f"{entries}.toml")
+
+    few, many = of(_FEW_ENTRIES), of(10 * _FEW_ENTRIES)
+    few()
+    return _beside("a tenth of them", few, {f"check, {10 * _FEW_ENTRIES} entries": many}, 1)
+
+
+def shards(folder: Path) -> Iterator[BenchmarkResult]:
+    case = next(each for each in all_cases(PADDING) if each.size.tier == "quick")
+    settings = Settings(mode="sharded", memory=2**29)
+    with closing(Runner(settings, [Device("host")], folder.name)) as runner:
+
+        def run(extent: int) -> None:
+            if (result := runner.run(replace(case, extent=extent))).outcome != "passed":
+                raise Index64Error(f"{result.id}: {result.reason}")
+
+        run(100)
+        # So large that a tenth fills its window too.
+        tenth = case.size.extent // 6
+        works = {"a case in 512 MiB": partial(run, 10 * tenth)}
+        yield from _beside("a tenth of it", partial(run, tenth), works, 1)
+
+
+MEASURES = (check, project_file, shards)
