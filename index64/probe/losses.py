@@ -1,5 +1,6 @@
 """Tells arithmetic that loses bits by mistake from a hash, and from a loss that changes nothing."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -20,6 +21,8 @@ class Tracing(Protocol):
 _SPARE_ACCESSES = 20_000
 # The sites that wrap at small sizes too, which spares each later case a run.
 _on_purpose: dict[Origin, frozenset[str]] = {}
+# Those that a case has shown to be faults, which need no small sizes to show that again.
+_at_fault: defaultdict[Origin, set[str]] = defaultdict(set)
 
 
 class Examination:
@@ -29,7 +32,8 @@ class Examination:
         self.case, self._tracing = case, tracing
         self._manner = Manner(steady=steady, on_purpose=_on_purpose.get(case.origin, frozenset()))
         self.trace = tracing(case, self._manner)
-        if any(event.sink for event in self.trace.events):
+        known = _at_fault[case.origin]
+        if any(event.sink and event.site not in known for event in self.trace.events):
             self._set_hashes_aside()
         self.faults = self._decisive(lambda event: bool(event.sink))
         if self.faults and all(each.sink == Sink.BRANCH for each in self.faults):
@@ -39,6 +43,7 @@ class Examination:
             decides_more = {event.sink for event in widened.events} - {Sink.NO_SINK, Sink.BRANCH}
             if _course(widened) == _course(self.trace) and not decides_more:
                 self.faults = []
+        known.update(each.site for each in self.faults)
 
     @cached_property
     def _small_traces(self) -> list[Trace]:

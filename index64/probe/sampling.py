@@ -225,7 +225,7 @@ class Sampler:
         """Runs the first block and, if they are cheap, all the others."""
         first, blocks = self._run(ORIGIN), math.prod(self._launch.grid)
         cost = (first.accesses + self._threads) * blocks
-        feeds_next = any(
+        feeds_next = ORIGIN not in self._unsure and any(
             self.region(r).role == "scratch" for r in intervals.regions(first.rows, *WRITES)
         )
         affordable = _WHOLE_LAUNCH // 2 if feeds_next or self._thorough else _CHEAP_LAUNCH
