@@ -206,6 +206,11 @@ def trace_case(case: Case, manner: Manner, thorough: bool = False, values: bool 
     return trace
 
 
+def outgrows_its_room(case: Case) -> bool:
+    """What the launcher allocates shows with hardly a block run."""
+    return _traced(case, Manner(budget=1)).launched.cause == "up_to"
+
+
 def probe(case: Case, values: bool = True) -> Verdict:
     """Of the first way of launching that fails, or else of the first that does not pass."""
     traces: list[Trace] = []

@@ -17,6 +17,7 @@ from index64.engine.probed_launch import probe
 from index64.model.cases import Case
 from index64.model.verdict import Doubt, Verdict
 
+PROBE_SECONDS = 120.0
 _MOST_HELPERS = 3
 # A worker, with a compiler or with the pages of a large probe.
 _BYTES_PER_WORKER = 3 * 2**29
@@ -28,7 +29,7 @@ def probe_in(worker: Worker, case: Case, values: bool, timeout: float | None) ->
     ready = worker.call(prepare, case, torch.device("cpu"), True)
     if ready.outcome != "passed":
         return ready
-    verdict = worker.call(probe, case, values, timeout=timeout or 120.0)
+    verdict = worker.call(probe, case, values, timeout=timeout or PROBE_SECONDS)
     if verdict.cause in ("crash", "timeout"):
         # Blocks' faults are caught in the worker. This was the launcher, which may have been
         # misled by a count that the sampled blocks left incomplete.

@@ -12,7 +12,8 @@ from index64.engine.follow_up import Diagnosed, FollowUp
 from index64.engine.isolation import OutOfTime, Worker
 from index64.engine.other_sizes import largest_that_fits, past_a_whole_block
 from index64.engine.prebuilding import prepare
-from index64.engine.probers import Helpers, probe_in, spare_helpers
+from index64.engine.probed_launch import outgrows_its_room
+from index64.engine.probers import PROBE_SECONDS, Helpers, probe_in, spare_helpers
 from index64.engine.rehearsal import objection
 from index64.engine.scheduler import Attempt, Scheduler, first_mode
 from index64.engine.selection import HOST_VERIFY_LIMIT
@@ -77,6 +78,7 @@ class Runner:
         self._deadline, self._own_deadline = deadline, math.inf
         self._spent: defaultdict[Origin, float] = defaultdict(float)
         self._workers = {device: Worker(on_status, self._is_late) for device in [*devices, _HOST]}
+        self._prober = self._workers[_HOST if self._first.is_gpu else self._first]
         self._scheduler = Scheduler(settings, devices, self._workers, run_id, on_status)
         self._follow_up = FollowUp(self.sample, self.attempt)
         self._status = on_status
@@ -145,10 +147,7 @@ class Runner:
         attempt = self.attempt(case)
         traceable = target_for(case.operator, self._first.torch).traceable
         if attempt.verdict.cause == "up_to" and traceable:
-            fitting = largest_that_fits(
-                case, lambda each: self.sample(each, False).cause != "up_to"
-            )
-            if fitting:
+            if fitting := largest_that_fits(case, self._fits):
                 attempt = replace(self.attempt(fitting), case=fitting)
         elif attempt.verdict.outcome == "passed" and (
             larger := past_a_whole_block(case, attempt.verdict.grids)
@@ -160,6 +159,10 @@ class Runner:
                     mode = "probe" if by_probe else attempt.mode
                     return replace(attempt, verdict=verdict, mode=mode, case=larger)
         return attempt
+
+    def _fits(self, case: Case) -> bool:
+        timeout = self._settings.timeout or PROBE_SECONDS
+        return self._prober.call(outgrows_its_room, case, timeout=timeout) is not True
 
     def unfinished(self, case: Case) -> CaseResult:
         """What to record if `run` never returns."""
@@ -210,9 +213,8 @@ class Runner:
 
     def sample(self, case: Case, values: bool = True) -> Verdict:
         """A probe on the host, whatever the run's devices are."""
-        worker = self._workers[_HOST if self._first.is_gpu else self._first]
         early = self._helpers.take(case, values)
-        return early or probe_in(worker, case, values, self._settings.timeout)
+        return early or probe_in(self._prober, case, values, self._settings.timeout)
 
     def _rehearsed(self, case: Case) -> Attempt | None:
         """The case's outcome, if the rehearsal of its operator settles that."""
