@@ -59,3 +59,11 @@ def test_small_means_little_work_and_a_narrowed_grid_is_the_launchs_fault(projec
     assert small["outcome"] == "passed"
     assert pinned["location"] == "k.cu:22"
     assert "narrowed on its way to the launch" in pinned["reason"]
+
+
+def test_a_faulty_line_saved_as_latin_1_is_still_quoted(project):
+    file = project.folder / "k.cu"
+    file.write_text(SOURCE.replace("* cols * 4;", "* cols * 4;  // déjà vu"), "latin-1")
+    words = ("--call", TWO, "--where=rows=2**19", "--where=cols=4096")
+    done = project.run("index64", "check", "k.cu", "--device=host", *words)
+    assert "const unsigned bytes = blockIdx.x * cols * 4;  // d\ufffdj\ufffd vu" in done.output
