@@ -8,7 +8,7 @@ import resource
 import signal
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -22,13 +22,23 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _F_SETSIG = 10
 
 
+def _signal_each(processes: Iterable[psutil.Process], number: int) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            process.send_signal(number)
+
+
 def kill_tree(pid: int) -> None:
     """Compilers are in process groups of their own, so each is killed by name."""
     with contextlib.suppress(psutil.Error):
-        root = psutil.Process(pid)
-        for process in [*root.children(recursive=True), root]:
-            with contextlib.suppress(psutil.Error):
-                process.kill()
+        root, stopped = psutil.Process(pid), set[psutil.Process]()
+        try:
+            # One that still runs could start another after the list was made.
+            while new := set(root.children(recursive=True)) - stopped:
+                stopped |= new
+                _signal_each(new, signal.SIGSTOP)
+        finally:
+            _signal_each([*stopped, root], signal.SIGKILL)
 
 
 def _die_with_parent(lifeline: int) -> None:
@@ -63,7 +73,8 @@ def _to_its_end(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
 
 def main(channel: int, lifeline: int) -> None:
     os.set_inheritable(channel, False)
-    threading.Thread(target=_die_with_parent, args=[lifeline], daemon=True).start()
+    watcher = threading.Thread(target=_die_with_parent, args=[lifeline], daemon=True)
+    watcher.start()
     _settle_in()
 
     import torch
@@ -85,3 +96,5 @@ def main(channel: int, lifeline: int) -> None:
             except BaseException as error:  # pytest.fail and sys.exit raise no Exception
                 result = our_trouble(error)
             parent.send(("result", result))
+    # A build ends with the first process that it kills, while the compilers may still be to come.
+    watcher.join()
