@@ -160,6 +160,17 @@ def test_a_survivor_names_the_sizes_that_it_never_met(project):
     assert mutant["reason"] in done.output
 
 
+def test_bench_times_a_reference_kernel_and_its_plain_version(project):
+    done = project.run("index64", "bench", "repeat_arange", "--device=host", "-k", "brief")
+    timed = {(row["op"], row["variant"]) for row in done.report["benchmarks"] if row["seconds"] > 0}
+    assert timed >= {
+        (name, variant)
+        for name in ("repeat_arange", "repeat_arange_plain")
+        for variant in ("auto", "baseline", "copy")
+    }
+    assert done.status == 0
+
+
 def test_bench_times_what_is_right_and_fails_on_what_is_wrong(project):
     operators = "[copier('good'), copier('bad', spoil)]"
     project.write("mine.py", f"from runner_operators import copier, spoil\nALL = {operators}")

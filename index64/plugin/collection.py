@@ -59,7 +59,11 @@ class SourceCollection:
     def argument(sources: Sequence[OperatorSource]) -> str:
         return f"--index64-source={pickle.dumps(sources).hex()}"
 
-    def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport:
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> pytest.CollectReport | None:
+        if not isinstance(collector, pytest.Session):
+            return None
         report = pytest.CollectReport(collector.nodeid, "passed", None, [])
         config = collector.config
         sources = pickle.loads(bytes.fromhex(config.option.index64_source))
