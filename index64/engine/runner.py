@@ -30,7 +30,8 @@ _HOST = Device("host")
 _MOST_UNFOLDED = 2**29
 # Just past 2^33, so that the wrap of an index of pairs can be confirmed too.
 _CONFIRM_LIMIT = HOST_VERIFY_LIMIT + 2**20
-# Of a size that is declared unfit for probes, a whole launch is for the nightly tier.
+# Of a size that is declared unfit for probes, a larger whole launch is for the nightly tier.
+_UNFIT_LIMIT = 2**25
 _CHEAP = 2**22
 
 
@@ -182,7 +183,7 @@ class Runner:
         if not target.traceable:
             return self._launch_whole(case, "probe")
         verdict = self.sample(case)
-        limit = min(_CONFIRM_LIMIT if case.size.probe else _CHEAP, target.largest_whole)
+        limit = min(_CONFIRM_LIMIT if case.size.probe else _UNFIT_LIMIT, target.largest_whole)
         if verdict.doubt and case.max_offset <= limit:
             return self._confirmed(case, verdict, verdict.doubt)
         return Attempt(verdict, mode, first)

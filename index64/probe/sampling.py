@@ -32,6 +32,8 @@ from index64.probe.tracer import (
 # All in watched loads and stores.
 _CHEAP_LAUNCH = 100_000
 _WHOLE_LAUNCH = 8_000_000
+# Past this, an untraced launch settles a size that is unfit for probes at less cost.
+_HOPELESS_LAUNCH = 250_000
 _LONG_BLOCK = 50_000
 _BUDGET = 24_000_000
 # The most rounds of one loop that a thread runs, and that a block's threads run between them.
@@ -197,6 +199,7 @@ class Sampler:
         budget = max(0, min(self._budget - self.trace.accesses, _WHOLE_LAUNCH))
         together = max(_FEWEST_ROUNDS, _BLOCK_ROUNDS // self._threads)
         rounds = {"blocks": together, "hasty": _FEWEST_ROUNDS}.get(self._style, _ROUNDS)
+        rounds = 0 if self._style == "hasty" and self._plan.is_hopeless else rounds
         limits = Limits(
             _LONG_BLOCK if self._style == "auto" and count == 1 else budget,
             budget,
@@ -229,6 +232,8 @@ class Sampler:
             self.region(r).role == "scratch" for r in intervals.regions(first.rows, *WRITES)
         )
         affordable = _WHOLE_LAUNCH // 2 if feeds_next or self._thorough else _CHEAP_LAUNCH
+        if self._plan.is_hopeless and not self._thorough:
+            affordable = min(affordable, _HOPELESS_LAUNCH)
         # A launch that was over budget has cost more than its first block shows, as in new pages.
         is_costly = cost > affordable or self._style == "hasty"
         if self._style == "threads" or (blocks > 1 and (is_costly or self._starved)):

@@ -20,6 +20,10 @@ _FOR_TRACING = (
     *("-O1", "-gline-tables-only", "-DINDEX64_SHADOWED"),
     *("-Xclang", "-disable-lifetime-markers", "-mllvm", f"-opt-disable={_PASSES_LEFT_OUT}"),
 )
+# Of what optimising gains a probe, this gains most, and does not triple the time of its build.
+_IN_REGISTERS = "-mllvm", "-optimize-regalloc", "-mllvm", "-regalloc=basic"
+# In characters. Allocating registers takes more than linear time.
+_LONG_IR = 2**25
 
 
 def _clang(zig: str) -> list[str]:
@@ -43,7 +47,8 @@ def compile_file(
     text = ir.read_text("latin-1")
     text = instrumented(text, users, is_linked) if users else for_whole_launches(text, is_linked)
     ir.write_text(text, "latin-1")
-    # Optimised, a probe takes a third less time, and its build three times as long.
-    back = ["-O0"] if users else [word for word in front if word.startswith(("-O", "-march"))]
+    back = [word for word in front if word.startswith(("-O", "-march"))]
+    if users:
+        back = ["-O0", *(_IN_REGISTERS if len(text) < _LONG_IR else ())]
     sections = "-fPIC", "-ffunction-sections", "-fdata-sections", "-ffp-contract=off"
     return subprocess.call([*_clang(front[0]), *back, *sections, "-c", str(ir), "-o", target])

@@ -21,7 +21,7 @@ from index64.backends.cuda.ir.shortcuts import DECLARATIONS
 from index64.backends.cuda.ir.writer import WIDTHS, Writer, size_of
 
 # The runtime first looks at a loop in this round. As `LoopState` in host/runtime/loops.cpp.
-_FIRST_LOOK = 16
+_FIRST_LOOK = 2
 _STATE_WORDS, _COUNTER_WORDS, _TEST_WORDS = 8, 6, 3
 # In `index64_passed`: whom the arguments are for, who returned the result, and its shadow.
 _CALLEE, _RETURNER, _RESULT, _FIRST_ARGUMENT = range(4)

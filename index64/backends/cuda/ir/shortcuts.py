@@ -41,6 +41,8 @@ def reasons_to_call(
         both = value(f"call {{ i64, i1 }} @llvm.umul.with.overflow.i64(i64 {first}, i64 {second})")
         product, carry = (value(f"extractvalue {{ i64, i1 }} {both}, {n}") for n in (0, 1))
         words += above(product, bits - 1), value(f"zext i1 {carry} to i64")
+    elif hook == "shl" and bits == 32 and not second.isdecimal():
+        words.append(above(value(f"shl i64 {first}, {value(f'and i64 {second}, 31')}"), bits - 1))
     elif hook == "shl":
         if not (second.isdecimal() and int(second) < bits):
             return None

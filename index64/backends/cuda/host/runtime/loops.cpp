@@ -29,7 +29,8 @@ struct Test {
   int64_t gap, last, step;
 };
 
-constexpr uint64_t kFirstLook = 16;
+// A loop's first rounds often differ from the rest, so they all run unless fewer are asked for.
+constexpr uint64_t kFirstLook = 2, kOpeningRounds = 16;
 // A counter that cycles, as through a pipeline's stages, is steady over a multiple of its cycle.
 constexpr uint64_t kSpacings[] = {2, 24};
 constexpr uint64_t kNever = ~uint64_t{0};
@@ -70,7 +71,10 @@ void forget_loops() {
 INDEX64_EXPORT uint64_t index64_loop(Site* site, LoopState* state, size_t counter_count,
                                      size_t test_count, uint64_t round) {
   if (!in_block()) return kNever;
-  if (round == kFirstLook) *state = {0, kSpacings[0], 0, 0, 1, {}};
+  if (round == kFirstLook) {
+    *state = {0, kSpacings[0], 0, 0, 1, {}};
+    if (limits.rounds >= kOpeningRounds) return kOpeningRounds;
+  }
   auto* const counters = reinterpret_cast<Counter*>(state + 1);
   auto* const tests = reinterpret_cast<Test*>(counters + counter_count);
   ThreadNotes& thread = thread_notes();
@@ -109,7 +113,7 @@ INDEX64_EXPORT uint64_t index64_loop(Site* site, LoopState* state, size_t counte
 
   const uint64_t spacing = state->spacing;
   const uint64_t most = current.cooperating ? limits.rounds_together : limits.rounds;
-  const bool is_long = state->jumps || to_test > most / spacing;
+  const bool is_long = state->jumps || to_test > std::max(most, kOpeningRounds) / spacing;
   if (is_long && !all_steady && spacing == kSpacings[0]) {
     state->spacing = kSpacings[1];
     return round + 1;
