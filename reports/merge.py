@@ -165,6 +165,8 @@ def _joined_run(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
     run = {key: value for run in reversed(runs) for key, value in run.items()}
     for key in ("versions", "options"):
         run[key] = _joined_settings([each.get(key, {}) for each in runs])
+    if "code" in run:
+        run["code"] = {name: d for each in runs for name, d in each.get("code", {}).items()}
     run["options"]["split"] = None
     run["devices"] = _unique(device for each in runs for device in each.get("devices", ()))
     for key in ("planned", "known_passing", *(key for key in LEFT_OUT if key in run)):

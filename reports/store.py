@@ -33,6 +33,7 @@ _RUN_KEYS = {
     "seconds": float | None,
     "complete": bool,
     "planned": tuple[str, ...],
+    "code": dict,
     "notices": tuple[str, ...],
     "known_passing": tuple[str, ...],
     "merge_notices": tuple[str, ...],

@@ -15,6 +15,7 @@ FAULTS = {
     "chained": ("past_uint32", "a value is narrowed"),
     "hidden_read": ("past_uint32", "a value is narrowed"),
     "shifted": ("past_uint32", "Widen it before the shift"),
+    "shifted_by_argument": ("past_uint32", "Widen it before the shift"),
     "long_tiles": ("past_uint32", "* 30000 does not fit"),
     "rounded": ("past_float32", "a float32 holds an index"),
     "pairs": ("large", "a float32 holds an index"),

@@ -1,5 +1,6 @@
 """--budget, -x, --resume and --lf, and what a run leaves behind."""
 
+import json
 import os
 import signal
 from pathlib import Path
@@ -30,6 +31,14 @@ copy = Operator(
     sizes=[Size(f"n{n}", {"n": n}) for n in (1, 2, 3, 4)],
     dtypes=[torch.int32],
 )
+"""
+FILL = """
+#include "index.h"
+__global__ void fill_kernel(unsigned char* out, long n) {
+  const Index i = Index{blockIdx.x} * blockDim.x + threadIdx.x;
+  if (i < n) out[i] = 1;
+}
+void fill(unsigned char* out, long n) { fill_kernel<<<(n + 1023) / 1024, 1024>>>(out, n); }
 """
 
 
@@ -62,6 +71,42 @@ def test_a_budget_cuts_a_launch_short_and_resume_runs_only_the_rest(copying):
     done = copying.pytest("--index64-resume", "-n1")
     assert (done.status, outcomes(done)) == (1, ["passed", "wrong_value", "passed", "passed"])
     assert launched(copying) == left
+
+
+@pytest.mark.parametrize("edited", ["header", "call", None])
+def test_resume_keeps_no_pass_of_code_that_has_changed(project, edited):
+    project.write("index.h", "using Index = long;")
+    project.write("fill.cu", FILL)
+    words = ["index64", "check", "fill.cu", "--device=host", "-k", "small or past_uint32"]
+    call = "--call=fill(out(uint8[n]), n)"
+    assert project.run(*words, call).status == 0
+    leave_unfinished(project)
+    if edited == "header":
+        project.write("index.h", "using Index = unsigned;")
+    done = project.run(*words, call + " " * (edited == "call"), "--resume")
+    [notice] = [each for each in done.report["run"]["notices"] if "--resume" in each]
+    cause = {"header": "index.h has changed", "call": "the command has changed", None: "came from"}
+    assert cause[edited] in notice
+    assert done.status == (edited == "header")
+
+
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+def test_resume_notices_an_edit_to_an_imported_module(project, workers):
+    project.write("spoilt.py", "SIZE = 0")
+    text = OPERATOR.replace("p.n == 2", "p.n == spoilt.SIZE")
+    project.write("test_copy.py", f"import spoilt\n{text}")
+    assert project.pytest(workers).status == 0
+    leave_unfinished(project)
+    project.write("spoilt.py", "SIZE = 0 + 1")
+    done = project.pytest("--index64-resume", workers)
+    assert outcomes(done) == ["wrong_value", "passed", "passed", "passed"]
+
+
+def leave_unfinished(project):
+    file = project.folder / "index64-report" / "report.json"
+    report = json.loads(file.read_text())
+    report["run"]["complete"] = False
+    file.write_text(json.dumps(report))
 
 
 def test_a_kernel_that_has_spent_its_own_budget_gets_no_pass(project):

@@ -36,6 +36,10 @@ class Target(Protocol):
         """What this machine lacks to build the code."""
         return None
 
+    def files(self) -> Iterable[Path]:
+        """What the code is made from, apart from Python's modules."""
+        return ()
+
     def is_built(self, traced: bool) -> bool:
         return True
 

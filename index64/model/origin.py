@@ -18,6 +18,10 @@ class OperatorSource(Protocol):
     def rehearsed(self) -> bool:
         """Whether a failure at an operator's first size means that its description is wrong."""
 
+    @property
+    def module(self) -> str | None:
+        """The Python module whose code is checked, if one is named."""
+
     def __hash__(self) -> int: ...
 
     def operators(self) -> Sequence[Operator]: ...

@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import psutil
@@ -11,6 +11,7 @@ import pytest
 from index64.fixtures.session import as_usage_error, settings_of
 from index64.model.errors import Index64Error
 from index64.model.settings import Settings, spell_split
+from index64.plugin.code_record import first_change
 from index64.reports.folder import JOURNAL, REPORT
 from index64.reports.record import to_json
 
@@ -22,31 +23,37 @@ class Outset:
     deadline: float = math.inf
     # What --resume keeps, as JSON, by a case's id or `mutant_key`.
     finished: dict[str, Any] = field(default_factory=dict)
+    notice: str | None = None
 
 
 def mutant_key(location: str | None, change: str) -> str:
     return f"{location}: {change}"
 
 
-def _finished(settings: Settings) -> dict[str, Any]:
+def _resumed(config: pytest.Config, settings: Settings) -> Outset:
     from index64.reports.store import read_report
+    from index64.reports.text import counted
 
     if not any((settings.report / name).exists() for name in (JOURNAL, REPORT)):
-        return {}
+        return Outset()
     earlier = read_report(settings.report)
     if earlier.complete and not any(case.cause == "budget" for case in earlier.cases):
-        return {}
+        return Outset()
     split = settings.split and spell_split(settings.split)
     now = {"tier": settings.tier, "mode": settings.mode, "devices": [*settings.devices]}
     for name, value in {**now, "split": split}.items():
         if earlier.run.get("options", {}).get(name, value) != value:
             raise Index64Error(f"cannot resume the run in {settings.report}: its {name} differs")
+    if changed := first_change(config, earlier.run.get("code", {})):
+        return Outset(notice=f"--resume kept no result, since {changed} has changed.")
     kept = (
         e for e in earlier.cases if e.outcome != "error" and e.cause not in ("budget", "memory")
     )
-    return {each.id: to_json(each) for each in kept} | {
+    finished = {each.id: to_json(each) for each in kept} | {
         mutant_key(each.location, each.change): to_json(each) for each in earlier.mutants
     }
+    notice = f"Up to {counted(len(finished), 'result')} came from an earlier run, through --resume."
+    return Outset(finished=finished, notice=notice if finished else None)
 
 
 def outset_of(config: pytest.Config) -> Outset:
@@ -57,8 +64,8 @@ def outset_of(config: pytest.Config) -> Outset:
         else:
             deadline = settings.budget and psutil.Process().create_time() + settings.budget
             with as_usage_error():
-                finished = _finished(settings) if settings.resume else {}
-            config.stash[_OUTSET] = Outset(deadline or math.inf, finished)
+                outset = _resumed(config, settings) if settings.resume else Outset()
+            config.stash[_OUTSET] = replace(outset, deadline=deadline or math.inf)
     return config.stash[_OUTSET]
 
 

@@ -24,7 +24,6 @@ from index64.model.results import (
 from index64.plugin.outset import hand_to, outset_of
 from index64.plugin.run_record import start_of
 from index64.reports.schema import decode
-from index64.reports.text import counted
 
 if TYPE_CHECKING:
     from index64.reports.store import Journal
@@ -77,8 +76,7 @@ class Reporter:
             with as_usage_error():
                 self._known = read_known(self._settings.known)
 
-        if self._settings.resume and (kept := len(outset_of(config).finished)):
-            notice = f"Up to {counted(kept, 'result')} came from an earlier run, through --resume."
+        if self._settings.resume and (notice := outset_of(config).notice):
             self._run["notices"].append(notice)
 
     @pytest.hookimpl(optionalhook=True)

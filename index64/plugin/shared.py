@@ -16,6 +16,7 @@ from index64.model.errors import ToolchainError
 from index64.model.operators import Operator
 from index64.model.origin import Origin
 from index64.mutation.trial import Trials
+from index64.plugin.code_record import code_of
 from index64.plugin.outset import outset_of
 from index64.plugin.reporting import SETUP_PROPERTY, Reporter
 from index64.plugin.run_record import setup_of
@@ -79,6 +80,8 @@ class Shared:
         notices = dict.fromkeys(notice for _, notice in choices if notice)
         setup = setup_of([*devices], [*notices])
         setup |= {"planned": list(case_ids), "empty_part": empty_part}
+        files = {file for each in origins for file in target_for(each.operator, "cpu").files()}
+        setup["code"] = code_of(self._config, files, {e.source.module or "" for e in origins})
         if self._reporter:
             self._reporter.begin(setup)
         elif empty_part:

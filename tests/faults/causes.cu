@@ -111,6 +111,18 @@ __global__ void shifted_kernel(Call c) {
 }
 
 template <typename Offset>
+__global__ void shifted_by_argument_kernel(Call c, int bits) {
+  const auto start = Offset{blockIdx.x} << bits;  // here
+  const int64_t i = int64_t(start) + threadIdx.x;
+  if (i < c.n) c.out[i] = c.x[i];
+}
+
+template <typename Offset>
+void shifted_by_argument(Call c) {
+  shifted_by_argument_kernel<Offset><<<blocks_for(c.n), kTile>>>(c, 10);
+}
+
+template <typename Offset>
 void shifted(Call c) {
   shifted_kernel<Offset><<<blocks_for(c.n), kTile>>>(c);
 }
@@ -329,6 +341,7 @@ void launch(const char* name, const void* x, const int* ids, void* out, int64_t 
                 TWINS(chained, unsigned, int64_t),
                 TWINS(hidden_read, unsigned, int64_t),
                 TWINS(shifted, unsigned, int64_t),
+                TWINS(shifted_by_argument, unsigned, int64_t),
                 TWINS(long_tiles, unsigned, int64_t),
                 TWINS(rounded, float, double),
                 TWINS(pairs, float, double),

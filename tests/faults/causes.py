@@ -57,6 +57,7 @@ FAULTY = [
     *faulty("chained"),
     *faulty("hidden_read"),
     *faulty("shifted"),
+    *faulty("shifted_by_argument"),
     *faulty("long_tiles"),
     *faulty("rounded"),
     *faulty(

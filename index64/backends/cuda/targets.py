@@ -14,7 +14,7 @@ from index64.backends.cuda.binding.function import Function, load
 from index64.backends.cuda.build import resources, toolchain
 from index64.backends.cuda.build.library import is_built
 from index64.backends.cuda.build.on_demand import rebuilding, wanted_kernels
-from index64.backends.cuda.build.request import Backend, BuildRequest
+from index64.backends.cuda.build.request import Backend, BuildRequest, all_texts
 from index64.backends.cuda.host.pausing import pausing
 from index64.backends.cuda.host.tracer import HostTracer
 from index64.backends.cuda.program import CalledKernel
@@ -75,6 +75,12 @@ class _Cuda(Target):
     def __init__(self, operator: Operator, device: torch.device) -> None:
         assert isinstance(operator.kernel, Kernel)
         self._operator, self._kernel, self._device = operator, operator.kernel, device
+
+    def files(self) -> Iterable[Path]:
+        try:
+            return all_texts(build_request(self._operator, self.backend).units())
+        except Index64Error:
+            return ()  # its cases will tell of that
 
     def is_built(self, traced: bool) -> bool:
         return is_built(build_request(self._operator, "traced" if traced else self.backend))
