@@ -75,6 +75,15 @@ def test_the_fault_is_found_and_its_twin_passes(runner, files, call, narrow, wid
     assert [(each.outcome, each.reason) for each in twin] == [("passed", None)] * len(twin)
 
 
+def test_a_projects_short_macros_leave_our_headers_alone(runner, tmp_path):
+    macros = "".join(f"#define {name} 256\n" for name in [*"ABCDIKNPRVX", "size", "value"])
+    kernel = "__global__ void k(T* x) { x[blockIdx.x * long{N} + threadIdx.x] = value; }\n"
+    launcher = "void fill(T* x, long n) { k<<<n, N>>>(x); }\n"
+    (tmp_path / "fill.cu").write_text(macros + kernel + launcher)
+    asked = Request(str(tmp_path / "fill.cu"), "fill(out(float32[n, 256]), n)", define=("T=float",))
+    assert {each.outcome for each in results(runner, asked)} == {"passed"}
+
+
 def test_a_missing_function_is_looked_for_nearby(runner):
     [small, *_] = results(runner, request("api.cpp", SHIFT.format("")))
     assert small.outcome == "error"

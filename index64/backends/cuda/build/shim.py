@@ -19,6 +19,7 @@ from index64.model.errors import BuildError, CallError
 _NAME = re.compile(r"(::)?[A-Za-z_]\w*(::[A-Za-z_]\w*)*(<[\w:<>, *+-]*>)?", re.ASCII)
 _DEFINE = re.compile(r"[A-Za-z_]\w*(\([\w, .]*\))?(=[^\n\r\0]*(?<!\\))?", re.ASCII)
 _MOST_LISTED = 12
+_DEFINED = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)", re.MULTILINE)
 # In characters, with its local headers.
 _LARGE_FILE = 20_000
 
@@ -38,12 +39,27 @@ def is_built_on_demand(request: BuildRequest, unit: Unit) -> bool:
     return request.kernels is not None and request.backend != "cuda" and is_large
 
 
+def _may_clash(macro: str) -> bool:
+    """Our headers' own names look like `T` or `size`. No macro that configures a header does."""
+    return "_" not in macro and (len(macro) <= 2 or not macro.isupper())
+
+
+def _hidden_from(lines: list[str], request: BuildRequest, unit: Unit) -> list[str]:
+    defined = {name for text in unit.values() for name in _DEFINED.findall(text)}
+    names = sorted(filter(_may_clash, defined | {re.split("[=(]", e)[0] for e in request.defines}))
+    hide = (f'#pragma push_macro("{name}")\n#undef {name}' for name in names)
+    return [*hide, *lines, *(f'#pragma pop_macro("{name}")' for name in names)]
+
+
 def preamble(request: BuildRequest, units: Sequence[Unit], unit: Unit) -> list[str]:
     """The lines before the user's file."""
-    on_host, texts, lines = request.backend != "cuda", unit.values(), []
+    on_host, texts = request.backend != "cuda", unit.values()
+    lines: list[str] = []
+    late: list[str] = []
     for define in request.defines:
         name, equals, value = define.partition("=")
-        lines.append(f"#define {name} {value if equals else 1}")
+        place = late if _may_clash(name.partition("(")[0]) else lines
+        place.append(f"#define {name} {value if equals else 1}")
     if on_host:
         if any(has_file_scope_shared(text) for each in units for text in each.values()):
             lines.append("#define INDEX64_USES_FILE_SCOPE_SHARED")
@@ -64,7 +80,7 @@ def preamble(request: BuildRequest, units: Sequence[Unit], unit: Unit) -> list[s
         if any(re.search(r"\bTORCH_LIBRARY", text) for text in texts):
             lines.append("#define INDEX64_REGISTERS_OPERATORS")
         lines.append('#include "index64_torch_prelude.h"')
-    return lines
+    return lines + late
 
 
 def entry_points(request: BuildRequest, unit: Unit) -> list[str]:
@@ -72,7 +88,7 @@ def entry_points(request: BuildRequest, unit: Unit) -> list[str]:
     on_host, defined = request.backend != "cuda", outline.functions(unit)
     lines = [f'#include "index64_{"host" if on_host else "cuda"}_entry.h"']
     lines += ['#include "index64_torch_values.h"'] * uses_torch(unit.values())
-    lines.append(f'#line 1 "{CALL_SITE}"')
+    lines = [*_hidden_from(lines, request, unit), f'#line 1 "{CALL_SITE}"']
     if wrapper := request.wrapper:
         kind = "kThroughWrapper" if "<<<" in wrapper else "kLauncher"
         wrapper = apply_edits(wrapper, host_edits(wrapper) if on_host else [])
