@@ -20,8 +20,10 @@ def _digest(config: pytest.Config, name: str) -> str | None:
     try:
         if name in _VERSIONS:
             return metadata.version(_VERSIONS[name])
-        command = str(config.option.index64_source).encode()
-        content = command if name == _COMMAND else Path(name).read_bytes()
+        if name == _COMMAND:
+            content = str(config.option.index64_source).encode()
+        else:
+            content = Path(name).read_bytes()
     except (OSError, metadata.PackageNotFoundError):
         return None
     return hashlib.sha256(content).hexdigest()[:16]

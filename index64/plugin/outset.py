@@ -14,6 +14,7 @@ from index64.model.settings import Settings, spell_split
 from index64.plugin.code_record import first_change
 from index64.reports.folder import JOURNAL, REPORT
 from index64.reports.record import to_json
+from index64.reports.text import counted
 
 _OUTSET, _KEY = pytest.StashKey["Outset"](), "index64_outset"
 
@@ -32,7 +33,6 @@ def mutant_key(location: str | None, change: str) -> str:
 
 def _resumed(config: pytest.Config, settings: Settings) -> Outset:
     from index64.reports.store import read_report
-    from index64.reports.text import counted
 
     if not any((settings.report / name).exists() for name in (JOURNAL, REPORT)):
         return Outset()

@@ -198,8 +198,9 @@ class Sampler:
         x, y, z, thread = point
         budget = max(0, min(self._budget - self.trace.accesses, _WHOLE_LAUNCH))
         together = max(_FEWEST_ROUNDS, _BLOCK_ROUNDS // self._threads)
-        rounds = {"blocks": together, "hasty": _FEWEST_ROUNDS}.get(self._style, _ROUNDS)
-        rounds = 0 if self._style == "hasty" and self._plan.is_hopeless else rounds
+        # With 0, not even a loop's opening rounds are waited for.
+        hasty = 0 if self._plan.is_hopeless else _FEWEST_ROUNDS
+        rounds = {"blocks": together, "hasty": hasty}.get(self._style, _ROUNDS)
         limits = Limits(
             _LONG_BLOCK if self._style == "auto" and count == 1 else budget,
             budget,
