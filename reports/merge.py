@@ -166,7 +166,8 @@ def _joined_run(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
     for key in ("versions", "options"):
         run[key] = _joined_settings([each.get(key, {}) for each in runs])
     if "code" in run:
-        run["code"] = {name: d for each in runs for name, d in each.get("code", {}).items()}
+        # Two digests of one file match no content, so --resume then keeps nothing.
+        run["code"] = _joined_settings([each.get("code", {}) for each in runs])
     run["options"]["split"] = None
     run["devices"] = _unique(device for each in runs for device in each.get("devices", ()))
     for key in ("planned", "known_passing", *(key for key in LEFT_OUT if key in run)):

@@ -165,3 +165,14 @@ def is_alive(process):
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def test_resume_keeps_no_pass_of_a_part_that_ran_older_code(project):
+    words = ["index64", "check", "scale.cu", "--device=host", "-k", "small or past_uint32"]
+    words.append("--call=scale(float32[rows, 4096], out(float32[rows, 4096]), rows, 4096, 0.5)")
+    for part, example in enumerate(["scale_fixed.cu", "scale.cu"], 1):
+        project.write("scale.cu", (EXAMPLES / example).read_text())
+        project.run(*words, f"--split={part}/3", f"--report={part}")
+    project.run("index64", "merge", "1", "2", "--report=index64-report")
+    notices = project.run(*words, "--resume").report["run"]["notices"]
+    assert "--resume kept no result, since scale.cu has changed." in notices
