@@ -82,10 +82,11 @@ def test_a_float_index_is_caught_and_its_script_shows_it(project):
 
 
 def test_torchs_own_list_is_read_and_a_reason_is_given(project):
-    names = ["torch.softmax", "torch.randn_like"]
+    names = ["torch.softmax", "torch.randn_like", "torch.empty_like"]
     listed = project.run("index64", "audit", "--list-opinfo", *names).output
     assert "backward_outer" in listed
     assert "cannot be grown: no slice of its result" in listed
+    assert "cannot be grown: its result is not repeatable" in listed
     done = project.run("index64", "audit", "torch.softmax", "--device=cpu", "-k", "past_uint16")
     assert done.status == 0, done.output
     assert {each["values"] for each in done.cases.values()} == {"self"}

@@ -97,7 +97,8 @@ def forms_of(op: Any, notes: Path) -> dict[str, Form] | str:
     floats, integers = ([e for e in kind if e in usable][:1] for kind in (_FLOATS, _INTEGERS))
     if not function:
         return "torch has no function of that name to call"
-    if op.has_nondeterministic_output:
+    # torch 2.11 does not say.
+    if getattr(op, "has_nondeterministic_output", "empty" in op.name):
         return "its result is not repeatable"
     if not floats + integers:
         return "it takes no real dtype on the CPU"
