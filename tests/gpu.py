@@ -121,7 +121,8 @@ def shortfalls(step: Step, status: int | None, folder: Path) -> Iterator[str]:
     if status != step.status:
         what = "it did not end" if status is None else f"its status is {status}, not {step.status}"
         yield f"{what}; see {step.name}.log"
-    if step.words[0] == "pytest" or step.status:
+    # The host's run of an example is there only to agree with the GPU's.
+    if step.words[0] == "pytest" or step.status or step.name.endswith(" on host"):
         return
     try:
         report = read_report(folder / step.name)

@@ -4,6 +4,7 @@ import pytest
 from faults import causes
 from faults.common import cases, open_runner, source_at
 from generated.trial import GOOD, trial
+from marks import needs_clang
 
 # The first size that fails, and what the diagnosis says.
 FAULTS = {
@@ -31,6 +32,7 @@ def runner():
         yield runner
 
 
+@needs_clang
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_probe_alone_names_the_line(runner, name):
     size, words = FAULTS[name]
@@ -44,6 +46,7 @@ def test_a_probe_alone_names_the_line(runner, name):
     pytest.fail(f"there is no size {size}")
 
 
+@needs_clang
 @pytest.mark.parametrize(
     "name", [*(f"{n}_fixed" for n in FAULTS), *(e.name for e in causes.CORRECT)]
 )
@@ -53,11 +56,13 @@ def test_a_correct_kernel_is_settled_at_every_size(runner, name):
         assert (result.outcome, result.mode, result.caveat) == ("passed", "probe", None), result
 
 
+@needs_clang
 @pytest.mark.parametrize("probed", [False, True])
 def test_shifts_and_casts_give_what_a_gpu_gives(runner, probed):
     assert runner.run(cases(causes, "undefined_in_cpp", probed)["small"]).outcome == "passed"
 
 
+@needs_clang
 def test_a_misaligned_vector_is_an_error(runner):
     result = runner.run(cases(causes, "misaligned", probed=True)["small"])
     assert (result.outcome, result.cause) == ("failed", "illegal_address")
@@ -80,6 +85,7 @@ def test_without_our_clang_a_pass_says_what_it_lacks(monkeypatch):
     assert "pip install ziglang" in large.caveat
 
 
+@needs_clang
 def test_generated_pairs_get_the_verdict_that_arithmetic_gives(tmp_path):
     findings = list(trial([0, 26], tmp_path))
     assert [each for each in findings if each[0] not in GOOD] == []

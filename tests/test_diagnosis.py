@@ -2,6 +2,10 @@
 
 import re
 
+from marks import needs_clang
+
+pytestmark = needs_clang
+
 SOURCE = """
 #include <cstdint>
 __global__ void read_rows(const float* x, float* out, int64_t cols) {

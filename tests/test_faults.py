@@ -8,6 +8,7 @@ import pytest
 import torch
 from faults import planted
 from faults.common import cases, open_runner, source_at
+from marks import HAS_CLANG
 
 from index64.backends.cuda.build.library import build
 from index64.backends.cuda.build.toolchain import cuda_problem
@@ -91,7 +92,8 @@ def test_every_planted_fault_has_a_test():
 
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_probe_catches_the_fault_and_finds_its_limit(runner, name):
-    assert_caught(runner, name)
+    unsigned = ("b", "f", "k", "pad", "contiguous", "batch")  # or narrowed: g++ gives no line
+    assert_caught(runner, name, has_line=HAS_CLANG or name not in unsigned)
 
 
 @pytest.mark.parametrize("name", [*FAULTS, *OFFSETS])
@@ -156,7 +158,8 @@ def test_32_bit_offsets_fail_in_whole_launches_and_a_probe_explains_them(device,
             assert first.endswith(f"(exactly at 2^{power})")
             assert sign in why
             assert f"Smallest failing size: n={2**power + 1}; passes at n={2**power}" in why
-            assert line in source_at(result.location)
+            if HAS_CLANG or name == "signed":
+                assert line in source_at(result.location)
 
         # The run goes on.
         twin = runner.run(cases(planted, "signed_fixed")["past_int32"])
