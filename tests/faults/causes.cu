@@ -140,6 +140,14 @@ void long_tiles(Call c) {
   long_tiles_kernel<Offset><<<blocks_for(c.n, 30000), 256>>>(c);
 }
 
+// The bound is worked out anew in each round, with a branch.
+__global__ void few_chunks_kernel(Call c, int64_t chunk) {
+  for (int64_t i = blockIdx.x * chunk; i < least((blockIdx.x + 1) * chunk, c.n); ++i)
+    c.out[i] = c.x[i];
+}
+
+void few_chunks(Call c) { few_chunks_kernel<<<4, 1>>>(c, c.n / 4 + 1); }
+
 template <typename Real>
 __global__ void rounded_kernel(Call c) {
   const Real place = thread_number();  // here
@@ -356,6 +364,7 @@ void launch(const char* name, const void* x, const int* ids, void* out, int64_t 
                 ALONE(rotary),
                 ALONE(causal),
                 ALONE(by_groups),
+                ALONE(few_chunks),
                 ALONE(float_atomics),
                 ALONE(by_size),
                 ALONE(misaligned),

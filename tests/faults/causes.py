@@ -71,7 +71,7 @@ FAULTY = [
 ]
 CORRECT = [
     *map(correct, ["hash_lookup", "dropout", "unrepeatable", "arange", "rotary", "causal"]),
-    correct("by_groups"),
+    *map(correct, ["by_groups", "few_chunks"]),
     correct("transposed", family(70, lambda n: {"n": n, "cols": 256}, even=2**30, odd=2**25 + 7)),
     *(
         correct(name, LINE[:3] + ROWS[1:], tensors=into(torch.float32, lambda n: n // 64))

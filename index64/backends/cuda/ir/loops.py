@@ -40,8 +40,21 @@ def loops_of(function: Function) -> list[Loop]:
     # One that can be entered past its header reaches back to the function's start.
     found = [loop for loop in loops.values() if function.blocks[0].label not in loop.labels]
     for loop in found:
-        _describe(loop, [each for label in loop.labels for each in blocks[label].instructions])
+        body = [each for label in loop.labels for each in blocks[label].instructions]
+        _describe(loop, body, lambda phi: _chooser(phi, blocks, before))
     return found
+
+
+def _chooser(
+    phi: Instruction, blocks: dict[str, Block], before: dict[str, list[str]]
+) -> Instruction | None:
+    """The branch that decides which value it takes, if one does so alone, as in `min`."""
+    forks = set()
+    for _, label in phi.incoming[1]:
+        while len(blocks[label].successors) == len(before[label]) == 1:
+            label = before[label][0]
+        forks.add(label)
+    return blocks[forks.pop()].instructions[-1] if len(forks) == 1 else None
 
 
 def _back_edges(entry: str, blocks: dict[str, Block]) -> Iterator[tuple[str, str]]:
@@ -57,7 +70,9 @@ def _back_edges(entry: str, blocks: dict[str, Block]) -> Iterator[tuple[str, str
             path[successor] = iter(blocks[successor].successors)
 
 
-def _describe(loop: Loop, body: list[Instruction]) -> None:
+def _describe(
+    loop: Loop, body: list[Instruction], chooser: Callable[[Instruction], Instruction | None]
+) -> None:
     users: dict[str, list[Instruction]] = {}
     for each in body:
         for name in each.uses:
@@ -75,16 +90,20 @@ def _describe(loop: Loop, body: list[Instruction]) -> None:
 
     phis = [each for each in loop.header.instructions if each.opcode == "phi"]
     moving = reached(phis)
-    # A phi that merges two branches stands for whatever chose between them.
     data = reached(
         [
             each
             for each in body
             if (each.opcode in ("load", "call", "invoke") and each in moving)
-            or (each.opcode == "phi" and each not in phis and len(each.parts) > 1)
             or each.opcode in ("atomicrmw", "cmpxchg")
         ]
     )
+    # A phi that merges branches counts as data, unless it is the same in every round.
+    merging = [e for e in body if e.opcode == "phi" and e not in phis and len(e.parts) > 1]
+    alike = {e: by for e in merging if (by := chooser(e)) and not {e, by} & moving}
+    data |= reached([each for each in merging if each not in alike])
+    while fed := [each for each, by in alike.items() if by in data and each not in data]:
+        data |= reached(fed)
     loop.counters = [each for each in phis if each.incoming[0] in COUNTER_TYPES]
     loop.fed_by_data = data.intersection(loop.counters)
     counting = [each for each in loop.counters if each not in data]
