@@ -20,6 +20,8 @@ from index64.suites.reference import (
 # A size gives one cycle of lengths, which the rows repeat. Its period is odd times a power of two.
 Cycle = tuple[int, ...]
 MOSTLY_EMPTY = (*[0] * 40, 3, *[0] * 6, 2)
+# Any two neighbouring rows of these are as long as any other two.
+EVENLY_EMPTY, EVENLY_SHORT = {"cycle": (1, 0)}, {"cycle": (2,)}
 # Past this many elements, a cycle is not spelt out to be repeated.
 SHORT_CYCLE = 2**22
 
@@ -126,16 +128,24 @@ def sizes() -> list[Size]:
         Size("mostly_empty", {"rows": 50_000, "cycle": MOSTLY_EMPTY}),
         Size("empty", {"rows": 0, "cycle": (1,)}),
         *axis_sizes("total", totalling, quick=["past_int32"]),
-        # Each block needs the lengths of all before it, so sampled blocks settle nothing.
+        # Each block needs the lengths of all before it, which a probe knows only if they are even.
         *axis_sizes(
             "rows",
             lambda n: {"rows": n, "cycle": MOSTLY_EMPTY},
             only=["past_uint16", "past_float32", "past_int32", "past_uint32"],
             probe=False,
+            even=EVENLY_EMPTY,
         ),
         # These have a start for each row: 16 GiB of them, and 32 GiB.
-        *axis_sizes("short_rows", short_rows, only=["past_int32"], probe=False),
-        *axis_sizes("short_rows", short_rows, only=["past_uint32"], tier="probe", probe=False),
+        *axis_sizes("short_rows", short_rows, only=["past_int32"], probe=False, even=EVENLY_SHORT),
+        *axis_sizes(
+            "short_rows",
+            short_rows,
+            only=["past_uint32"],
+            tier="probe",
+            probe=False,
+            even=EVENLY_SHORT,
+        ),
     ]
 
 

@@ -31,20 +31,29 @@ from index64.suites.reference import (
 # of two, so that a wrapped offset lands on other values.
 PERIOD = 15 * 2**16
 THRESHOLD = 100
+# These repeat sooner, which makes a probe cheap.
+EVEN_PERIODS = {"each": 15 * 2**8, "every_other": 15 * 2**8}
+
+
+def period(density: str) -> int:
+    return EVEN_PERIODS.get(density, PERIOD)
 
 
 @cache
 def wanted(density: str) -> torch.Tensor:
     """Which positions of a period the data is made to keep. The first always is."""
-    position = torch.arange(PERIOD)
+    position = torch.arange(period(density))
     if density == "half":
         return (noise(position, 2) == 0) | (position == 0)
-    return (position % (PERIOD - 7) == 0) | (density == "all")
+    if density == "every_other":
+        return position % 2 == 0
+    return (position % (PERIOD - 7) == 0) | (density in ("all", "each"))
 
 
 @cache
 def period_of(role: str, density: str) -> torch.Tensor:
-    keep, values = wanted(density), noise(torch.arange(PERIOD) + PERIOD, THRESHOLD)
+    keep = wanted(density)
+    values = noise(torch.arange(len(keep)) + PERIOD, THRESHOLD)
     if role == "below":
         return (values + THRESHOLD * ~keep).to(torch.uint8)
     if role == "flags":
@@ -63,15 +72,15 @@ def values_of(role: str, density: str) -> Callable[[torch.Tensor], torch.Tensor]
 
 
 def data(p: Params, role: str, dtype: torch.dtype | None = None) -> Input:
-    return Input(dtype or p.dtype, [p.n], values=values_of(role, p.density), period=PERIOD)
+    return Input(
+        dtype or p.dtype, [p.n], values=values_of(role, p.density), period=period(p.density)
+    )
 
 
 @cache
 def kept_count(n: int, density: str) -> int:
-    if density == "all":
-        return n
     keep = wanted(density)
-    return n // PERIOD * int(keep.count_nonzero()) + int(keep[: n % PERIOD].count_nonzero())
+    return n // len(keep) * int(keep.count_nonzero()) + int(keep[: n % len(keep)].count_nonzero())
 
 
 @dataclass(frozen=True)
@@ -96,14 +105,14 @@ class Selection:
 
     def golden_items(self, t: Tensors, p: Params, box: Box) -> torch.Tensor:
         if not hasattr(t, "kept_of_a_period"):
-            t.kept_of_a_period = t.x[:PERIOD][self.keeps(t, PERIOD)]
+            t.kept_of_a_period = t.x[: period(p.density)][self.keeps(t, period(p.density))]
         kept: torch.Tensor = t.kept_of_a_period
         phase, length = box[0].start % len(kept), box[0].stop - box[0].start
         return kept.repeat((phase + length) // len(kept) + 1)[phase : phase + length]
 
     def golden_count(self, t: Tensors, p: Params, box: Box) -> torch.Tensor:
-        keeps = self.keeps(t, PERIOD)
-        return torch.tensor([p.n // PERIOD * int(keeps.sum()) + int(keeps[: p.n % PERIOD].sum())])
+        keeps, (periods, rest) = self.keeps(t, period(p.density)), divmod(p.n, period(p.density))
+        return torch.tensor([periods * int(keeps.sum()) + int(keeps[:rest].sum())])
 
 
 def starts_a_run(t: Tensors, length: int) -> torch.Tensor:
@@ -130,14 +139,18 @@ def keeping(density: str, n: int) -> dict[str, Any]:
     return {"n": n, "density": density}
 
 
+def scanning(density: str) -> dict[str, Any]:
+    """Each block needs the count of all before it, which a probe knows only if they are equal."""
+    return {"probe": False, "even": {"density": "each" if density == "all" else "every_other"}}
+
+
 def sizes(quick: str) -> list[Size]:
     """Keeping few takes input offsets past each limit, and keeping all output offsets too."""
 
     def family(density: str, only: list[str] | None = None) -> list[Size]:
         verified = ["past_int32"] if density == quick else []
-        # Each block needs the count of all before it, so sampled blocks settle nothing.
         layout = partial(keeping, density)
-        return axis_sizes(f"{density}_of", layout, quick=verified, only=only, probe=False)
+        return axis_sizes(f"{density}_of", layout, quick=verified, only=only, **scanning(density))
 
     return [
         Size("small", keeping("half", 100_003)),
@@ -153,7 +166,7 @@ def sizes(quick: str) -> list[Size]:
                 f"{density}_of_tiles_past_uint32",
                 keeping(density, 2**32 + 2 * PERIOD),
                 tier="nightly",
-                probe=False,
+                **scanning(density),
             )
             for density in ("few", "all")
         ),
@@ -163,7 +176,7 @@ def sizes(quick: str) -> list[Size]:
 
 
 # Its workspace passes 2^32 bytes.
-BEYOND_ANY_GPU = Size("few_of_2_42", keeping("few", 2**42), tier="probe", probe=False)
+BEYOND_ANY_GPU = Size("few_of_2_42", keeping("few", 2**42), tier="probe", **scanning("few"))
 
 
 def operators(name: str) -> tuple[Operator, Operator]:

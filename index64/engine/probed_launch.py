@@ -17,6 +17,7 @@ from index64.model.cases import Case
 from index64.model.operators import Tensors
 from index64.model.tensors import InOut, Input, Output, TensorSpec
 from index64.model.verdict import Verdict
+from index64.probe.even import EvenSampler
 from index64.probe.judge import judge
 from index64.probe.knowledge import Plan
 from index64.probe.sampling import Sampler
@@ -80,7 +81,9 @@ def _run(
     tracer = target_for(case.operator, "cpu").tracer(case.dtype)
     passed = {name: spec for name, spec in case.specs.items() if not is_returned(spec)}
     regions = dict(enumerate(_region(name, spec) for name, spec in passed.items()))
-    kind = SteadySampler if manner.steady else Sampler
+    kind: type[Sampler] = SteadySampler if manner.steady else Sampler
+    if case.is_even and not (manner.steady or thorough):
+        kind, manner = EvenSampler, manner._replace(steady=True)
     sampler = kind(tracer, regions, plan, thorough, manner.budget)
     trace = sampler.trace
     with tracer.watching(sampler.on_launch, manner):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from index64.backends import target_for
+from index64.backends.target import Target
 from index64.fixtures.devices import Device
 from index64.model.cases import Case, all_cases
 from index64.model.origin import Origin
@@ -17,6 +18,10 @@ VERIFY_LIMIT = 2**35
 _GPU_PROBE_LIMITS = {"quick": 2**37, "nightly": 2**40}
 
 
+def as_probe(case: Case, target: Target) -> Case:
+    return replace(case, probed=True, is_even=case.size.even is not None and target.samples_loops())
+
+
 def select_cases(origin: Origin, settings: Settings, device: Device) -> Iterator[Case]:
     """The cases of a run. Nothing here depends on free memory: all workers must agree."""
     operator, on_gpu = origin.operator, device.is_gpu
@@ -26,7 +31,8 @@ def select_cases(origin: Origin, settings: Settings, device: Device) -> Iterator
     for case in all_cases(origin):
         tier = case.size.tier
         asked = settings.tier == "nightly" and (tier == "nightly" or settings.mode != "auto")
-        cheap_to_probe = on_gpu or (case.size.probe and traceable)
+        probe = as_probe(case, target)
+        cheap_to_probe = on_gpu or probe.is_even or (case.size.probe and traceable)
         if (
             on_gpu
             and tier in ("nightly", "probe")
@@ -36,11 +42,11 @@ def select_cases(origin: Origin, settings: Settings, device: Device) -> Iterator
         rehearsal = origin.source.rehearsed and tier == "small" and traceable
         only_probed = rehearsal or case.max_offset > target.largest_whole
         if settings.mode == "probe" or (settings.mode == "auto" and only_probed):
-            yield replace(case, probed=True)
+            yield probe
         elif tier in ("small", "quick") or (asked and case.max_offset <= limit):
             yield case
         elif settings.mode == "auto" and "probe" in operator.modes and cheap_to_probe:
-            yield replace(case, probed=True)
+            yield probe
 
 
 def cost(case: Case) -> int:

@@ -27,6 +27,8 @@ class Case:
     miniature: bool = False
     # Set to give every input that draws its values this one, or the nearest that it can hold.
     constant: int | None = None
+    # Set where the size's `even` parameters replace its own.
+    is_even: bool = False
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -47,7 +49,8 @@ class Case:
     def params(self) -> Params:
         size = self.size
         values = size.params if self.extent is None else self._layout(self.extent)
-        return Params(**{**(values or {}), "dtype": self.dtype})
+        even = size.even if self.is_even else None
+        return Params(**{**(values or {}), **(even or {}), "dtype": self.dtype})
 
     @cached_property
     def specs(self) -> Mapping[str, TensorSpec]:

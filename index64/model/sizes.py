@@ -25,7 +25,8 @@ class Size:
 
     A small size runs in every dtype, the others in the cheapest, unless `dtypes` names some. The
     quick tier verifies small and quick sizes, and probes the nightly ones unless `probe` is off.
-    A size of tier "probe" is probed in both tiers.
+    A size of tier "probe" is probed in both tiers. Where `probe` is off, `even` can give other
+    values for some parameters, which make all blocks count alike. Those are then probed.
     `resize(extent)` gives the parameters at another extent, so that a failure can be shrunk.
     """
 
@@ -41,6 +42,7 @@ class Size:
     pinned: bool = False
     # As `resize`, with whatever else is large made small too.
     miniature: Callable[[int], Layout] | None = field(default=None, compare=False, repr=False)
+    even: Mapping[str, Any] | None = None
 
 
 _AXIS = {

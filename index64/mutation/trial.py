@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from index64.backends import target_for
 from index64.engine.runner import Runner
-from index64.engine.selection import HOST_VERIFY_LIMIT
+from index64.engine.selection import HOST_VERIFY_LIMIT, as_probe
 from index64.model.cases import Case, all_cases, cheapest_dtype
 from index64.model.errors import Index64Error
 from index64.model.mutants import Mutant
@@ -84,7 +84,8 @@ class _Subject:
         self._trials, self._limit = trials, 2**32 if mutant.new == "unsigned" else 2**31
         self._can_probe = "probe" in operator.modes
         dtypes = (cheapest_dtype(operator),)
-        changed = replace(origin, kernel=target_for(operator, "cpu").mutated(mutant), dtypes=dtypes)
+        self._target = target_for(operator, "cpu")
+        changed = replace(origin, kernel=self._target.mutated(mutant), dtypes=dtypes)
         self._cases = sorted(all_cases(changed), key=lambda case: case.tensor_bytes)
         self._verdicts: dict[Case, Verdict] = {}
 
@@ -111,7 +112,7 @@ class _Subject:
 
     def probes(self) -> Iterator[Case]:
         large = (case for case in self._cases if case.size.tier != "small" and self._can_probe)
-        return (replace(case, probed=True) for case in sorted(large, key=self.promise))
+        return (as_probe(case, self._target) for case in sorted(large, key=self.promise))
 
     def promise(self, case: Case) -> tuple[bool, bool, int]:
         """Sizes that the narrow type cannot hold go first, the cheapest foremost."""

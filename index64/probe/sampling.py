@@ -85,10 +85,7 @@ class Sampler:
         self._launch = launch = LaunchTrace(tuple(grid), whole=False)
         self.trace.launches.append(launch)
         self._number, self._threads = len(self.trace.launches), threads
-        usual: Style = "blocks" if self._thorough else "auto"
-        if self._plan.is_hopeless and self.knowledge.known and not self._thorough:
-            usual = "hasty"
-        self._style = self._plan.styles.get(self._number, usual)
+        self._style = self._plan.styles.get(self._number, self._usual_style())
         self._shape = (*grid, threads if self._style == "threads" else 1)
         self._points: dict[Point, Harvest] = {}
         self._unsure: set[Point] = set()
@@ -102,6 +99,11 @@ class Sampler:
         launch.rows = self._rows_of(self._points)
         self._end_launch()
         self._tell_what_is_known()
+
+    def _usual_style(self) -> Style:
+        if self._thorough:
+            return "blocks"
+        return "hasty" if self._plan.is_hopeless and self.knowledge.known else "auto"
 
     def _tell_what_is_known(self) -> None:
         for region, known in self.knowledge.incomplete().items():
@@ -211,15 +213,17 @@ class Sampler:
         first = x + self._shape[0] * (y + self._shape[1] * z)
         self._tracer.run(first, count, thread if self._style == "threads" else -1, limits)
         harvest = self._tracer.harvest()
-        # After rounds were left out, a block may read back what they would have written.
-        reads_back = harvest.skipped_rounds and any(
-            self.region(region).role != "input"
-            for region in intervals.regions(harvest.rows, Access.READ)
-        )
-        if not self._take(harvest) or reads_back:
+        if not self._take(harvest) or self._reads_back(harvest):
             self._unsure.add(point)
         self._points[point] = harvest
         return harvest
+
+    def _reads_back(self, harvest: Harvest) -> bool:
+        """After rounds were left out, a block may read back what they would have written."""
+        return harvest.skipped_rounds and any(
+            self.region(region).role != "input"
+            for region in intervals.regions(harvest.rows, Access.READ)
+        )
 
     def _rows(self, point: Point) -> Rows:
         # Running a block twice would be no launch that a GPU could make.

@@ -179,9 +179,13 @@ class Tracer(Protocol):
         """Blocks that did not run would have written the region, but for these starts and stops."""
         return None
 
-    def fill(self, region: int, start: int, stop: int, word: int) -> None:
-        """Repeats an aligned 8-byte word. It is asked for only in a steady run."""
+    def fill(self, region: int, start: int, stop: int, word: int, step: int = 0) -> None:
+        """The region's nth 8 bytes hold `word + n * step`. Only a steady run asks for this."""
         return None
+
+    def written(self, region: int) -> torch.Tensor:
+        """All its bytes, of which only those that blocks have written may be read."""
+        return self.contents(region, 0, self.region_bytes(region))
 
     def variants(self) -> tuple[int, str]:
         """After a run: how many ways the launcher can go, and which it went."""

@@ -112,7 +112,10 @@ class CudaOnHost(_Cuda):
             self.excluded = Verdict("skipped", "gpu_only", "GPU only: it needs CUDA")
 
     def tracer(self, dtype: torch.dtype) -> HostTracer:
-        return HostTracer(self.load(dtype, "traced"), toolchain.editing_compiler() is not None)
+        return HostTracer(self.load(dtype, "traced"), self.samples_loops())
+
+    def samples_loops(self) -> bool:
+        return toolchain.bundled_clang() is not None
 
     def pausing(self, pauses: int, goes_on: Callable[[], bool]) -> AbstractContextManager[None]:
         return pausing(pauses, goes_on)

@@ -177,6 +177,9 @@ class TritonOnHost(Target):
     def tracer(self, dtype: torch.dtype) -> TritonTracer:
         return TritonTracer(self._function)
 
+    def samples_loops(self) -> bool:
+        return True
+
     def mutants(self) -> Iterable[Mutant]:
         return narrowing.mutants_of(self._function)
 

@@ -44,9 +44,14 @@ def host_compiler(*, traced: bool = False) -> Compiler:
     )
 
 
+def bundled_clang() -> str | None:
+    """The `zig` program that comes with index64, unless INDEX64_CLANG=off."""
+    return None if os.environ.get("INDEX64_CLANG") == "off" else _zig()
+
+
 def editing_compiler() -> Compiler | None:
-    """The clang that comes with index64, whose IR can be edited, unless INDEX64_CLANG=off."""
-    if os.environ.get("INDEX64_CLANG") == "off" or not (zig := _zig()):
+    """That clang, whose IR can be edited."""
+    if not (zig := bundled_clang()):
         return None
     linker = host_compiler()
     return Compiler(linker.path, linker.version + _ZIGLANG, zig)

@@ -32,7 +32,7 @@ def runtime() -> ctypes.CDLL:
     library.index64_probe_backed_bytes.restype = size
     library.index64_probe_run_blocks.argtypes = [number, number, ctypes.c_int, address]
     library.index64_probe_region_start.restype = address
-    library.index64_probe_fill.argtypes = [ctypes.c_int, size, size, ctypes.c_uint64]
+    library.index64_probe_fill.argtypes = [ctypes.c_int, size, size, *[ctypes.c_uint64] * 2]
     library.index64_probe_know_only.argtypes = [ctypes.c_int, address, size]
     library.index64_probe_note.argtypes = [ctypes.c_int, size, size, number]
     library.index64_probe_knows.argtypes = [ctypes.c_int, size, size]
@@ -109,5 +109,5 @@ class Span:
 
     def fill(self, element: bytes) -> None:
         word = int.from_bytes(element * (8 // len(element)), "little")
-        runtime().index64_probe_fill(self.region, self.start, self.stop, word)
+        runtime().index64_probe_fill(self.region, self.start, self.stop, word, 0)
         self.note(Access.WRITE)

@@ -179,8 +179,11 @@ class HostTracer(Tracer):
         edges = np.ascontiguousarray(known)
         self._runtime.index64_probe_know_only(region, edges.ctypes.data, edges.size)
 
-    def fill(self, region: int, start: int, stop: int, word: int) -> None:
-        self._runtime.index64_probe_fill(region, start, stop, word)
+    def fill(self, region: int, start: int, stop: int, word: int, step: int = 0) -> None:
+        self._runtime.index64_probe_fill(region, start, stop, word, step)
+
+    def written(self, region: int) -> torch.Tensor:
+        return bytes_at(self._runtime.index64_probe_region_start(region), self.region_bytes(region))
 
     def backed_bytes(self) -> int:
         return int(self._runtime.index64_probe_backed_bytes())

@@ -114,7 +114,7 @@ struct Limits {
 
 struct Fill {
   size_t start, stop;
-  uint64_t word;
+  uint64_t word, step;  // the region's nth 8 bytes hold word + n * step
 };
 
 struct Region {
@@ -189,7 +189,7 @@ inline int find_region(const void* address) {
 }
 char* add_region(size_t bytes, const char* pattern, size_t period, bool writable);
 void back(int region, size_t start, size_t stop);
-void fill(int region, size_t start, size_t stop, uint64_t word);
+void fill(int region, size_t start, size_t stop, uint64_t word, uint64_t step = 0);
 size_t backed_pages();
 void release_regions();
 void note_launcher_access(int region, size_t start, size_t stop, AccessKind access);

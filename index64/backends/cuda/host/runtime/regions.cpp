@@ -22,11 +22,19 @@ size_t page_count = 0;
 void apply(const Fill& fill, char* memory, size_t page) {
   const size_t start = std::max(fill.start, page * kPageBytes);
   const size_t stop = std::min(fill.stop, (page + 1) * kPageBytes);
-  if (fill.word == (fill.word >> 8 | fill.word << 56)) {
+  if (!fill.step && fill.word == (fill.word >> 8 | fill.word << 56)) {
     if (start < stop) memset(memory + start, static_cast<int>(fill.word), stop - start);
-  } else {
-    for (size_t at = start; at < stop; ++at)
-      memory[at] = static_cast<char>(fill.word >> at % 8 * 8);
+    return;
+  }
+  for (size_t at = start; at < stop;) {
+    const uint64_t word = fill.word + at / 8 * fill.step;
+    if (at % 8 == 0 && stop - at >= 8) {
+      memcpy(memory + at, &word, 8);
+      at += 8;
+    } else {
+      memory[at] = static_cast<char>(word >> at % 8 * 8);
+      ++at;
+    }
   }
 }
 
@@ -78,9 +86,9 @@ void back(int index, size_t start, size_t stop) {
   }
 }
 
-void fill(int index, size_t start, size_t stop, uint64_t word) {
+void fill(int index, size_t start, size_t stop, uint64_t word, uint64_t step) {
   Region& region = regions[index];
-  region.fills.push_back({start, stop, word});
+  region.fills.push_back({start, stop, word, step});
   for (const size_t page : pages_of[index]) apply(region.fills.back(), region.memory.start, page);
 }
 
@@ -118,8 +126,9 @@ INDEX64_EXPORT void index64_probe_back(int index, size_t start, size_t stop) {
 }
 INDEX64_EXPORT char* index64_probe_region_start(int index) { return regions[index].memory.start; }
 
-INDEX64_EXPORT void index64_probe_fill(int index, size_t start, size_t stop, uint64_t word) {
-  fill(index, start, stop, word);
+INDEX64_EXPORT void index64_probe_fill(int index, size_t start, size_t stop, uint64_t word,
+                                       uint64_t step) {
+  fill(index, start, stop, word, step);
 }
 
 INDEX64_EXPORT void index64_probe_know_only(int index, const int64_t* edges, size_t count) {

@@ -74,11 +74,7 @@ std::vector<Event> events;
   abandon_block();
 }
 
-PageUse& use_of(int region, size_t page) {
-  const uintptr_t key =
-      reinterpret_cast<uintptr_t>(regions[region].memory.start) / kPageBytes + page;
-  auto& recent = recent_pages[key % recent_pages.size()];
-  if (recent.first == key) return *recent.second;
+[[gnu::noinline]] PageUse& look_up(int region, size_t page, uintptr_t key) {
   const Busy guard;
   PageUse*& use = use_of_page[key];
   if (!use) {
@@ -86,12 +82,19 @@ PageUse& use_of(int region, size_t page) {
     back(region, page * kPageBytes, page * kPageBytes + 1);
     use = &uses.emplace_back(PageUse{region, page, {}, {}});
   }
-  recent = {key, use};
+  recent_pages[key % recent_pages.size()] = {key, use};
   return *use;
 }
 
+inline PageUse& use_of(int region, size_t page) {
+  const uintptr_t key =
+      reinterpret_cast<uintptr_t>(regions[region].memory.start) / kPageBytes + page;
+  const auto& recent = recent_pages[key % recent_pages.size()];
+  return recent.first == key ? *recent.second : look_up(region, page, key);
+}
+
 // A loop whose counter wraps steps back by its stride less a multiple of 2^32.
-void watch_for_laps(const void* code_address, int64_t address) {
+[[gnu::noinline]] void watch_for_laps(const void* code_address, int64_t address) {
   if (current.cooperating && current.rank != 0) return;
   Walker& site = walkers[reinterpret_cast<uintptr_t>(code_address) / 8 % 251];
   if (site.code_address != code_address || site.rank != current.rank) {
