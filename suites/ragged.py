@@ -38,7 +38,7 @@ def total(p: Params) -> int:
 
 @cache
 def cycled(cycle: Cycle) -> Callable[[torch.Tensor], torch.Tensor]:
-    return lambda position: torch.tensor(cycle)[position]
+    return torch.tensor(cycle).__getitem__
 
 
 def lengths(p: Params, cycle: Cycle) -> Input:

@@ -130,7 +130,7 @@ def _call_pytest(
         fixed = [SourceCollection.argument(source), "--rootdir=."]
     fixed += [f"--config-file={os.devnull}", "--noconftest", "-s"]
     fixed += ["-pindex64.plugin", "-pxdist", "-pno:cacheprovider"]
-    fixed += ["-pno:faulthandler", "--assert=plain", "--tb=line"]
+    fixed += ["-pno:faulthandler", "-pno:logging", "--assert=plain", "--tb=line"]
     with _isolated_pytest(), redirect_stdout(StringIO()):
         return int(pytest.main([*fixed, *arguments], list(plugins)))
 

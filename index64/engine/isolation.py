@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import IO, Any, TypeVar
@@ -37,6 +37,8 @@ class _Process:
     output: IO[bytes]
     # Its first result is of a call that nobody waits for.
     is_warming: bool = False
+    # What its callers have had it load.
+    loaded: set[object] = field(default_factory=set)
 
     def send(self, function: Callable[..., object], arguments: Sequence[Any]) -> None:
         self.channel.send(sys.path)

@@ -26,9 +26,11 @@ _PATIENCE_SECONDS = 2.0
 
 
 def probe_in(worker: Worker, case: Case, values: bool, timeout: float | None) -> Verdict:
-    ready = worker.call(prepare, case, torch.device("cpu"), True)
-    if ready.outcome != "passed":
-        return ready
+    if (code := (case.origin, case.dtype)) not in (loaded := worker.start().loaded):
+        ready = worker.call(prepare, case, torch.device("cpu"), True)
+        if ready.outcome != "passed":
+            return ready
+        loaded.add(code)
     verdict = worker.call(probe, case, values, timeout=timeout or PROBE_SECONDS)
     if verdict.cause in ("crash", "timeout"):
         # Blocks' faults are caught in the worker. This was the launcher, which may have been

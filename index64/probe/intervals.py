@@ -18,6 +18,8 @@ def _of_kind(rows: Rows, accesses: Sequence[Access]) -> NDArray[np.bool_]:
 
 
 def regions(rows: Rows, *accesses: Access) -> list[int]:
+    if not len(rows):
+        return []
     found: list[int] = np.bincount(rows[:, REGION], _of_kind(rows, accesses)).nonzero()[0].tolist()
     return found
 
@@ -70,6 +72,8 @@ def reach(intervals: Intervals) -> int:
 
 def without(disjoint: Intervals, others: Intervals) -> Intervals:
     """The bytes that are in the first set and not in the second, which is disjoint too."""
+    if not len(others):
+        return disjoint
     edges = np.unique(np.r_[disjoint.ravel(), others.ravel()])
     kept = members(disjoint, edges[:-1]) & ~members(others, edges[:-1])
     return merged(np.stack([edges[:-1][kept], edges[1:][kept]], axis=1))

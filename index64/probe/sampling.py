@@ -188,6 +188,8 @@ class Sampler:
 
     def _not_the_launchers_own(self, rows: Rows) -> Rows:
         """What it has allocated and filled since the last launch, no block can have changed."""
+        if not len(rows):
+            return rows
         unknown = rows[rows[:, ACCESS] == Access.UNWATCHED_WRITE, REGION]
         return rows[(rows[:, REGION] < self._allocated) | np.isin(rows[:, REGION], unknown)]
 

@@ -38,8 +38,8 @@ void copy_shadows(void* to, const void* from, size_t bytes) {
 }
 
 // Judges an access by its pointer's shadow, and then records it. Returns its region or -1.
-inline int touch(const Site* site, const void* address, Shadow shadow, size_t bytes,
-                 AccessKind access) {
+[[gnu::always_inline]] inline int touch(const Site* site, const void* address, Shadow shadow,
+                                        size_t bytes, AccessKind access) {
   const int region = site->is(kLocal) ? -1 : find_region(address);
   if (shadow & kUnknown) {
     guessed = true;
@@ -64,8 +64,10 @@ inline int touch(const Site* site, const void* address, Shadow shadow, size_t by
 
 void digest(uint64_t& sum, int region, const void* address, uint64_t value) {
   uint64_t mixed = static_cast<const char*>(address) - regions[region].memory.start;
-  for (const uint64_t part : {static_cast<uint64_t>(region), value, uint64_t{1}})
+  const auto mix = [&](uint64_t part) {
     mixed = (mixed ^ mixed >> 31 ^ part) * 0x9E3779B97F4A7C15;
+  };
+  mix(region), mix(value), mix(1);
   sum += mixed;
 }
 

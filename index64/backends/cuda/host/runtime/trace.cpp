@@ -46,6 +46,8 @@ const Grid* grid;
 __thread bool running;
 int64_t block = -1;
 sigjmp_buf block_exit;
+// The running thread's `current`, which costs a call to look up.
+const ThreadState* thread;
 int only_thread;
 unsigned last_rank;
 uint64_t& accesses = harvested.accesses;
@@ -151,6 +153,7 @@ void close_block() {
 bool trace_block() {
   if (sigsetjmp(block_exit, 0) != 0) return false;
   running = true;
+  thread = &current;
   forget_loops();
   run_block(*grid, block, only_thread);
   return true;
@@ -211,6 +214,7 @@ void enter_block(int64_t number, const Limits& given) {
 bool within_block(void (*work)(const void*), const void* argument) {
   if (sigsetjmp(block_exit, 0) != 0) return busy = 0, running = false;
   running = true;
+  thread = &current;
   work(argument);
   running = false;
   return true;
@@ -244,8 +248,8 @@ void record(int index, const void* address, size_t bytes, AccessKind access,
   if (offset < 0 || offset + bytes > region.memory.bytes)
     stop(kOutOfBounds, code_address, index, offset, access);
   if (access != kRead && !region.writable) stop(kWriteToInput, code_address, index, offset, access);
-  if (std::exchange(last_rank, current.rank) != current.rank && accesses > limits.long_after &&
-      !current.cooperating && current.rank < current.thread_count / 16)
+  if (std::exchange(last_rank, thread->rank) != thread->rank && accesses > limits.long_after &&
+      !thread->cooperating && thread->rank < thread->thread_count / 16)
     stop(kLongBlock, nullptr);
   if (++accesses > limits.budget) stop(kOverBudget, nullptr);
   if (!site) watch_for_laps(code_address, reinterpret_cast<int64_t>(address));
@@ -282,9 +286,9 @@ INDEX64_EXPORT void index64_probe_end() {
 }
 
 // Runs blocks of the launch in progress, until one is abandoned or the budget is spent.
-INDEX64_EXPORT void index64_probe_run_blocks(int64_t first, int64_t count, int thread,
+INDEX64_EXPORT void index64_probe_run_blocks(int64_t first, int64_t count, int alone,
                                              const Limits* given) {
-  only_thread = thread;
+  only_thread = alone;
   limits = *given;
   accesses_at_last_tick = ~uint64_t{0};
   set_timer(1);
