@@ -160,7 +160,8 @@ def test_a_survivor_names_the_sizes_that_it_never_met(project):
     assert mutant["reason"] in done.output
 
 
-def test_probe_mode_settles_a_scan_near_2_24_by_a_whole_launch(project):
+def test_with_no_even_probe_a_scan_near_2_24_is_settled_by_a_whole_launch(project):
+    project.environment["INDEX64_CLANG"] = "off"
     words = "select_if", "--mode=probe", "--device=host", "-k", "past_float32 and not plain"
     done = project.run("index64", "run", *words)
     assert {(case["outcome"], case["mode"]) for case in done.report["cases"]} == {

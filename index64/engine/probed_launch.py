@@ -215,6 +215,15 @@ def outgrows_its_room(case: Case) -> bool:
 
 
 def probe(case: Case, values: bool = True) -> Verdict:
+    verdict = _worst_way(case, values)
+    if case.is_even and verdict.cause == "not_probed":
+        # What even counts left in doubt may be proved with no trust in them.
+        untrusting = _worst_way(replace(case, is_even=False), values)
+        return untrusting if untrusting.outcome == "failed" else verdict
+    return verdict
+
+
+def _worst_way(case: Case, values: bool) -> Verdict:
     """Of the first way of launching that fails, or else of the first that does not pass."""
     traces: list[Trace] = []
     verdicts: list[Verdict] = []

@@ -13,8 +13,9 @@ struct LoopState {
   uint64_t looks;    // so far, of the three that show a steady step
   uint64_t spacing;  // the rounds between them
   uint64_t jumps, laps;
-  uint64_t weight;  // what this loop has multiplied the thread's by
-  uint64_t unused[3];
+  uint64_t weight;      // what this loop has multiplied the thread's by
+  uint64_t has_waited;  // since the last jump, for a counter to get clear of a limit
+  uint64_t unused[2];
 };
 
 struct Counter {
@@ -72,7 +73,7 @@ INDEX64_EXPORT uint64_t index64_loop(Site* site, LoopState* state, size_t counte
                                      size_t test_count, uint64_t round) {
   if (!in_block()) return kNever;
   if (round == kFirstLook) {
-    *state = {0, kSpacings[0], 0, 0, 1, {}};
+    *state = {0, kSpacings[0], 0, 0, 1, 0, {}};
     if (limits.rounds >= kOpeningRounds) return kOpeningRounds;
   }
   auto* const counters = reinterpret_cast<Counter*>(state + 1);
@@ -81,10 +82,13 @@ INDEX64_EXPORT uint64_t index64_loop(Site* site, LoopState* state, size_t counte
   thread.skipped_weight /= std::exchange(state->weight, 1);
 
   const auto change = [](const Counter& c) { return as_signed(c.value - c.last, c.nature & 255); };
-  const auto is_steady = [&](const Counter& c) {
+  const auto keeps_step = [&](const Counter& c) {
     const bool is_hash = (c.nature & 255) < 64 && std::abs(change(c)) >> 28;
     return change(c) == static_cast<int64_t>(c.step) && !is_hash &&
-           (manner.steady || c.nature < 256) && error_of(c.shadow) == error_of(c.last_shadow);
+           (manner.steady || c.nature < 256);
+  };
+  const auto is_steady = [&](const Counter& c) {
+    return keeps_step(c) && error_of(c.shadow) == error_of(c.last_shadow);
   };
   if (++state->looks < 3) {
     for (Counter* c = counters; c < counters + counter_count; ++c)
@@ -110,6 +114,12 @@ INDEX64_EXPORT uint64_t index64_loop(Site* site, LoopState* state, size_t counte
                             [](const Counter& c) { return is_lost(c.shadow) && c.nature < 256; }))
     stop_at(kEndlessLoop, site);
   if (to_test == kNever) return 2 * round;
+
+  // A count that passed the limit of its type between two looks is steady again at the next.
+  const auto has_just_passed = [&](const Counter& c) { return keeps_step(c) && !is_steady(c); };
+  if (manner.steady && std::any_of(counters, counters + counter_count, has_just_passed) &&
+      !std::exchange(state->has_waited, 1))
+    return round + 1;
 
   const uint64_t spacing = state->spacing;
   const uint64_t most = current.cooperating ? limits.rounds_together : limits.rounds;
@@ -138,6 +148,7 @@ INDEX64_EXPORT uint64_t index64_loop(Site* site, LoopState* state, size_t counte
     }
   }
   ++state->jumps;
+  state->has_waited = 0;
   state->laps += thread.overran;
   harvested.skipped_rounds = true;
   harvested.inexact |= !exact;
