@@ -18,8 +18,6 @@ from index64.model.tensors import Input, TensorSpec
 
 # Linux allows a process about 65,000. Past this many, periods are mapped when first touched.
 _MAX_MAPPINGS = 8192
-# A probe touches hardly more.
-_FEW_MAPPINGS = 16
 _KEPT_FILES = 8
 
 # Period files by the tensor that they were made from, which is held so that its id stays its own.
@@ -52,7 +50,7 @@ def _storage(spec: Input, seed: int, lazily: bool, stack: ExitStack) -> torch.Te
     memory, file = HostRange(periods * unit), _period_file(period, unit)
     stack.callback(os.close, file)
     stack.callback(memory.close)
-    if periods > (_FEW_MAPPINGS if lazily else _MAX_MAPPINGS):
+    if periods > (_MAX_MAPPINGS // 16 if lazily else _MAX_MAPPINGS):
         stack.enter_context(folded_lazily(memory, file, unit))
     else:
         memory.map_file(file, [(0, memory.nbytes)], unit, mmap.PROT_READ)
