@@ -239,3 +239,24 @@ def test_a_rerun_names_the_same_size():
 def test_a_size_over_the_limit_leaves_its_turn_to_the_largest_under_it():
     largest = max(values("f(float32[n], out(float32[n]), n)", up_to=40 * 2**30))
     assert 2**32 < largest[0] <= 5 * 2**30
+
+
+ALONG_Y = """
+__global__ void rows_kernel(float* out, int stride) { out[blockIdx.y * stride] = 1; }
+void rows(float* out, int n, int stride) { rows_kernel<<<dim3(1, n), 1>>>(out, stride); }
+"""
+
+
+@pytest.mark.parametrize(
+    ("pin", "stride", "status", "words"),
+    [
+        (65535, 1, 0, "pass"),
+        (70000, 1, 1, "65,535"),
+        (70000, 2, 2, "the call makes no sense: it fails at a small size (n=70000)"),
+    ],
+)
+def test_a_fault_at_a_modest_pin_is_told_from_a_wrong_call(project, pin, stride, status, words):
+    project.write("k.cu", ALONG_Y)
+    call = f"--call=rows(out(float32[n]), n, {stride})"
+    done = project.run("index64", "check", "k.cu", call, f"--where=n={pin}", "--device=host")
+    assert (done.status, words in done.output) == (status, True), done.output

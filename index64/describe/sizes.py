@@ -59,7 +59,9 @@ class Sizer:
         ]
         if not self.free or self._shrunk_pins != self.pinned:
             large.insert(0, self._pinned(friendly))
-        distinct = {tuple(small.values()): Size(SMALL, small)}
+        distinct = {
+            tuple(small.values()): Size(SMALL, small, miniature=self._below_any_limit(small))
+        }
         for size in large:
             if fitting := self._within_limit(size):
                 distinct.setdefault(tuple(fitting.params.values()), fitting)
@@ -164,6 +166,12 @@ class Sizer:
             )
         self._evaluate(values)
         return values
+
+    def _below_any_limit(self, small: Values) -> Callable[[int], Layout] | None:
+        """The small size may keep a pin that is past 16 bits, and so shows a fault already."""
+        wide = [name for name in self.pinned if type(small[name]) is int and small[name] >= 2**15]
+        shrunk = {**small, **{name: small[name] % _PIN_STEP + _PIN_STEP for name in wide}}
+        return (lambda _: self._layout(shrunk)) if wide else None
 
     def _along_name(self, label: str, values: Values, name: str) -> Size:
         """A size that grows and shrinks by this one name."""

@@ -227,8 +227,12 @@ class Runner:
             traced = target_for(case.operator, self._first.torch).traceable
             small = replace(next(all_cases(origin)), probed=traced)
             attempt = self.attempt(small)
-            self._rehearsals[origin] = small, attempt, objection(small, attempt.verdict, traced)
-            if not self._rehearsals[origin][2]:
+            problem = objection(small, attempt.verdict, traced)
+            tiny = replace(small, miniature=True).resized(0) if small.size.miniature else None
+            if attempt.verdict.outcome == "failed" and tiny:
+                problem = objection(tiny, self.attempt(tiny).verdict, traced) and problem
+            self._rehearsals[origin] = small, attempt, problem
+            if not problem:
                 self._helpers.begin(self._after_rehearsal.pop(origin, ()))
         small, attempt, problem = self._rehearsals[origin]
         if problem:
