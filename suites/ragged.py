@@ -20,8 +20,9 @@ from index64.suites.reference import (
 # A size gives one cycle of lengths, which the rows repeat. Its period is odd times a power of two.
 Cycle = tuple[int, ...]
 MOSTLY_EMPTY = (*[0] * 40, 3, *[0] * 6, 2)
-# Any two neighbouring rows of these are as long as any other two.
-EVENLY_EMPTY, EVENLY_SHORT = {"cycle": (1, 0)}, {"cycle": (2,)}
+# Each stored start covers the same length. Totals stay on the same side of each limit as with the
+# size's own cycle, since the launcher chooses its index type by them.
+EVENLY_EMPTY, EVENLY_SHORT = {"cycle": (*[0] * 9, 3, *[0] * 5, 2)}, {"cycle": (1,)}
 # Past this many elements, a cycle is not spelt out to be repeated.
 SHORT_CYCLE = 2**22
 

@@ -1,5 +1,7 @@
 """Scans, probed on data that makes all blocks count alike."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from faults import scans
@@ -11,9 +13,11 @@ from marks import needs_clang
 from index64.describe.modules import REFERENCES
 from index64.engine.selection import select_cases
 from index64.fixtures.devices import Device
+from index64.model.cases import all_cases
 from index64.model.origin import Origin
 from index64.model.settings import Settings
 from index64.probe.even import line_through
+from index64.suites import ragged
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +79,17 @@ def test_without_our_clang_the_quick_tier_leaves_them_out(monkeypatch):
 )
 def test_the_largest_reference_scans_are_settled(runner, name, version, size):
     assert runner.sample(selected(Origin(REFERENCES, name + version))[size]).outcome == "passed"
+
+
+@pytest.mark.parametrize("name", ["repeat_arange", "get_source_mask"])
+def test_even_rows_leave_the_launcher_the_same_choice_of_index_type(name):
+    def limits_passed(case):
+        return [ragged.total(case.params) >= limit for limit in (2**31, 2**32, case.params.rows)]
+
+    declared = [case for case in all_cases(Origin(REFERENCES, name)) if case.size.even]
+    assert declared
+    for case in declared:
+        assert limits_passed(replace(case, is_even=True)) == limits_passed(case), case.id
 
 
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)

@@ -4,6 +4,7 @@ Their totals are then equal, and a scan of them rises in a straight line. Where 
 bear that out, the line is written for the others, so that the next launch meets its true offsets.
 """
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -43,6 +44,9 @@ def line_through(memory: NDArray[np.uint8], spans: Intervals) -> tuple[int, int]
 class EvenSampler(Sampler):
     def _usual_style(self) -> Style:
         return "hasty"
+
+    def _opens_loops(self) -> bool:
+        return math.prod(self._launch.grid) > 1  # a lone block scans totals, which are all equal
 
     def _reads_back(self, harvest: Harvest) -> bool:
         return False  # what no round has written is unknown, and is followed as such

@@ -202,8 +202,7 @@ class Sampler:
         x, y, z, thread = point
         budget = max(0, min(self._budget - self.trace.accesses, _WHOLE_LAUNCH))
         together = max(_FEWEST_ROUNDS, _BLOCK_ROUNDS // self._threads)
-        # With 0, not even a loop's opening rounds are waited for.
-        hasty = 0 if self._plan.is_hopeless else _FEWEST_ROUNDS
+        hasty = _FEWEST_ROUNDS if self._opens_loops() else 0
         rounds = {"blocks": together, "hasty": hasty}.get(self._style, _ROUNDS)
         limits = Limits(
             _LONG_BLOCK if self._style == "auto" and count == 1 else budget,
@@ -219,6 +218,10 @@ class Sampler:
             self._unsure.add(point)
         self._points[point] = harvest
         return harvest
+
+    def _opens_loops(self) -> bool:
+        """Whether a hasty block runs the opening rounds of a long loop."""
+        return not self._plan.is_hopeless
 
     def _reads_back(self, harvest: Harvest) -> bool:
         """After rounds were left out, a block may read back what they would have written."""
