@@ -9,6 +9,11 @@ from index64.memory.host_range import HostRange
 from index64.model.errors import Index64Error
 
 
+def is_ready() -> bool:
+    """Whether that needs no build."""
+    return bool(load_runtime.cache_info().currsize)
+
+
 @contextmanager
 def folded_lazily(memory: HostRange, file: int, unit: int) -> Iterator[None]:
     runtime, start = load_runtime(), ctypes.c_void_p(memory.address)

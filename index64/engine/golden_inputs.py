@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 
 import torch
 
-from index64.backends.folding import folded_lazily
+from index64.backends.folding import folded_lazily, is_ready
 from index64.memory import patterns
 from index64.memory.host_range import HostRange
 from index64.model.operators import Tensors
@@ -18,6 +18,8 @@ from index64.model.tensors import Input, TensorSpec
 
 # Linux allows a process about 65,000. Past this many, periods are mapped when first touched.
 _MAX_MAPPINGS = 8192
+# A probe touches hardly more.
+_FEW_MAPPINGS = 16
 _KEPT_FILES = 8
 
 # Period files by the tensor that they were made from, which is held so that its id stays its own.
@@ -50,7 +52,7 @@ def _storage(spec: Input, seed: int, lazily: bool, stack: ExitStack) -> torch.Te
     memory, file = HostRange(periods * unit), _period_file(period, unit)
     stack.callback(os.close, file)
     stack.callback(memory.close)
-    if periods > (_MAX_MAPPINGS // 16 if lazily else _MAX_MAPPINGS):
+    if periods > (_FEW_MAPPINGS if lazily and is_ready() else _MAX_MAPPINGS):
         stack.enter_context(folded_lazily(memory, file, unit))
     else:
         memory.map_file(file, [(0, memory.nbytes)], unit, mmap.PROT_READ)

@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import pickle
 import re
+import select
 import signal
 import sys
 import tempfile
@@ -41,8 +43,8 @@ class _Process:
     loaded: set[object] = field(default_factory=set)
 
     def send(self, function: Callable[..., object], arguments: Sequence[Any]) -> None:
-        self.channel.send(sys.path)
-        self.channel.send((function, arguments))
+        # The call can be unpickled only once the path is set.
+        self.channel.send((sys.path, pickle.dumps((function, arguments))))
 
     def kill(self) -> None:
         if not self.child.has_ended():
@@ -154,12 +156,13 @@ class Worker:
 
     def _waited(self, process: _Process, timeout: float, doing: str) -> bool:
         """Whether a message came in time. Meanwhile it says for how long the work has gone on."""
-        started = time.monotonic()
+        started, channel = time.monotonic(), select.poll()
+        channel.register(process.channel, select.POLLIN)
         try:
             while (spent := time.monotonic() - started) < timeout:
                 if doing or spent >= 1:
                     self._status(f"{doing or 'running'} ({spent:.0f} s)")
-                if process.channel.poll(min(1, timeout - spent)):
+                if channel.poll(1000 * min(1, timeout - spent)):
                     return True
                 self._keep_time(bool(doing))
             return False

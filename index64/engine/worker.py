@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import fcntl
 import os
+import pickle
 import resource
 import signal
 import sys
@@ -89,10 +90,9 @@ def main(channel: int, lifeline: int) -> None:
     activity.listeners.append(lambda what: parent.send(("doing", what)))
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
-            sys.path[:] = parent.recv()
+            sys.path[:], call = parent.recv()
             try:
-                function, arguments = parent.recv()
-                result = _to_its_end(function, arguments)
+                result = _to_its_end(*pickle.loads(call))
             except BaseException as error:  # pytest.fail and sys.exit raise no Exception
                 result = our_trouble(error)
             parent.send(("result", result))
