@@ -67,9 +67,9 @@ def test_a_whole_launch_keeps_the_sizes_own_data():
     assert (case.probed, case.params.cycle) == (False, 37)
 
 
-def test_without_our_clang_the_quick_tier_leaves_them_out(monkeypatch):
+def test_without_our_clang_a_probe_keeps_them_too(monkeypatch):
     monkeypatch.setenv("INDEX64_CLANG", "off")
-    assert list(sizes_of("wide")) == ["small"]
+    assert sizes_of("wide")["past_uint32"].params.cycle == 37
 
 
 @needs_clang
@@ -78,7 +78,9 @@ def test_without_our_clang_the_quick_tier_leaves_them_out(monkeypatch):
     ("name", "size"), [("select_if", "few_of_2_42"), ("repeat_arange", "short_rows_past_uint32")]
 )
 def test_the_largest_reference_scans_are_settled(runner, name, version, size):
-    assert runner.sample(selected(Origin(REFERENCES, name + version))[size]).outcome == "passed"
+    origin = Origin(REFERENCES, name + version)
+    assert size not in selected(origin)
+    assert runner.sample(selected(origin, tier="nightly")[size]).outcome == "passed"
 
 
 @pytest.mark.parametrize("name", ["repeat_arange", "get_source_mask"])

@@ -32,7 +32,8 @@ def select_cases(origin: Origin, settings: Settings, device: Device) -> Iterator
         tier = case.size.tier
         asked = settings.tier == "nightly" and (tier == "nightly" or settings.mode != "auto")
         probe = as_probe(case, target)
-        cheap_to_probe = on_gpu or probe.is_even or (case.size.probe and traceable)
+        is_fit = case.size.probe or (probe.is_even and settings.tier == "nightly")
+        cheap_to_probe = on_gpu or (is_fit and traceable)
         if (
             on_gpu
             and tier in ("nightly", "probe")

@@ -25,8 +25,8 @@ class Size:
 
     A small size runs in every dtype, the others in the cheapest, unless `dtypes` names some. The
     quick tier verifies small and quick sizes, and probes the nightly ones unless `probe` is off.
-    A size of tier "probe" is probed in both tiers. Where `probe` is off, `even` can give other
-    values for some parameters, which make all blocks count alike. Those are then probed.
+    A size of tier "probe" is probed in both tiers. For a scan, `even` gives some parameters
+    other values in a probe, which make all blocks count alike.
     `resize(extent)` gives the parameters at another extent, so that a failure can be shrunk.
     """
 

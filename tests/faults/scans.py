@@ -25,7 +25,7 @@ def layout(n):
 
 def compaction(name, even_cycle=2):
     only = ["past_uint32", "vectors_past_int32", "at_2_40"]
-    large = axis_sizes("", layout, only=only, probe=False, even={"cycle": even_cycle})
+    large = axis_sizes("", layout, only=only, even={"cycle": even_cycle})
     return operator("scans.cu", name, [Size("small", layout(5003)), *large], tensors, golden)
 
 
