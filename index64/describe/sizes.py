@@ -37,6 +37,11 @@ _FILLING = (
 _SQUARES = ("square_past_int32", "square_last_row_past_int32", "square_past_uint32")
 
 
+def _shrunk(pin: Number) -> Number:
+    """It keeps its remainder."""
+    return min(pin, pin % _PIN_STEP + _PIN_STEP) if type(pin) is int else pin
+
+
 class Sizer:
     def __init__(self, call: Call, up_to: int, returns_tensors: bool = False) -> None:
         self.call = call
@@ -122,7 +127,7 @@ class Sizer:
         def smaller(name: str) -> Number:
             value = values[name]
             if name in self.pinned:
-                return min(value, value % _PIN_STEP + _PIN_STEP) if type(value) is int else value
+                return _shrunk(value)
             return max(value // 2, 2)
 
         def elements(of: Values) -> int:
@@ -170,7 +175,7 @@ class Sizer:
     def _below_any_limit(self, small: Values) -> Callable[[int], Layout] | None:
         """The small size may keep a pin that is past 16 bits, and so shows a fault already."""
         wide = [name for name in self.pinned if type(small[name]) is int and small[name] >= 2**15]
-        shrunk = {**small, **{name: small[name] % _PIN_STEP + _PIN_STEP for name in wide}}
+        shrunk = {**small, **{name: _shrunk(small[name]) for name in wide}}
         return (lambda _: self._layout(shrunk)) if wide else None
 
     def _along_name(self, label: str, values: Values, name: str) -> Size:

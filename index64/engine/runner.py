@@ -228,9 +228,8 @@ class Runner:
             small = replace(next(all_cases(origin)), probed=traced)
             attempt = self.attempt(small)
             problem = objection(small, attempt.verdict, traced)
-            tiny = replace(small, miniature=True).resized(0) if small.size.miniature else None
-            if attempt.verdict.outcome == "failed" and tiny:
-                problem = objection(tiny, self.attempt(tiny).verdict, traced) and problem
+            if attempt.verdict.outcome == "failed" and self._works_with_smaller_pins(small):
+                problem = None
             self._rehearsals[origin] = small, attempt, problem
             if not problem:
                 self._helpers.begin(self._after_rehearsal.pop(origin, ()))
@@ -238,6 +237,10 @@ class Runner:
         if problem:
             return replace(attempt, verdict=problem)
         return attempt if case == small else None
+
+    def _works_with_smaller_pins(self, small: Case) -> bool:
+        tiny = replace(small, miniature=True).resized(0) if small.size.miniature else None
+        return tiny is not None and not objection(tiny, self.attempt(tiny).verdict, small.probed)
 
     def _mode(self, case: Case) -> Mode:
         return first_mode("probe" if case.probed else self._settings.mode)

@@ -185,7 +185,7 @@ class Tracer(Protocol):
 
     def written(self, region: int) -> torch.Tensor:
         """All its bytes, of which only those that blocks have written may be read."""
-        return self.contents(region, 0, self.region_bytes(region))
+        raise Unsupported("its probes cannot use even data")
 
     def variants(self) -> tuple[int, str]:
         """After a run: how many ways the launcher can go, and which it went."""
