@@ -1,12 +1,14 @@
-"""The cache stays under its limit, and drops nothing that is in use or not its own."""
+"""The cache stays under its limit, drops nothing in use or not its own, and outlives a checkout."""
 
 import os
 import subprocess
 import sys
 
 import pytest
+from marks import needs_clang
 
 from index64.backends import build_cache
+from index64.backends.cuda.build import driver, recipes, toolchain
 
 
 @pytest.fixture
@@ -41,3 +43,30 @@ def test_a_build_stays_while_its_user_lives(builds, tmp_path):
     assert "0 builds" in subprocess.check_output(command, text=True)
     assert not builds[0].exists()
     assert (tmp_path / "notes").exists()
+
+
+@needs_clang
+def test_parsed_headers_outlive_a_reinstall(tmp_path, monkeypatch):
+    headers, cache = tmp_path / "binding" / "include", tmp_path / "cache"
+    headers.mkdir(parents=True)
+    monkeypatch.setattr(driver, "_HOME", str(tmp_path))
+    (headers / "index64_torch_base.h").write_text('#include "once.h"\n')
+    (headers / "once.h").write_text("#pragma once\nstruct Once {};\n")
+    source = tmp_path / "shim.cpp"
+    source.write_text(f'{driver.USES_TORCH}\n#include "once.h"\nOnce once;\n')
+    words = [f"-I{headers}", "-c", str(source), "-o", str(tmp_path / "shim.o")]
+    for installed in (1_000_000_000, 1_500_000_000):
+        os.utime(headers / "once.h", (installed, installed))
+        assert driver.main(str(cache), "g++", toolchain.bundled_clang(), words) == 0
+    assert len(list(cache.glob("*/headers.pch"))) == 1
+
+
+@needs_clang
+def test_headers_are_parsed_again_for_another_system_compiler(monkeypatch):
+    def digest(version):
+        compiler = toolchain.Compiler("/usr/bin/g++", version, "zig")
+        monkeypatch.setattr(recipes, "editing_compiler", lambda: compiler)
+        flags = recipes.host_recipe({}, (), False, traced=True).flags
+        return [flag for flag in flags if flag.startswith(driver.HEADERS)]
+
+    assert digest("12") == digest("12") != digest("13")

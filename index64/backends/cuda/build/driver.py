@@ -15,13 +15,15 @@ from index64.backends.build_cache import use
 from index64.backends.cuda.ir.compiler import compile_file, front_end
 
 # Flags of ours: a file of the user's, which makes the build a traced one; that there are several
-# files to link; and a digest of our own headers.
+# files to link; and a digest of the headers: ours, torch's and the system's.
 USERS_FILE, LINKED, HEADERS = "--index64-user=", "--index64-linked", "--index64-headers="
 # A source that has this line starts with the header that is worth parsing only once.
 USES_TORCH, _TORCH_BASE = "// It uses torch.", "index64_torch_base.h"
 _HOME = str(Path(__file__).resolve().parent.parent)
 _WITH_A_PATH = ("-c", "-o", "-MF", "--dependency-output")
 _FOR_NINJA = ("-MMD", "-MD", "--generate-dependencies-with-compile")
+# clang knows a `#pragma once` header again by its time, which a checkout or a reinstall changes.
+_FOR_PARSING = ("-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp")
 
 
 def _entry(cache: str, label: str, *ingredients: object) -> Path:
@@ -35,11 +37,12 @@ def _entry(cache: str, label: str, *ingredients: object) -> Path:
 def _parsed_torch(cache: str, front: Sequence[str], digest: Sequence[str]) -> list[str]:
     """The flags that bring in torch's headers as clang has parsed them, for any project."""
     common = [word for word in front if not word.startswith("-I") or _HOME in word]
+    common += _FOR_PARSING
     parsed = _entry(cache, "torch", common, digest) / "headers.pch"
     with open(parsed.with_name("flock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         source = f"{_HOME}/binding/include/{_TORCH_BASE}"
-        command = [*common, "-fpch-instantiate-templates", "-xc++-header", source, f"-o{parsed}"]
+        command = [*common, "-xc++-header", source, f"-o{parsed}"]
         if not parsed.exists() and subprocess.call(command, stderr=subprocess.DEVNULL):
             return []  # the file's own build shows the error
     return ["-include-pch", str(parsed), "-Xclang", "-fno-validate-pch"]

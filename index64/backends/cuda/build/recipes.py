@@ -92,7 +92,8 @@ def host_recipe(
     flags += [LINKED] * is_linked
     if compiler.zig:
         ours = list(map(digest_of, (BINDING, CUDA_STAND_INS, TORCH_STAND_INS)))
-        flags.append(HEADERS + library_path("", ours, "" if traced else cpu_features()).parent.name)
+        machine = compiler.version, "" if traced else cpu_features()
+        flags.append(HEADERS + library_path("", ours, machine).parent.name)
     link = [*_LINK, "-pthread"]
     if traced and compiler.zig:
         flags += (f"{USERS_FILE}{path}" for path in files)
