@@ -102,6 +102,23 @@ def test_resume_notices_an_edit_to_an_imported_module(project, workers):
     assert outcomes(done) == ["wrong_value", "passed", "passed", "passed"]
 
 
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+def test_resume_notices_an_edit_to_a_module_that_only_a_launch_imports(project, workers):
+    project.write("spoilt.py", "SIZE = 0")
+    text = OPERATOR.replace("    t.y.copy_", "    import spoilt\n    t.y.copy_")
+    project.write("test_copy.py", text.replace("p.n == 2", "p.n == spoilt.SIZE"))
+    assert project.pytest(workers).status == 0
+    leave_unfinished(project)
+    launched(project)
+    # This run launches nothing, so it knows of the module only from the one before.
+    assert project.pytest("--index64-resume", workers).status == 0
+    assert not (project.folder / "launches").exists()
+    leave_unfinished(project)
+    project.write("spoilt.py", "SIZE = 0 + 1")
+    done = project.pytest("--index64-resume", workers)
+    assert outcomes(done) == ["wrong_value", "passed", "passed", "passed"]
+
+
 def leave_unfinished(project):
     file = project.folder / "index64-report" / "report.json"
     report = json.loads(file.read_text())

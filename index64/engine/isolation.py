@@ -15,6 +15,7 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import IO, Any, TypeVar
 
+from index64.engine import imports
 from index64.engine.nursery import Child
 from index64.engine.phases import Phase
 from index64.engine.worker import kill_tree
@@ -126,6 +127,9 @@ class Worker:
             process.send(function, arguments)
             while self._waited(process, timeout if phase == "launch" else _HARNESS_SECONDS, doing):
                 kind, value = process.channel.recv()
+                if kind == "imported":
+                    imports.in_workers.update(value)
+                    continue
                 if kind == "result" and process.is_warming:
                     process.is_warming = False
                     continue

@@ -16,6 +16,7 @@ from typing import Any
 
 import psutil
 
+from index64.engine.imports import Imports
 from index64.model import activity
 from index64.model.errors import Again
 
@@ -84,10 +85,16 @@ def main(channel: int, lifeline: int) -> None:
     from index64.engine.outcomes import our_trouble
 
     torch.set_num_threads(1)
-    parent = Connection(channel)
+    parent, imports = Connection(channel), Imports()
+
+    def tell(kind: str, value: object) -> None:
+        if files := imports.new():
+            parent.send(("imported", files))
+        parent.send((kind, value))
+
     phases.listeners.append(lambda phase: _arm(lifeline, phase == "launch"))
-    phases.listeners.append(lambda phase: parent.send(("phase", phase)))
-    activity.listeners.append(lambda what: parent.send(("doing", what)))
+    phases.listeners.append(lambda phase: tell("phase", phase))
+    activity.listeners.append(lambda what: tell("doing", what))
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
             sys.path[:], call = parent.recv()
@@ -95,6 +102,6 @@ def main(channel: int, lifeline: int) -> None:
                 result = _to_its_end(*pickle.loads(call))
             except BaseException as error:  # pytest.fail and sys.exit raise no Exception
                 result = our_trouble(error)
-            parent.send(("result", result))
+            tell("result", result)
     # A build ends with the first process that it kills, while the compilers may still be to come.
     watcher.join()

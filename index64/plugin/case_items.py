@@ -77,7 +77,7 @@ class CaseItem(OurItem):
 
     def runtest(self) -> None:
         result = from_json(self.finished) if self.finished else self._run()
-        shared(self.config).send(self, CASE_PROPERTY, result)
+        shared(self.config).send_result(self, CASE_PROPERTY, result)
 
         strictly = settings_of(self.config).strict and fails_strictly(result)
         if result.outcome in ("failed", "error") or strictly:

@@ -1,19 +1,17 @@
 """The code that a run's results are of, so that --resume keeps none past an edit."""
 
 import hashlib
-import inspect
 import os
-import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from importlib import metadata
 from pathlib import Path
 
 import pytest
 
+from index64.engine import imports
+
 _COMMAND = "the command"
 _VERSIONS = {f"the version of {name}": name for name in ("torch", "triton")}
-# The script that started the run, and a module of Python's that its list leaves out.
-_PYTHONS_OWN = ("__main__", "__mp_main__", "_sysconfigdata")
 
 
 def _digest(config: pytest.Config, name: str) -> str | None:
@@ -29,28 +27,33 @@ def _digest(config: pytest.Config, name: str) -> str | None:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
-def _imported_files(packages: Collection[str]) -> Iterator[str]:
-    """Of what is installed, only these packages."""
-    left_out = {"index64", "torch", *sys.stdlib_module_names}
-    for name, module in [*sys.modules.items()]:
-        package = name.partition(".")[0]
-        if package not in left_out and not name.startswith(_PYTHONS_OWN):
-            # Asked for an attribute, a lazy module would be imported.
-            file = inspect.getattr_static(module, "__file__", None)
-            if isinstance(file, str) and (package in packages or "-packages/" not in file):
-                yield file
+class CodeRecord:
+    """It gives digests by path, each once."""
 
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        # Of what is installed, only these are the project's.
+        self._packages: set[str] = set()
+        self._seen: set[str] = set()
 
-def code_of(
-    config: pytest.Config, sources: Iterable[Path], modules: Iterable[str]
-) -> dict[str, str]:
-    """Digests, by path: of these files, those that pytest was given, and the project's modules."""
-    given = (each.partition("::")[0] for each in config.args)
-    imported = _imported_files({each.partition(".")[0] for each in modules})
-    files = sorted({os.path.relpath(each) for each in (*map(str, sources), *given, *imported)})
-    return {
-        name: digest for name in (_COMMAND, *_VERSIONS, *files) if (digest := _digest(config, name))
-    }
+    def at_collection(self, sources: Iterable[Path], modules: Iterable[str]) -> dict[str, str]:
+        """Of these files, those that pytest was given, and the project's modules."""
+        self._packages |= {each.partition(".")[0] for each in modules}
+        given = (each.partition("::")[0] for each in self._config.args)
+        files = (*map(str, sources), *given, *self._own(imports.Imports().new()))
+        return self._digests([_COMMAND, *_VERSIONS, *sorted(set(map(os.path.relpath, files)))])
+
+    def since(self) -> dict[str, str]:
+        """Of the project's modules that the cases have imported."""
+        return self._digests(map(os.path.relpath, self._own(imports.in_workers.copy())))
+
+    def _own(self, imported: Mapping[str, str]) -> list[str]:
+        new = imported.keys() - self._seen
+        self._seen |= new
+        return [e for e in new if imported[e] in self._packages or "-packages/" not in e]
+
+    def _digests(self, names: Iterable[str]) -> dict[str, str]:
+        return {name: digest for name in names if (digest := _digest(self._config, name))}
 
 
 def first_change(config: pytest.Config, code: Mapping[str, str]) -> str | None:

@@ -35,7 +35,7 @@ class MutantItem(OurItem):
                 result = ours.trials(self.origin.operator).run(self.mutant, self.origins)
         except Index64Error as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
-        ours.send(self, MUTANT_PROPERTY, result)
+        ours.send_result(self, MUTANT_PROPERTY, result)
         if result.status == "survived":
             advice = f"Add a size that catches it, or record why it is harmless in {FILE_NAME}."
             lines = [f"SURVIVED {result.location}: {result.change}", result.reason, advice]

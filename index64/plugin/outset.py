@@ -25,6 +25,8 @@ class Outset:
     # What --resume keeps, as JSON, by a case's id or `mutant_key`.
     finished: dict[str, Any] = field(default_factory=dict)
     notice: str | None = None
+    # What those are results of. This run may import less.
+    code: dict[str, str] = field(default_factory=dict)
 
 
 def mutant_key(location: str | None, change: str) -> str:
@@ -44,7 +46,7 @@ def _resumed(config: pytest.Config, settings: Settings) -> Outset:
     for name, value in {**now, "split": split}.items():
         if earlier.run.get("options", {}).get(name, value) != value:
             raise Index64Error(f"cannot resume the run in {settings.report}: its {name} differs")
-    if changed := first_change(config, earlier.run.get("code", {})):
+    if changed := first_change(config, code := earlier.run.get("code", {})):
         return Outset(notice=f"--resume kept no result, since {changed} has changed.")
     kept = (
         e for e in earlier.cases if e.outcome != "error" and e.cause not in ("budget", "memory")
@@ -53,7 +55,7 @@ def _resumed(config: pytest.Config, settings: Settings) -> Outset:
         mutant_key(each.location, each.change): to_json(each) for each in earlier.mutants
     }
     notice = f"Up to {counted(len(finished), 'result')} came from an earlier run, through --resume."
-    return Outset(finished=finished, notice=notice if finished else None)
+    return Outset(finished=finished, notice=notice if finished else None, code=code)
 
 
 def outset_of(config: pytest.Config) -> Outset:

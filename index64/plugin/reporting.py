@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 SETUP_PROPERTY = "index64_setup"
 STARTED_PROPERTY = "index64_started"
 WRONG_PROPERTY = "index64_wrong"
+CODE_PROPERTY = "index64_code"
 CASE_PROPERTY = "index64_case"
 MUTANT_PROPERTY = "index64_mutant"
 BENCHMARK_PROPERTY = "index64_benchmark"
@@ -78,6 +79,7 @@ class Reporter:
 
         if self._settings.resume and (notice := outset_of(config).notice):
             self._run["notices"].append(notice)
+            self._run["code"] = outset_of(config).code
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -95,6 +97,9 @@ class Reporter:
                 self._run[key] += [entry for entry in value if entry not in self._run[key]]
             elif key == "empty_part":
                 self.empty_part = value
+            elif key == "code":
+                # The first digest stands, so that an edit in the course of the run shows.
+                self._run[key] = value | self._run.get(key, {})
             else:
                 self._run[key] = value
         if self._journal:
@@ -129,7 +134,7 @@ class Reporter:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # Each phase repeats the properties of those before it.
-        kinds = {"setup": (SETUP_PROPERTY, STARTED_PROPERTY), "call": tuple(_RECORDS)}
+        kinds = {"setup": (SETUP_PROPERTY, STARTED_PROPERTY), "call": (CODE_PROPERTY, *_RECORDS)}
         wanted = kinds.get(report.when or "", ())
         sent = [(kind, text) for kind, text in report.user_properties if kind in wanted]
         for kind, text in sent:
@@ -157,6 +162,8 @@ class Reporter:
     def _receive(self, node_id: str, kind: str, data: Any) -> None:
         if kind == SETUP_PROPERTY:
             self.begin(data)
+        elif kind == CODE_PROPERTY:
+            self.begin({"code": data})
         elif kind == STARTED_PROPERTY:
             self._started_cases[node_id] = decode(CaseResult, data, kind)
         elif kind == CASE_PROPERTY:

@@ -16,9 +16,9 @@ from index64.model.errors import ToolchainError
 from index64.model.operators import Operator
 from index64.model.origin import Origin
 from index64.mutation.trial import Trials
-from index64.plugin.code_record import code_of
+from index64.plugin.code_record import CodeRecord
 from index64.plugin.outset import outset_of
-from index64.plugin.reporting import SETUP_PROPERTY, Reporter
+from index64.plugin.reporting import CODE_PROPERTY, SETUP_PROPERTY, Reporter
 from index64.plugin.run_record import setup_of
 from index64.reports.known import read_known
 from index64.reports.record import to_json
@@ -50,6 +50,7 @@ class Shared:
         self._trials: dict[Runner, Trials] = {}
         self.known = read_known(settings.known) if settings.known else None
         self._setup: dict[str, Any] = {}
+        self._code = CodeRecord(config)
 
     def runner(self, operator: Operator) -> Runner:
         """There are two only where a GPU has no toolkit, so that CUDA files stay on the host."""
@@ -81,7 +82,7 @@ class Shared:
         setup = setup_of([*devices], [*notices])
         setup |= {"planned": list(case_ids), "empty_part": empty_part}
         files = {file for each in origins for file in target_for(each.operator, "cpu").files()}
-        setup["code"] = code_of(self._config, files, {e.source.module or "" for e in origins})
+        setup["code"] = self._code.at_collection(files, {e.source.module or "" for e in origins})
         if self._reporter:
             self._reporter.begin(setup)
         elif empty_part:
@@ -99,6 +100,12 @@ class Shared:
     def send(self, item: pytest.Item, kind: str, record: Any) -> None:
         """Only text crosses from an xdist worker."""
         item.user_properties.append((kind, json.dumps(to_json(record))))
+
+    def send_result(self, item: pytest.Item, kind: str, result: Any) -> None:
+        """Its code goes first, so that a kill leaves no result without that in the journal."""
+        if code := self._code.since():
+            item.user_properties.append((CODE_PROPERTY, json.dumps(code)))
+        self.send(item, kind, result)
 
 
 def shared(config: pytest.Config) -> Shared:

@@ -1,0 +1,33 @@
+"""The files of the modules that a run has imported, in this process or in its workers."""
+
+import inspect
+import sys
+
+_LEFT_OUT = frozenset({"index64", "torch", *sys.stdlib_module_names})
+# The script that started the run, and a module of Python's that its list leaves out.
+_PYTHONS_OWN = ("__main__", "__mp_main__", "_sysconfigdata")
+# Each file's package. A function may import a module only when a case calls it.
+in_workers: dict[str, str] = {}
+
+
+class Imports:
+    """Of this process."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+        self._count = 0
+
+    def new(self) -> dict[str, str]:
+        """Each file's package, of those imported since the last call."""
+        if len(sys.modules) == self._count:
+            return {}
+        modules, found = sys.modules.copy(), {}
+        for name in modules.keys() - self._seen:
+            package = name.partition(".")[0]
+            if package not in _LEFT_OUT and not name.startswith(_PYTHONS_OWN):
+                # Asked for an attribute, a lazy module would be imported.
+                file = inspect.getattr_static(modules[name], "__file__", None)
+                if isinstance(file, str):
+                    found[file] = package
+        self._seen, self._count = set(modules), len(modules)
+        return found
