@@ -79,9 +79,11 @@ def test_the_fault_is_found_and_its_twin_passes(runner, files, call, narrow, wid
 
 def test_a_projects_short_macros_leave_our_headers_alone(runner, tmp_path):
     macros = "".join(f"#define {name} 256\n" for name in [*"ABCDIKNPRVX", "size", "value"])
+    headers = ("cuda_fp16.h", "cuda_bf16.h", "cooperative_groups.h", "cub/block/block_exchange.cuh")
+    includes = "".join(f"#include <{name}>\n" for name in headers)
     kernel = "__global__ void k(T* x) { x[blockIdx.x * long{N} + threadIdx.x] = value; }\n"
     launcher = "void fill(T* x, long n) { k<<<n, N>>>(x); }\n"
-    (tmp_path / "fill.cu").write_text(macros + kernel + launcher)
+    (tmp_path / "fill.cu").write_text(macros + includes + kernel + launcher)
     asked = Request(str(tmp_path / "fill.cu"), "fill(out(float32[n, 256]), n)", define=("T=float",))
     assert {each.outcome for each in results(runner, asked)} == {"passed"}
 

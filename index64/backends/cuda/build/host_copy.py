@@ -1,10 +1,12 @@
 """The copy of a file that the host compiles, less the parts that it cannot compile."""
 
 import re
+import zlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from index64.backends.cuda.build import macros
 from index64.backends.cuda.build.compiler_output import Diagnostic
 from index64.backends.cuda.build.recipes import CUDA_STAND_INS, TORCH_STAND_INS
 from index64.backends.cuda.source.files import INCLUDE, find_header, uses_torch
@@ -46,11 +48,17 @@ class SetAside:
 
 class HostCopy:
     def __init__(
-        self, texts: Mapping[Path, str], folders: Sequence[Path], on_demand: Collection[Path]
+        self,
+        texts: Mapping[Path, str],
+        folders: Sequence[Path],
+        on_demand: Collection[Path],
+        defines: Sequence[str],
     ) -> None:
         self.texts = texts
         self.set_aside: dict[tuple[Path, int], SetAside] = {}
         self.names = {path: f"copy{number}.h" for number, path in enumerate(texts)}
+        self._hidden = macros.clashing(texts.values(), defines)
+        self._shields: dict[str, str] = {}
         self._edits = {path: host_edits(text) for path, text in texts.items()}
         for path, text in texts.items():
             self._edits[path] += extension_edits(text) if uses_torch(texts.values()) else []
@@ -58,12 +66,29 @@ class HostCopy:
             for match in INCLUDE.finditer(text):
                 name = match["target"][1:-1]
                 if header := find_header(match["target"], path, folders):
-                    self._edits[path].append(Edit(*match.span("target"), f'"{self.names[header]}"'))
+                    target = f'"{self.names[header]}"'
+                elif _has_stand_in(name):
+                    target = self._shielded(match["target"])
                 elif _only_on_gpu(name, match["target"]):
-                    self._edits[path].append(Edit(*match.span("target"), _stand_in_for(name)))
+                    target = self._shielded(_stand_in_for(name))
+                else:
+                    continue
+                self._edits[path].append(Edit(*match.span("target"), target))
+
+    def _shielded(self, target: str) -> str:
+        """What to include, to have that header of ours read with no short macro in force."""
+        if not self._hidden:
+            return target
+        text = "\n".join([*macros.without(self._hidden, [f"#include {target}"]), ""])
+        # By its text, since an object is cached by that of the files that name this one.
+        name = f"shield{zlib.crc32(text.encode())}.h"
+        self._shields[name] = text
+        return f'"{name}"'
 
     def write(self, folder: Path) -> dict[Path, str]:
         """Writes every file's copy, and gives their texts."""
+        for name, text in self._shields.items():
+            (folder / name).write_bytes(text.encode())
         copies = {}
         for path, text in self.texts.items():
             removals = [_removal(part) for at, part in self.set_aside.items() if at[0] == path]
@@ -108,9 +133,11 @@ def _stand_in_for(name: str) -> str:
     return libraries.get(name.partition("/")[0], "<cuda_runtime.h>")
 
 
+def _has_stand_in(name: str) -> bool:
+    return any((folder / name).exists() for folder in (CUDA_STAND_INS, TORCH_STAND_INS))
+
+
 def _only_on_gpu(name: str, target: str) -> bool:
-    if any((folder / name).exists() for folder in (CUDA_STAND_INS, TORCH_STAND_INS)):
-        return False
     # "cuda_utils.h" is the user's own, and wants -I.
     is_own = target.startswith('"') and re.match(r"cuda(?!/)|cu\w+_(common|utils)", name)
     return bool(_GPU_HEADER.match(name)) and not is_own and not _PORTABLE_HEADER.match(name)

@@ -153,7 +153,7 @@ def _build_for_host(request: BuildRequest, units: list[Unit], recipe: Recipe, fo
     """Compiles the copy, setting aside what fails until only the wanted code is left."""
     texts, tried, traps = all_texts(units), [recipe], folder / "traps.cpp"
     on_demand = {path for unit in units if is_built_on_demand(request, unit) for path in unit}
-    copy = HostCopy(texts, own_folders(request.include_dirs), on_demand)
+    copy = HostCopy(texts, own_folders(request.include_dirs), on_demand, request.defines)
     defined = outline.functions(texts)
     wanted = [item for name in request.functions for item in outline.matching(defined, name)]
     for attempt in range(1, _MOST_ATTEMPTS + 1):

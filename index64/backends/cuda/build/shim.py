@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from index64.backends.cuda.build import macros
 from index64.backends.cuda.build.compiler_output import CALL_SITE, printable
 from index64.backends.cuda.build.driver import USES_TORCH
 from index64.backends.cuda.build.request import BuildRequest, Unit
@@ -19,7 +20,6 @@ from index64.model.errors import BuildError, CallError
 _NAME = re.compile(r"(::)?[A-Za-z_]\w*(::[A-Za-z_]\w*)*(<[\w:<>, *+-]*>)?", re.ASCII)
 _DEFINE = re.compile(r"[A-Za-z_]\w*(\([\w, .]*\))?(=[^\n\r\0]*(?<!\\))?", re.ASCII)
 _MOST_LISTED = 12
-_DEFINED = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)", re.MULTILINE)
 # In characters, with its local headers.
 _LARGE_FILE = 20_000
 
@@ -39,18 +39,6 @@ def is_built_on_demand(request: BuildRequest, unit: Unit) -> bool:
     return request.kernels is not None and request.backend != "cuda" and is_large
 
 
-def _may_clash(macro: str) -> bool:
-    """Our headers' own names look like `T` or `size`. No macro that configures a header does."""
-    return "_" not in macro and (len(macro) <= 2 or not macro.isupper())
-
-
-def _hidden_from(lines: list[str], request: BuildRequest, unit: Unit) -> list[str]:
-    defined = {name for text in unit.values() for name in _DEFINED.findall(text)}
-    names = sorted(filter(_may_clash, defined | {re.split("[=(]", e)[0] for e in request.defines}))
-    hide = (f'#pragma push_macro("{name}")\n#undef {name}' for name in names)
-    return [*hide, *lines, *(f'#pragma pop_macro("{name}")' for name in names)]
-
-
 def preamble(request: BuildRequest, units: Sequence[Unit], unit: Unit) -> list[str]:
     """The lines before the user's file."""
     on_host, texts = request.backend != "cuda", unit.values()
@@ -58,7 +46,7 @@ def preamble(request: BuildRequest, units: Sequence[Unit], unit: Unit) -> list[s
     late: list[str] = []
     for define in request.defines:
         name, equals, value = define.partition("=")
-        place = late if _may_clash(name.partition("(")[0]) else lines
+        place = late if macros.may_clash(name.partition("(")[0]) else lines
         place.append(f"#define {name} {value if equals else 1}")
     if on_host:
         if any(has_file_scope_shared(text) for each in units for text in each.values()):
@@ -88,7 +76,8 @@ def entry_points(request: BuildRequest, unit: Unit) -> list[str]:
     on_host, defined = request.backend != "cuda", outline.functions(unit)
     lines = [f'#include "index64_{"host" if on_host else "cuda"}_entry.h"']
     lines += ['#include "index64_torch_values.h"'] * uses_torch(unit.values())
-    lines = [*_hidden_from(lines, request, unit), f'#line 1 "{CALL_SITE}"']
+    hidden = macros.clashing(unit.values(), request.defines)
+    lines = [*macros.without(hidden, lines), f'#line 1 "{CALL_SITE}"']
     if wrapper := request.wrapper:
         kind = "kThroughWrapper" if "<<<" in wrapper else "kLauncher"
         wrapper = apply_edits(wrapper, host_edits(wrapper) if on_host else [])
