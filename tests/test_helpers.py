@@ -9,6 +9,7 @@ from faults import planted
 from faults.common import cases, open_runner
 
 from index64.engine import isolation, probers
+from index64.suites import selection
 
 
 @pytest.mark.parametrize("name", ["a", "b", "a_fixed"])
@@ -32,6 +33,20 @@ def test_results_are_the_same_with_helpers(name, monkeypatch):
         helped = [replace(runner.run(each), seconds=0, peak_bytes=0) for each in planned]
     assert any(taken)
     assert helped == alone
+
+
+def test_a_helper_also_probes_a_scan_past_a_whole_block(monkeypatch):
+    monkeypatch.setattr("index64.engine.runner.spare_helpers", lambda memory: 1)
+    case = replace(cases(selection, "select_if", probed=True)["few_of_past_int32"], is_even=True)
+    with open_runner() as runner:
+        alone = runner.run(case)
+    with open_runner() as runner:
+        runner.expect([case])
+        runner._helpers._begun[case].result()
+        assert len(runner._helpers._found) == 2
+        helped = runner.run(case)
+        assert not runner._helpers._found
+    assert replace(helped, seconds=0, peak_bytes=0) == replace(alone, seconds=0, peak_bytes=0)
 
 
 def test_there_is_no_helper_without_a_core_and_memory_to_spare(monkeypatch):

@@ -79,8 +79,8 @@ class Helpers:
         with suppress(OutOfTime):
             verdict = self._probe(case, True)
             larger = verdict.outcome == "passed" and past_a_whole_block(case, verdict.grids)
-            if larger and case.size.probe:
-                self._probe(larger, False)
+            if larger:
+                self._probe(larger, values=not case.size.probe)
 
     def _probe(self, case: Case, values: bool) -> Verdict:
         new = Worker(is_late=lambda is_building: self._is_closed)
