@@ -119,6 +119,22 @@ def test_resume_notices_an_edit_to_a_module_that_only_a_launch_imports(project, 
     assert outcomes(done) == ["wrong_value", "passed", "passed", "passed"]
 
 
+def test_the_code_of_a_run_includes_packages_that_share_a_name(project):
+    files = {
+        "__init__.py": "",
+        "helper.py": "K = 1",
+        "ops.py": "from .helper import K\ndef f(x): return x + K",
+    }
+    for home in "abc":
+        (project.folder / home / "pkg").mkdir(parents=True)
+        for name, text in files.items():
+            project.write(f"{home}/pkg/{name}", text)
+    entry = '[[check]]\nname = "{0}"\nfiles = ["{0}/pkg/ops.py"]\ncall = "f(float32[n])"\n'
+    project.write("index64.toml", "".join(map(entry.format, "abc")))
+    code = project.run("index64", "check").report["run"]["code"]
+    assert {f"{home}/pkg/{name}" for home in "abc" for name in files} <= code.keys()
+
+
 def leave_unfinished(project):
     file = project.folder / "index64-report" / "report.json"
     report = json.loads(file.read_text())

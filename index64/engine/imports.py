@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from types import ModuleType
 
 _LEFT_OUT = frozenset({"index64", "torch", *sys.stdlib_module_names})
 # The script that started the run, and a module of Python's that its list leaves out.
@@ -14,20 +15,20 @@ class Imports:
     """Of this process."""
 
     def __init__(self) -> None:
-        self._seen: set[str] = set()
-        self._count = 0
+        # Not names alone: one may be imported again, from another folder.
+        self._seen: dict[str, ModuleType] = {}
 
     def new(self) -> dict[str, str]:
         """Each file's package, of those imported since the last call."""
-        if len(sys.modules) == self._count:
+        if sys.modules == self._seen:
             return {}
         modules, found = sys.modules.copy(), {}
-        for name in modules.keys() - self._seen:
-            package = name.partition(".")[0]
-            if package not in _LEFT_OUT and not name.startswith(_PYTHONS_OWN):
+        for name, module in modules.items():
+            package, is_new = name.partition(".")[0], module is not self._seen.get(name)
+            if is_new and package not in _LEFT_OUT and not name.startswith(_PYTHONS_OWN):
                 # Asked for an attribute, a lazy module would be imported.
-                file = inspect.getattr_static(modules[name], "__file__", None)
+                file = inspect.getattr_static(module, "__file__", None)
                 if isinstance(file, str):
                     found[file] = package
-        self._seen, self._count = set(modules), len(modules)
+        self._seen = modules
         return found
