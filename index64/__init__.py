@@ -1,12 +1,7 @@
 """Checks that GPU kernels stay right when a tensor passes 2^31 or 2^32 elements."""
 
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
-
-from index64.moved import MovedModules
-
-sys.meta_path.append(MovedModules())
 
 if TYPE_CHECKING:
     from index64.model.contents import noise

@@ -2,7 +2,6 @@
 
 import inspect
 import json
-from importlib import import_module
 from pathlib import Path
 
 import click
@@ -25,14 +24,6 @@ def test_a_public_name_keeps_its_parameters(name, parameters):
     public = getattr(index64, name)
     if parameters:
         assert list(inspect.signature(public).parameters)[: len(parameters)] == parameters
-
-
-@pytest.mark.parametrize(
-    "name", ["errors.Refused", "operators.Operator", "rows.by_rows", "sizes.Size", "tensors.Input"]
-)
-def test_it_can_still_be_imported_from_the_module_that_defined_it(name):
-    module, _, public = name.partition(".")
-    assert getattr(import_module(f"index64.{module}"), public) is getattr(index64, public)
 
 
 @pytest.mark.parametrize(("name", "flags"), RELEASED["commands"].items())
