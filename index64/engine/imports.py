@@ -4,6 +4,8 @@ import inspect
 import sys
 from types import ModuleType
 
+from index64.model import activity
+
 _LEFT_OUT = frozenset({"index64", "torch", *sys.stdlib_module_names})
 # The script that started the run, and a module of Python's that its list leaves out.
 _PYTHONS_OWN = ("__main__", "__mp_main__", "_sysconfigdata")
@@ -19,10 +21,12 @@ class Imports:
         self._seen: dict[str, ModuleType] = {}
 
     def new(self) -> dict[str, str]:
-        """Each file's package, of those imported since the last call."""
+        """Each file's package, of those imported or built with since the last call."""
+        found = dict.fromkeys(activity.files_read, "")
+        activity.files_read.clear()
         if sys.modules == self._seen:
-            return {}
-        modules, found = sys.modules.copy(), {}
+            return found
+        modules = sys.modules.copy()
         for name, module in modules.items():
             package, is_new = name.partition(".")[0], module is not self._seen.get(name)
             if is_new and package not in _LEFT_OUT and not name.startswith(_PYTHONS_OWN):

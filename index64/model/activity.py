@@ -1,9 +1,11 @@
-"""Lets slow work, such as a build, say what it is to whoever shows progress."""
+"""Lets slow work, such as a build, say what it is and what it has read."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 listeners: list[Callable[[str], None]] = []
+# The headers of the builds that this process has used, until it has reported them.
+files_read: set[str] = set()
 
 
 @contextmanager

@@ -20,12 +20,14 @@ import psutil
 import torch
 from filelock import FileLock
 
+from index64.backends import headers
 from index64.backends.build_cache import cache_folder, limit, shrink_to, use
-from index64.backends.cuda.build.driver import LINKED
+from index64.backends.cuda.build.driver import KEYED_FOLDERS
 from index64.backends.cuda.build.toolchain import (
     Compiler,
     cuda_compiler,
     cuda_home,
+    keyed_folders,
     path_with_ninja,
 )
 from index64.model.errors import BuildError
@@ -55,7 +57,10 @@ class Recipe:
 
 def library_path(label: str, *ingredients: object) -> Path:
     """Where the library made from exactly these ingredients belongs."""
-    key = hashlib.sha256(ascii((torch.__version__, ingredients)).encode()).hexdigest()[:24]
+    searched = [os.environ.get(name) for name in headers.SEARCH_VARIABLES]
+    key = hashlib.sha256(ascii((torch.__version__, searched, ingredients)).encode()).hexdigest()[
+        :24
+    ]
     return cache_folder() / f"{label}-{key}" / "library.so"
 
 
@@ -74,29 +79,44 @@ def _make_room(minute: int) -> None:
     shrink_to(limit())
 
 
-def build_once(library: Path, make: Callable[[Path], Path]) -> Path:
-    """Has `make(folder)` build the library, unless some process already has."""
-    use(library.parent)
-    if library.exists():
-        return library
-    workshop = library.parent / "build"
+def _headers_read(workshop: Path, folders: Sequence[Path]) -> list[str]:
+    """Leaves out what the entry's key stands for already: our files, torch's and the compilers'."""
+    listed = (
+        name for each in workshop.glob(f"*{headers.LISTING}") for name in headers.listed_in(each)
+    )
+    return headers.worth_watching(
+        (os.path.join(workshop, each) for each in listed),
+        [cache_folder(), *keyed_folders()],
+        folders,
+    )
+
+
+def build_once(product: Path, make: Callable[[Path], Path], folders: Sequence[Path] = ()) -> Path:
+    """Returns the build that belongs at `product`, which `make(folder)` makes if none is current.
+
+    `folders` are those of the user's in which the compiler looks for headers.
+    """
+    use(product.parent)
+    workshop = product.parent / "build"
     try:
-        library.parent.mkdir(parents=True, exist_ok=True)
-        # The system frees this lock when its holder dies. torch's own outlives a killed build.
-        with FileLock(library.parent / "flock"):
-            if not library.exists():
-                shutil.rmtree(workshop, ignore_errors=True)
-                workshop.mkdir(exist_ok=True)
-                (workshop / "lock").unlink(missing_ok=True)
-                make(workshop).replace(library)
-                shutil.rmtree(workshop, ignore_errors=True)
-        _make_room(int(time.monotonic()) // 60)
+        if not (built := headers.current(product)):
+            product.parent.mkdir(parents=True, exist_ok=True)
+            # The system frees this lock when its holder dies. torch's own outlives a killed build.
+            with FileLock(product.parent / "flock"):
+                if not (built := headers.current(product)):
+                    shutil.rmtree(workshop, ignore_errors=True)
+                    workshop.mkdir(exist_ok=True)
+                    (workshop / "lock").unlink(missing_ok=True)
+                    started, made = time.time(), make(workshop)
+                    built = headers.store(made, product, _headers_read(workshop, folders), started)
+                    shutil.rmtree(workshop, ignore_errors=True)
+            _make_room(int(time.monotonic()) // 60)
     except OSError as error:
         raise BuildError(
             f"cannot build in {cache_folder()}: {error.strerror or error}. "
             "Set INDEX64_CACHE to a folder that can be written"
         ) from None
-    return library
+    return built
 
 
 @contextmanager
@@ -155,14 +175,15 @@ def compile_library(recipe: Recipe, sources: Sequence[Path], folder: Path) -> Pa
     settings = {
         "PATH": f"{path_with_ninja()}{os.pathsep}{folder}",
         "CXX": recipe.compiler.path,
+        KEYED_FOLDERS: os.pathsep.join(map(str, keyed_folders())),
         "MAX_JOBS": os.environ.get("MAX_JOBS") or str(_jobs()),
         "LC_ALL": "C",
         "TORCH_DONT_CHECK_COMPILER_ABI": "1",
     }
     with_cuda = recipe.cuda_architectures is not None
-    if with_cuda and LINKED in recipe.flags:
+    if with_cuda:
         settings["PYTORCH_NVCC"] = _driver("index64-nvcc", cuda_compiler(), folder)
-    elif recipe.compiler.zig or LINKED in recipe.flags:
+    else:
         settings["CXX"] = _driver("index64-c++", recipe.compiler, folder)
     if recipe.cuda_architectures is not None:
         settings["TORCH_CUDA_ARCH_LIST"] = recipe.cuda_architectures

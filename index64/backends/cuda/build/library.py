@@ -3,10 +3,10 @@
 import ctypes
 import re
 from collections.abc import Mapping
-from contextlib import nullcontext
 from functools import cache, partial
 from pathlib import Path
 
+from index64.backends import headers
 from index64.backends.build_cache import use
 from index64.backends.cuda.build import recipes
 from index64.backends.cuda.build.cache import (
@@ -29,11 +29,12 @@ from index64.backends.cuda.build.shim import check_names, entry_points, is_built
 from index64.backends.cuda.build.toolchain import cpu_features, cuda_compiler
 from index64.backends.cuda.source import outline
 from index64.backends.cuda.source.files import own_folders
-from index64.model.activity import doing
+from index64.model.activity import doing, files_read
 from index64.model.errors import BuildError
 from index64.reports.text import counted, some_of
 
 _MOST_ATTEMPTS = 8
+_SYSTEM = ("/usr/include/", "/usr/local/cuda")
 _HALF_TYPE = re.compile(r"half|bfloat16")
 _FALSE_ASSERTION = re.compile(r"static.assert(ion)? failed")
 # The Python that writes what is compiled.
@@ -45,19 +46,21 @@ def build(request: BuildRequest) -> Path:
     """The library, built now unless it is cached. This needs no GPU."""
     units, recipe, library = _plan(request)
     use(library.parent)
-    if library.exists():
-        return library
-    if request.backend != "cuda":
-        load_runtime()
-    make = _build_for_cuda if request.backend == "cuda" else _build_for_host
-    names = some_of([next(iter(unit)).name for unit in units], 3)
-    kernels = f" with {counted(len(request.kernels), 'kernel')}" if request.kernels else ""
-    with doing(f"building {names}{kernels}"):
-        return build_once(library, partial(make, request, units, recipe))
+    if not (built := headers.current(library)):
+        if request.backend != "cuda":
+            load_runtime()
+        make = _build_for_cuda if request.backend == "cuda" else _build_for_host
+        names = some_of([next(iter(unit)).name for unit in units], 3)
+        kernels = f" with {counted(len(request.kernels), 'kernel')}" if request.kernels else ""
+        folders = [*own_folders(request.include_dirs), *{path.parent for path in all_texts(units)}]
+        with doing(f"building {names}{kernels}"):
+            built = build_once(library, partial(make, request, units, recipe), folders)
+    files_read.update(each for each in headers.headers_of(library) if not each.startswith(_SYSTEM))
+    return built
 
 
 def is_built(request: BuildRequest) -> bool:
-    return _plan(request)[2].exists()
+    return headers.current(_plan(request)[2]) is not None
 
 
 @cache
@@ -68,13 +71,14 @@ def load_runtime() -> ctypes.CDLL:
     library = library_path("runtime", recipe, digest_of(recipes.RUNTIME), digest_of(interface))
     sources = sorted(recipes.RUNTIME.glob("*.cpp"))
     try:
-        with nullcontext() if library.exists() else doing("building the host runtime, once"):
-            build_once(library, partial(compile_library, recipe, sources))
+        if not (built := headers.current(library)):
+            with doing("building the host runtime, once"):
+                built = build_once(library, partial(compile_library, recipe, sources))
     except CompilerOutput as output:
         raise BuildError(
             f"{recipe.compiler.path} cannot build the host runtime:\n{last_words(str(output))}"
         ) from None
-    return ctypes.CDLL(str(library), mode=ctypes.RTLD_GLOBAL)
+    return ctypes.CDLL(str(built), mode=ctypes.RTLD_GLOBAL)
 
 
 def _plan(request: BuildRequest) -> tuple[list[Unit], Recipe, Path]:

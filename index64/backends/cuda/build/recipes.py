@@ -37,7 +37,7 @@ _LINK = (
     "-Xlinker",
     f"--version-script={BINDING / 'exports.txt'}",
     "-Wl,--gc-sections",
-    "-Wl,--wrap=exit,--wrap=abort,--wrap=__assert_fail",
+    "-Wl,--wrap=exit,--wrap=abort,--wrap=__assert_fail,--wrap=__cxa_throw",
 )
 _LAUNCHES = (
     "__cudaPushCallConfiguration",
@@ -66,14 +66,14 @@ def cuda_recipe(texts: Collection[str], folders: Sequence[Path], is_linked: bool
     if not uses_torch(texts):
         flags += _ALLOW_HALF
     flags += [LINKED] * is_linked
-    link = [*_LINK, *(f"-Wl,--wrap={name}" for name in _LAUNCHES)]
+    link = [*_LINK, *(f"-Wl,--wrap={name}" for name in (*_LAUNCHES, "cudaGetLastError"))]
     link += [f"-Wl,-rpath,{toolkit / name}" for name in ("lib64", "lib")]
     # A small toolkit lacks the libraries' headers, which the wheels beside torch carry.
     wheels = Path(torch.__file__).parent.parent / "nvidia"
     flags += [f"-Xcompiler=-idirafter{folder}" for folder in sorted(wheels.glob("*/include"))]
     if any("cublas" in text for text in texts) and any(toolkit.glob("lib*/libcublas.so")):
         link += ["-lcublas", "-lcublasLt"]
-    includes = (BINDING, LEAN_TORCH, *folders, _GENERATED)
+    includes = (BINDING, *folders, LEAN_TORCH, _GENERATED)
     return Recipe(host_compiler(), flags, link, includes, uses_torch(texts), cuda_architectures())
 
 
@@ -110,7 +110,7 @@ def host_recipe(
         compiler,
         flags,
         link,
-        (BINDING, LEAN_TORCH, *stand_ins, *folders, _GENERATED),
+        (BINDING, *folders, LEAN_TORCH, *stand_ins, _GENERATED),
         uses_torch(texts),
     )
 

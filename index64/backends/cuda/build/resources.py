@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from index64.backends import headers
 from index64.backends.cuda.build.cache import build_once, library_path
 from index64.backends.cuda.build.request import BuildRequest
-from index64.backends.cuda.build.toolchain import cuda_compiler, cuda_home
+from index64.backends.cuda.build.toolchain import cuda_home, nvcc
 from index64.backends.cuda.source.files import read_source, uses_torch
 from index64.model.errors import BuildError
 from index64.model.results import KernelResources
@@ -52,6 +53,7 @@ def _compiled(request: BuildRequest, flags: Sequence[str], folder: Path) -> Path
     unit.write_text("".join(f"auto* wanted{n} = &{f};\n" for n, f in enumerate(request.functions)))
     options = [*(f"-I{each}" for each in request.include_dirs), *flags]
     options += [*(f"-D{each}" for each in request.defines), "-include", str(request.source)]
+    options += ["-MD", "-MF", str(unit.with_suffix(headers.LISTING))]
     _run(home / "bin/nvcc", "-std=c++17", "-O3", _ARCHITECTURE, *options, "-ptx", unit, "-o", ptx)
     usage = _run(home / "bin/ptxas", _ARCHITECTURE, "-v", ptx, "-o", folder / "unit.cubin")
     ptx.write_text(f"{usage}\0{ptx.read_text()}")
@@ -59,7 +61,7 @@ def _compiled(request: BuildRequest, flags: Sequence[str], folder: Path) -> Path
 
 
 def kernel_resources(op: str, request: BuildRequest, *flags: str) -> list[KernelResources]:
-    key = request.units(), request.functions, request.defines, flags, cuda_compiler().version
+    key = request.units(), request.functions, request.defines, flags, nvcc().version
     kept = library_path("resources", key, _ARCHITECTURE).with_name("unit.ptx")
     usage, _, ptx = build_once(kept, partial(_compiled, request, flags)).read_text().partition("\0")
     _, *pieces = _ENTRY.split(ptx)

@@ -80,12 +80,12 @@ def _identify(path: str | None) -> Compiler | None:
 
 
 @cache
-def _toolkit_of(nvcc: str) -> Path | None:
+def _toolkit_of(program: str) -> Path | None:
     # nvcc may be a wrapper far from its toolkit. A dry run prints the true top.
-    plan = _output(nvcc, "--dryrun", "-x", "cu", "-c", os.devnull) or ""
+    plan = _output(program, "--dryrun", "-x", "cu", "-c", os.devnull) or ""
     top = re.search(r"^#\$ TOP=(.+)$", plan, re.MULTILINE)
     homes = [Path(top[1]).resolve()] if top else []
-    homes += [Path(nvcc).resolve().parent.parent] if plan else []
+    homes += [Path(program).resolve().parent.parent] if plan else []
     return next((home for home in homes if (home / "bin" / "nvcc").exists()), None)
 
 
@@ -93,7 +93,15 @@ def cuda_home() -> Path | None:
     named = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH")]
     candidates = [f"{home}/bin/nvcc" for home in named if home]
     found = map(shutil.which, (*candidates, "nvcc", "/usr/local/cuda/bin/nvcc"))
-    return next(filter(None, (_toolkit_of(nvcc) for nvcc in found if nvcc)), None)
+    return next(filter(None, (_toolkit_of(each) for each in found if each)), None)
+
+
+@cache
+def keyed_folders() -> tuple[Path, ...]:
+    """Returns the folders whose headers change only with a version that a build's key holds."""
+    folders = [Path(__file__).parent.parent, Path(torch.__file__).parent]
+    folders += [Path(zig).parent] if (zig := _zig()) else []
+    return (*folders, Path("/usr/include/c++"), Path("/usr/lib/gcc"))
 
 
 def cuda_problem() -> str | None:
@@ -113,12 +121,17 @@ def host_problem() -> str | None:
     return None
 
 
-def cuda_compiler() -> Compiler:
-    problem = cuda_problem()
-    compiler = None if problem else _identify(f"{cuda_home()}/bin/nvcc")
-    if compiler is None:
-        raise ToolchainError(problem or f"{cuda_home()}/bin/nvcc does not run")
+def nvcc() -> Compiler:
+    """Returns the toolkit's compiler, which by itself needs no CUDA build of torch."""
+    if not (compiler := _identify(f"{cuda_home()}/bin/nvcc")):
+        raise ToolchainError(f"{cuda_home()}/bin/nvcc does not run")
     return compiler
+
+
+def cuda_compiler() -> Compiler:
+    if problem := cuda_problem():
+        raise ToolchainError(problem)
+    return nvcc()
 
 
 def cuda_architectures() -> str:
@@ -167,7 +180,5 @@ def path_with_ninja() -> str:
 
 def cuda_version() -> tuple[int, ...]:
     """Of the toolkit, else of torch's CUDA, else the oldest that is stood in for."""
-    home = cuda_home()
-    nvcc = _identify(f"{home}/bin/nvcc") if home else None
-    release = re.search(r"release (\d+\.\d+)", nvcc.version) if nvcc else None
+    release = re.search(r"release (\d+\.\d+)", nvcc().version) if cuda_home() else None
     return tuple(map(int, (release[1] if release else torch.version.cuda or "12.4").split(".")))

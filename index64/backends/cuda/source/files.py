@@ -7,10 +7,12 @@ from pathlib import Path
 
 import torch
 
+from index64.backends.headers import folders_from_environment
 from index64.model.errors import BuildError, CallError
 
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?P<target>"[^"\n]+"|<[^>\n]+>)', re.MULTILINE)
 
+_SYSTEM_FOLDERS = ("/usr/include", "/usr/local/include")
 CPP_TYPES = {
     torch.float64: "double",
     torch.float32: "float",
@@ -47,11 +49,24 @@ def read_source(path: Path) -> str:
     return re.sub(r"\r\n?", "\n", data.decode("utf-8-sig", errors="surrogateescape"))
 
 
+def _is_supplied(folder: Path) -> bool:
+    """Whether it is a toolkit's or an installed torch's, which each back end supplies itself."""
+
+    def is_toolkit(top: Path) -> bool:
+        return all(os.path.isfile(top / each) for each in ("cuda_runtime.h", "driver_types.h"))
+
+    if is_toolkit(folder) or (folder.name == "cccl" and is_toolkit(folder.parent)):
+        return True
+    is_wheel = "nvidia" in folder.parts and any(e.endswith("-packages") for e in folder.parts)
+    # ATen/Functions.h is generated, so torch's sources, which may be what is checked, lack it.
+    is_torch = any(os.path.isfile(top / "ATen/Functions.h") for top in (folder, *folder.parents))
+    return is_wheel or is_torch or str(folder) in _SYSTEM_FOLDERS
+
+
 def own_folders(include_dirs: Iterable[Path]) -> list[Path]:
-    """Leaves out the toolkit's and torch's folders, which each back end supplies itself."""
-    marks = ("cuda_runtime.h", "ATen/ATen.h", "cub/cub.cuh")
-    folders = (Path(folder).resolve() for folder in include_dirs)
-    return [path for path in folders if not any(os.path.isfile(path / mark) for mark in marks)]
+    """Returns the folders that hold the user's own headers, from -I and then from CPATH."""
+    folders = (Path(each).resolve() for each in (*include_dirs, *folders_from_environment()))
+    return [each for each in dict.fromkeys(folders) if not _is_supplied(each)]
 
 
 def find_header(target: str, includer: Path, folders: Sequence[Path]) -> Path | None:
