@@ -1,4 +1,7 @@
-"""Checks that GPU kernels stay right when a tensor passes 2^31 or 2^32 elements."""
+"""Checks that GPU kernels stay right when a tensor passes 2^31 or 2^32 elements.
+
+It may be imported before pytest starts, and has no assertion to rewrite: PYTEST_DONT_REWRITE
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from index64.model.errors import Index64Error
 from index64.model.results import CaseResult, Report
 from index64.model.units import format_count
+from index64.reports.excerpts import faulty_line
+from index64.reports.faults import each_fault
+from index64.reports.gate import recording_gaps
 from index64.reports.merge import case_rank
 from index64.reports.text import counted, first_line, one_line
 from index64.reports.timings import Ratio, side_by_side
@@ -55,6 +58,8 @@ def compare_reports(old: Report, new: Report) -> Comparison:
         if not report.complete:
             changes.notes.append(f"The {name} run is incomplete.")
     _compare_cases(old.cases, new.cases, changes)
+    _compare_faults(old, new, changes)
+    _compare_gaps(old, new, changes)
     _compare_mutants(old, new, changes)
     _compare_benchmarks(old, new, changes)
     return changes
@@ -125,10 +130,51 @@ def _weaker(old: CaseResult, new: CaseResult) -> str | None:
         return f"values are no longer compared{' with a golden' * (new.values == 'self')}"
     if new.caveat and not old.caveat:
         return new.caveat
-    if new.max_offset < old.max_offset:
-        before, after = format_count(old.max_offset + 1), format_count(new.max_offset + 1)
-        return f"reached {before} elements, now only {after}"
+    offsets = [(old.max_offset, new.max_offset)]
+    # Other blocks may have been sampled, so only a large step back counts.
+    if old.reached and new.reached is not None and 2 * new.reached < old.reached:
+        offsets.append((old.reached, new.reached))
+    for before, after in offsets:
+        if after < before:
+            return (
+                f"reached {format_count(before + 1)} elements, now only {format_count(after + 1)}"
+            )
     return None
+
+
+def _compare_faults(old: Report, new: Report, changes: Comparison) -> None:
+    """A case that failed before may have gained a faulty line."""
+    failing = [[e for e in each.cases if e.outcome in _FAILING] for each in (old, new)]
+    ids = {case.id for case in failing[0]}
+    before, after = (
+        [e for case in each if case.id in ids for e in each_fault(case)] for each in failing
+    )
+    # An earlier release named no function, and then only the line's text can be compared.
+    has_ids = all(each.line_id for each in (*before, *after) if each.source)
+
+    def identity(fault: CaseResult) -> object:
+        if has_ids and fault.line_id:
+            return fault.line_id
+        text = faulty_line(fault)
+        return (fault.source.file, text) if fault.source else fault.location
+
+    seen = {None, *map(identity, before)}
+    was_known = {case.id for case in failing[0] if case.outcome == "known"}
+    for fault in after:
+        is_listed = fault.id in was_known and fault.outcome == "failed"
+        if identity(fault) not in seen and not is_listed:
+            seen.add(identity(fault))
+            changes.new_failures.append(
+                f"{fault.id}: a new faulty line: {first_line(fault.reason)}"
+            )
+
+
+def _compare_gaps(old: Report, new: Report, changes: Comparison) -> None:
+    """What a scan left out has no case that could show it."""
+    before, after = (recording_gaps(each.run.get("recording_gaps", ())) for each in (old, new))
+    seen = {(each.kind, each.kernel, each.file) for each in before}
+    if "recording_gaps" in old.run:
+        changes.lost_coverage += (e.text for e in after if (e.kind, e.kernel, e.file) not in seen)
 
 
 def _compare_mutants(old: Report, new: Report, changes: Comparison) -> None:

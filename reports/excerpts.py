@@ -1,13 +1,18 @@
-"""The source lines of a fault."""
+"""The source lines of a fault, and the name by which its line is known again after an edit."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
-from index64.model.results import CaseResult, Excerpt
+from index64.model.results import CaseResult, Excerpt, LineId, OtherFault
 
 _AROUND = 4
 _MOST_CHARACTERS = 300
+_Located = TypeVar("_Located", CaseResult, OtherFault)
+# Gives the name and the first line of the function that holds a line of a file, if one does.
+FunctionAt = Callable[[Path, int], tuple[str, int] | None]
 
 
 def line_number(location: str | None) -> int | None:
@@ -15,21 +20,44 @@ def line_number(location: str | None) -> int | None:
     return int(number) or None if number.isdecimal() else None
 
 
-def _excerpt(location: str | None, home: Path) -> Excerpt | None:
-    path, number = Path((location or "").rpartition(":")[0]).absolute(), line_number(location)
-    if not (number and path.is_file()):
-        return None
+def squeezed(line: str) -> str:
+    return " ".join(line.split())
+
+
+def from_the_top(path: Path, home: Path) -> str:
+    """Returns the path from the top of its git repository, or else from `home`."""
     top = next((each for each in path.parents if (each / ".git").exists()), home)
-    first, text = max(1, number - _AROUND), path.read_text("utf-8-sig", errors="replace")
-    lines = text.rstrip().split("\n")[first - 1 : number + _AROUND]
-    file = path.relative_to(top) if path.is_relative_to(top) else path
-    return Excerpt(str(file), first, tuple(line[:_MOST_CHARACTERS] for line in lines))
+    return str(path.relative_to(top) if path.is_relative_to(top) else path)
 
 
-def with_excerpts(case: CaseResult, home: Path) -> CaseResult:
-    """`home` is the top of a project that is no git repository."""
-    others = (replace(each, source=_excerpt(each.location, home)) for each in case.other_faults)
-    return replace(case, source=_excerpt(case.location, home), other_faults=tuple(others))
+def in_project(path: Path, home: Path) -> str:
+    """Returns a name for the file that is the same in any copy of the project."""
+    _, is_installed, inner = str(path).rpartition("-packages/")
+    if is_installed and "-packages/" not in f"{home}/":
+        return inner
+    return os.path.relpath(path, home)
+
+
+def _with_source(fault: _Located, home: Path, function_at: FunctionAt) -> _Located:
+    path = Path((fault.location or "").rpartition(":")[0]).absolute()
+    if not ((number := line_number(fault.location)) and path.is_file()):
+        return fault
+    lines = path.read_text("utf-8-sig", errors="replace").rstrip().split("\n")
+    first = max(1, number - _AROUND)
+    shown = tuple(line[:_MOST_CHARACTERS] for line in lines[first - 1 : number + _AROUND])
+    fault = replace(fault, source=Excerpt(from_the_top(path, home), first, shown))
+    if number > len(lines):
+        return fault
+    function, start = function_at(path, number) or (None, 1)
+    text = squeezed(lines[number - 1])
+    occurrence = sum(squeezed(each) == text for each in lines[start - 1 : number])
+    return replace(fault, line_id=LineId(in_project(path, home), text, function, occurrence))
+
+
+def with_sources(case: CaseResult, home: Path, function_at: FunctionAt) -> CaseResult:
+    """Adds to each fault what its file says there. `home` is the project's folder."""
+    others = tuple(_with_source(each, home, function_at) for each in case.other_faults)
+    return replace(_with_source(case, home, function_at), other_faults=others)
 
 
 def numbered(case: CaseResult) -> Iterator[tuple[int, str, bool]]:
@@ -37,3 +65,7 @@ def numbered(case: CaseResult) -> Iterator[tuple[int, str, bool]]:
     if case.source:
         for number, line in enumerate(case.source.lines, case.source.first_line):
             yield number, line, number == line_number(case.location)
+
+
+def faulty_line(case: CaseResult) -> str | None:
+    return next((line.strip() for _, line, is_faulty in numbered(case) if is_faulty), None)

@@ -1,9 +1,9 @@
 """One entry for each fault, however many cases show it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
-from index64.model.results import CaseResult
+from index64.model.results import CaseResult, OtherFault
 from index64.reports.verdict import back_end
 
 _ORDER = ("failed", "error", "known")
@@ -27,6 +27,28 @@ def _least_bytes(case: CaseResult) -> int:
     return case.tensor_bytes if case.least_bytes is None else case.least_bytes
 
 
+def each_fault(case: CaseResult) -> list[CaseResult]:
+    """Returns the case once for each of its faults, as if it had no other."""
+    first = replace(case, other_faults=())
+
+    def alone(other: OtherFault) -> CaseResult:
+        own = {name: value for name, value in vars(other).items() if name != "known"}
+        return replace(first, **own, outcome="known" if other.known else case.outcome)
+
+    return [first, *map(alone, case.other_faults)]
+
+
+def as_one_case(parts: Sequence[CaseResult]) -> CaseResult:
+    """The inverse of `each_fault`. A fault that is not accepted goes first, and fails the case."""
+    first, *others = sorted(parts, key=lambda each: each.outcome == "known")
+    names = [each.name for each in fields(OtherFault) if each.name != "known"]
+    told = (
+        OtherFault(**{name: getattr(each, name) for name in names}, known=each.outcome == "known")
+        for each in others
+    )
+    return replace(first, other_faults=tuple(told))
+
+
 def fault_key(case: CaseResult) -> object:
     """A fault is its line, in any kernel. With none it is its symptom; an error is its message."""
     what = case.reason if case.outcome == "error" else case.location or case.cause
@@ -44,7 +66,7 @@ def faults(cases: Iterable[CaseResult]) -> list[Fault]:
     groups: dict[object, list[CaseResult]] = {}
     for case in cases:
         if case.outcome in _ORDER:
-            for each in (case, *(replace(case, **vars(other)) for other in case.other_faults)):
+            for each in each_fault(case):
                 groups.setdefault(fault_key(each), []).append(each)
     found = (
         Fault(sorted(group, key=lambda case: (_least_bytes(case), case.tensor_bytes)))

@@ -1,9 +1,10 @@
 """Reading and writing the files of a report, with errors that name the cause."""
 
 import json
+import re
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -53,6 +54,39 @@ def without_format(document: object, supported: int) -> dict[str, Any]:
     if found != supported or found is True:
         raise Index64Error(f'its "format" is {json.dumps(found, default=str)}, not {supported}')
     return rest
+
+
+def toml_value(value: object) -> str:
+    """Spells a text, a number or a list of them."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def append_tables(path: Path, key: str, head: str, tables: Sequence[Sequence[str]]) -> None:
+    """Appends tables, each as its lines, to a user's TOML file. A new file starts with `head`.
+
+    The file is written in place, so that it keeps its mode, its owner and its links.
+    """
+    if not tables:
+        return
+    with explained("write", path):
+        if path.is_symlink() and not path.exists():
+            raise Index64Error("it is a link to a file that does not exist")
+        is_new = not path.exists()
+        before = b"" if is_new else path.read_bytes()
+        if re.search(rf"^\s*{key}\s*=", before.decode(), re.MULTILINE):
+            raise Index64Error(f"entries can only be added to those that start with [[{key}]]")
+        text = head if not before.strip() else "" if before.endswith(b"\n") else "\n"
+        text += "".join("\n" + "\n".join(lines) + "\n" for lines in tables)
+        data = (text.replace("\n", "\r\n") if b"\r\n" in before else text).encode()
+        with path.open("ab", buffering=0) as file:
+            try:
+                while data:
+                    data = data[file.write(data) :]
+            except BaseException:
+                file.truncate(len(before))
+                if is_new:
+                    path.unlink()
+                raise
 
 
 def write_atomically(path: Path, text: str) -> None:

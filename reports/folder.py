@@ -3,7 +3,8 @@
 import fcntl
 import os
 import re
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from index64.model.errors import Index64Error
@@ -67,6 +68,13 @@ def take(folder: Path) -> bool:
     return True
 
 
+def clear(folder: Path, but: Collection[str] = ()) -> None:
+    """Removes an earlier run's files. That needs no room, so none outlives a full disk."""
+    for name in (each for each in _MARKS if each not in (RECORDING_LOG, *but)):
+        with explained("remove", folder / name):
+            (folder / name).unlink(missing_ok=True)
+
+
 def is_taken(folder: Path) -> bool:
     """By this process."""
     return folder.resolve() in _locks
@@ -75,6 +83,21 @@ def is_taken(folder: Path) -> bool:
 def release(folder: Path) -> None:
     with suppress(KeyError):
         os.close(_locks.pop(folder.resolve()))
+
+
+@contextmanager
+def exclusive(path: Path) -> Iterator[None]:
+    """Keeps other runs from changing a file. It may not exist yet, so this locks its folder."""
+    folder = path.resolve().parent
+    with explained("open", folder):
+        lock = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # some network file systems lock no folder
+            if not is_taken(folder):
+                fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(lock)
 
 
 def _leave_to_parent() -> None:

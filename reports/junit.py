@@ -3,8 +3,9 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from index64.model.results import Report
-from index64.reports import tables
-from index64.reports.terminal import failure_text
+from index64.reports import gate, tables
+from index64.reports.known import KnownFailures
+from index64.reports.terminal import case_text
 from index64.reports.text import first_line, printable
 from index64.reports.verdict import anything_checked, kernel_summaries
 
@@ -25,13 +26,20 @@ _TAGS = {
 def junit_xml(report: Report) -> str:
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name="index64")
-    notices = tables.notices(report)
+    notices, known = tables.notices(report), KnownFailures.of_run(report.run)
     for case in report.cases:
         test = _add(suite, "testcase", classname=case.op, name=case.id, time=f"{case.seconds:.3f}")
         properties = SubElement(test, "properties")
         for name in ("device", "mode", "max_offset", "values_compared", "values"):
             _add(properties, "property", name=name, value=str(getattr(case, name)))
-        _mark(test, case.outcome, case.reason, failure_text(case))
+        gap = gate.gap_in(case) if case.op in report.checks else None
+        is_accepted = case.outcome == "error" and gap and known.accepts(gap)
+        _mark(test, "known" if is_accepted else case.outcome, case.reason, case_text(case))
+
+    for gap in gate.open_gaps(report):
+        name = f"{gap.kernel or gap.file}: {gap.kind}"
+        test = _add(suite, "testcase", classname=gap.kernel or "index64", name=name)
+        _mark(test, "error", f"unchecked: {gap.text}", gap.text)
     for kernel in (each for each in kernel_summaries(report) if each.verdict == "partial"):
         test = _add(suite, "testcase", classname=kernel.op, name=f"{kernel.op} on {kernel.device}")
         notes = "\n".join(tables.unsettled_notes(kernel))

@@ -17,7 +17,10 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|&~#$@!]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=
 
 
 def summary_markdown(report: Report) -> str:
-    blocks = [f"## index64: {tables.headline(report)}", _list(tables.notices(report))]
+    blocks = [
+        f"## index64: {tables.headline(report)}",
+        _list(tables.notices(report) + tables.unchecked(report)),
+    ]
     blocks += _table(tables.kernels(report))
     if failures := faults(report.cases):
         blocks.append("### Failures")

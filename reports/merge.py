@@ -172,6 +172,10 @@ def _joined_run(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
     run["devices"] = _unique(device for each in runs for device in each.get("devices", ()))
     for key in ("planned", "known_passing", *(key for key in LEFT_OUT if key in run)):
         run[key] = list(dict.fromkeys(item for each in runs for item in each.get(key, ())))
+    for key in (key for key in ("accepted", "recording_gaps") if key in run):
+        run[key] = _unique(item for each in runs for item in each.get(key, ()))
+    if "checks" in run:
+        run["checks"] = {op: n for each in runs for op, n in each.get("checks", {}).items()}
     # What an earlier merge found is worked out afresh.
     run["notices"] = _unique(
         notice

@@ -15,9 +15,10 @@ from index64.model.units import format_count, format_size
 from index64.reports import tables, terminal, timings
 from index64.reports.excerpts import numbered
 from index64.reports.faults import faults
+from index64.reports.gate import exit_code
 from index64.reports.regressions import regression_tests
 from index64.reports.text import first_line, printable, some_of
-from index64.reports.verdict import KernelSummary, exit_code, is_verified, kernel_summaries
+from index64.reports.verdict import KernelSummary, is_verified, kernel_summaries, offset_reached
 
 # A column holds the cases whose largest offset is at least this power of two, and below the next.
 _POWERS = (15, 24, 29, 30, 31, 32, 33, 36, 39)
@@ -52,7 +53,8 @@ def grid_row(kernel: KernelSummary) -> list[Cell]:
     boundaries = [2**power for power in _POWERS]
     columns: list[list[CaseResult]] = [[] for _ in range(len(boundaries) + 1)]
     for case in kernel.cases:
-        columns[bisect_right(boundaries, case.max_offset)].append(case)
+        offset = offset_reached(case) if state(case) == "probed" else case.max_offset
+        columns[bisect_right(boundaries, offset)].append(case)
     cells = []
     for cases in columns:
         counts = Counter(map(state, cases))

@@ -18,10 +18,13 @@ def check(report, landmark, *arguments):
     home = next((each for each in folders if (each / landmark).exists()), None)
     command = [sys.executable, "-m", "index64", *arguments, f"--report={report}"]
     done = subprocess.run(command, cwd=home, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    # To refuse the size is a fix too. To skip it is not.
-    for case in json.loads((report / "report.json").read_text())["cases"]:
-        assert case["outcome"] != "skipped" and not case["caveat"], done.stdout
+    # One size need not reach 2^31 elements, so the report decides and not the exit status.
+    told, found = done.stdout + done.stderr, report / "report.json"
+    cases = json.loads(found.read_text())["cases"] if found.exists() else []
+    assert cases and json.loads(found.read_text())["run"]["complete"], told
+    # To refuse the size is a fix too. To skip it, or to accept the fault, is not.
+    for case in cases:
+        assert case["outcome"] in ("passed", "refused") and not case["caveat"], told
 '''
 
 

@@ -7,11 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from index64.model.errors import Index64Error
-from index64.model.results import BenchmarkResult, CaseResult, KernelResources, MutantResult, Report
+from index64.model.results import (
+    BenchmarkResult,
+    CaseResult,
+    Gap,
+    KernelResources,
+    MutantResult,
+    Report,
+)
 from index64.reports.faults import faults
 from index64.reports.files import explained, without_format, write_atomically
-from index64.reports.folder import JOURNAL, REGRESSIONS, REPORT, Busy, take
+from index64.reports.folder import JOURNAL, REGRESSIONS, REPORT, Busy, clear, take
 from index64.reports.junit import junit_xml
+from index64.reports.known import KnownFailures
 from index64.reports.markdown import summary_markdown
 from index64.reports.page import index_html
 from index64.reports.record import from_json, to_json
@@ -41,6 +49,11 @@ _RUN_KEYS = {
     "not_covered": tuple[str, ...],
     "not_grown": tuple[str, ...],
     "parts": tuple[dict[str, Any], ...],
+    "checks": dict,
+    "project": str,
+    "whole_project": bool,
+    "accepted": tuple[dict[str, Any], ...],
+    "recording_gaps": tuple[Gap, ...],
 }
 
 
@@ -67,7 +80,7 @@ def write_report(report: Report, folder: Path | str) -> None:
         (folder / JOURNAL).unlink(missing_ok=True)
 
 
-def begin_in(folder: Path, may_move: bool) -> Path:
+def begin_in(folder: Path, may_move: bool, keeps_report: bool = False) -> Path:
     """Takes the folder for a run, and puts an unfinished report in place of an earlier one.
 
     With `may_move`, a folder that another run has gives way to NAME-2, and so on.
@@ -75,7 +88,7 @@ def begin_in(folder: Path, may_move: bool) -> Path:
     place, number = folder, 1
     while True:
         try:
-            if take(place):
+            if take(place) and not keeps_report:
                 write_unfinished(place)
             return place
         except Busy:
@@ -86,7 +99,17 @@ def begin_in(folder: Path, may_move: bool) -> Path:
 
 
 def write_unfinished(folder: Path, *notices: str) -> None:
+    clear(folder)
     write_report(Report({"complete": False, "notices": list(notices)}, []), folder)
+
+
+def resumable(folder: Path) -> Report | None:
+    """Returns the report of the run in the folder, if that was killed, stopped or out of budget."""
+    if not any((folder / name).exists() for name in (JOURNAL, REPORT)):
+        return None
+    earlier = read_report(folder)
+    is_cut_short = not earlier.complete or any(case.cause == "budget" for case in earlier.cases)
+    return earlier if is_cut_short else None
 
 
 def read_report(path: Path | str) -> Report:
@@ -163,6 +186,9 @@ def _checked_run(value: object) -> dict[str, Any]:
     for key, annotation in _RUN_KEYS.items():
         if key in run:
             checked(annotation, run[key], f"run.{key}")
+    for name, count in run.get("checks", {}).items():
+        checked(int, count, f"run.checks.{name}")
+    KnownFailures.of_run(run)
     return run
 
 

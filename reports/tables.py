@@ -7,6 +7,7 @@ from typing import get_args
 
 from index64.model.results import CaseResult, MutantResult, MutantStatus, Outcome, Report
 from index64.model.units import format_count
+from index64.reports import gate
 from index64.reports.text import counted, first_line, some_of
 from index64.reports.timings import (
     format_seconds,
@@ -66,7 +67,13 @@ def notices(report: Report) -> list[str]:
         if left_out := report.run.get(key):
             names = [each.partition(": ")[0] for each in left_out]
             lines.append(f"{heading} ({len(names):,}): {some_of(names)}.")
+    lines += [f"No longer needed among the known failures: {e}." for e in gate.unneeded(report)]
     return [*lines, *report.run.get("notices", ())]
+
+
+def unchecked(report: Report) -> list[str]:
+    """A line for each gap that nothing accepts."""
+    return [f"Unchecked: {each.text}" for each in gate.open_gaps(report)]
 
 
 def kernels(report: Report) -> Table:
@@ -137,6 +144,8 @@ def unsettled_notes(kernel: KernelSummary) -> Iterator[str]:
         cure = f" To settle it: {least.settle}" if least.settle else ""
         why = first_line(least.reason or least.caveat)
         yield f"{len(group):,} {how}; {least.id}{sizes}: {why}{'.' * bool(cure)}{cure}"
+    if kernel.falls_short:
+        yield gate.shortfall(kernel)
 
 
 def benchmarks(report: Report) -> Table:

@@ -4,8 +4,8 @@ from textwrap import indent
 
 from index64.model.results import CaseResult, Report
 from index64.model.units import format_size
-from index64.reports import tables
-from index64.reports.faults import Fault
+from index64.reports import gate, tables
+from index64.reports.faults import Fault, each_fault
 from index64.reports.text import one_line, printable, some_of
 
 
@@ -21,6 +21,12 @@ def reach(fault: Fault) -> str:
     kernels = sorted({case.op for case in fault.cases})
     others += f", in {some_of(kernels, 4)}" if kernels[1:] else ""
     return f"Least memory: {format_size(fault.least_bytes)} of tensors{others}"
+
+
+def case_text(result: CaseResult) -> str:
+    """Each fault of one case, but for those that are accepted while another is not."""
+    shown = (each for each in each_fault(result) if each.outcome == result.outcome)
+    return "\n\n".join(map(failure_text, shown))
 
 
 def failure_text(result: CaseResult, reach: str = "") -> str:
@@ -73,8 +79,20 @@ def aligned(table: tables.Table) -> str:
     return "\n".join(lines)
 
 
+def _gaps(report: Report) -> str:
+    if not (found := gate.open_gaps(report)):
+        return ""
+    names = some_of(list(dict.fromkeys(str(each.kernel or each.file) for each in found)))
+    return printable(f"Unchecked: {names}. Close each gap, or list it with `index64 accept`.")
+
+
 def summary(report: Report, where: str) -> str:
     """How a run ends."""
     others = (tables.mutants, tables.resources, tables.benchmarks)
-    blocks = [where, *(aligned(table(report)) for table in others), kernel_table(report)]
+    blocks = [
+        where,
+        *(aligned(table(report)) for table in others),
+        kernel_table(report),
+        _gaps(report),
+    ]
     return "\n\n".join(filter(None, blocks))

@@ -1,7 +1,7 @@
-"""What a report amounts to: an exit code, and a summary for each kernel."""
+"""What a report amounts to for each kernel."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from index64.model.results import CaseResult, Outcome, Report
@@ -14,22 +14,8 @@ _VERDICTS: dict[Outcome, str] = {
     "passed": "pass",
     "skipped": "skipped",
 }
-_STRICT_KEYS = ("known_passing", "not_covered")
-
-
-def exit_code(report: Report, strict: bool = False) -> int:
-    """0: nothing failed. 1: something did. 2: the run does not show either."""
-    outcomes = {case.outcome for case in report.cases}
-    statuses = {mutant.status for mutant in report.mutants}
-    if "failed" in outcomes or "survived" in statuses:
-        return 1
-    if strict and (
-        any(map(fails_strictly, report.cases)) or any(map(report.run.get, _STRICT_KEYS))
-    ):
-        return 1
-    if "error" in outcomes or not report.complete or not anything_checked(report):
-        return 2
-    return 0
+# The offset of the last of 2^31 elements.
+_FAR = 2**31 - 1
 
 
 def fails_strictly(case: CaseResult) -> bool:
@@ -61,6 +47,11 @@ def is_verified(case: CaseResult) -> bool:
     return case.outcome == "passed" and case.mode != "probe" and case.values_compared
 
 
+def offset_reached(case: CaseResult) -> int:
+    """Where nothing was traced, the size of the tensors is all that is known."""
+    return case.max_offset if case.reached is None else case.reached
+
+
 def back_end(device: str) -> str:
     """The kind of device: "cuda" for "cuda:0,cuda:1"."""
     return ",".join(sorted({name.strip().partition(":")[0] for name in device.split(",")}))
@@ -74,6 +65,8 @@ class KernelSummary:
     cases: Sequence[CaseResult]
     # Some planned case has no result.
     unfinished: bool = False
+    # It is a call's, and these are all its cases. So some case must have taken it to 2^31 elements.
+    must_reach: bool = False
 
     @property
     def counts(self) -> Counter[Outcome]:
@@ -85,7 +78,25 @@ class KernelSummary:
         verdict = next(verdict for outcome, verdict in _VERDICTS.items() if counts[outcome])
         if self.unfinished and verdict not in ("FAIL", "error"):
             return "incomplete"
-        return "partial" if verdict in ("pass", "refused") and self.unsettled else verdict
+        is_partial = self.unsettled or self.falls_short
+        return "partial" if verdict in ("pass", "refused") and is_partial else verdict
+
+    @property
+    def reach(self) -> int:
+        """The most elements that any case took it to."""
+        ran = (e for e in self.cases if e.outcome == "passed" or e.reached is not None)
+        return max(map(offset_reached, ran), default=-1) + 1
+
+    @property
+    def falls_short(self) -> bool:
+        """Whether no case took it to 2^31 elements, though no limit or fault stopped it."""
+        if not self.must_reach or self.reach > _FAR or self.counts["error"]:
+            return False
+        large = [case for case in self.cases if case.max_offset >= _FAR and was_checked(case)]
+        passed = [case for case in large if case.outcome == "passed"]
+        # A stencil stops a little before the end. A kernel that stops halfway has ignored the size.
+        has_ignored = any(2 * offset_reached(case) < case.max_offset for case in passed)
+        return has_ignored or len(passed) == len(large)
 
     @property
     def unsettled(self) -> list[CaseResult]:
@@ -98,11 +109,12 @@ class KernelSummary:
 
     @property
     def verified_to(self) -> int | None:
-        return _largest(filter(is_verified, self.cases))
+        return max((case.max_offset + 1 for case in self.cases if is_verified(case)), default=None)
 
     @property
     def probed_to(self) -> int | None:
-        return _largest(case for case in self.with_outcome("passed") if not is_verified(case))
+        probed = (case for case in self.with_outcome("passed") if not is_verified(case))
+        return max((offset_reached(case) + 1 for case in probed), default=None)
 
     def with_outcome(self, outcome: Outcome) -> list[CaseResult]:
         return [case for case in self.cases if case.outcome == outcome]
@@ -113,8 +125,9 @@ def kernel_summaries(report: Report) -> list[KernelSummary]:
     for case in report.cases:
         groups.setdefault((case.op, back_end(case.device)), []).append(case)
     unfinished = {each.rpartition("[")[0] for each in report.unfinished}
-    return [KernelSummary(op, cases, op in unfinished) for (op, _), cases in sorted(groups.items())]
-
-
-def _largest(cases: Iterable[CaseResult]) -> int | None:
-    return max((case.max_offset + 1 for case in cases), default=None)
+    # One part of a split run has only some of each kernel's sizes.
+    judged = () if report.run.get("options", {}).get("split") else report.checks
+    return [
+        KernelSummary(op, cases, op in unfinished, op in judged and op not in unfinished)
+        for (op, _), cases in sorted(groups.items())
+    ]

@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from index64.model.cases import Case, all_cases
 from index64.model.errors import Index64Error
 from index64.reports import tables, terminal
 from index64.reports.faults import faults
@@ -36,6 +37,7 @@ CUB = ("cub_select_if", "cub_select_flagged", "cub_select_unique")
 MOST_FOR_64_BITS, MOST_OF_BASELINE, LEAST_OF_COPY = 1.03, 1.0, 0.8
 MOVES_LIKE_A_COPY = re.compile(r"replication_pad1d|contiguous|upsample_nearest(_exact)?3d$")
 SECONDS_FOR_A_STEP = 420
+SHARD_MEMORY = 3 * 2**30
 
 
 @dataclass(frozen=True)
@@ -48,16 +50,19 @@ class Step:
     needs_quiet: bool = False
 
 
-def past_2_32() -> str:
-    """Of each operator, the cheapest case."""
+def past_2_32(least_output_bytes: int = 0) -> list[Case]:
+    """Returns each operator's cheapest case past 2^32 that writes at least so much."""
     from index64.describe.modules import REFERENCES
-    from index64.model.cases import all_cases
     from index64.model.origin import origins_in
 
     origins = (each for each in origins_in(REFERENCES) if not each.name.endswith("_plain"))
-    large = ([c for c in all_cases(e) if c.max_offset > 2**32] for e in origins)
-    chosen = (min(each, key=lambda case: case.tensor_bytes) for each in large if each)
-    return " or ".join(case.id for case in chosen)
+
+    def is_large(case: Case) -> bool:
+        written = sum(spec.nbytes for spec in case.outputs.values())
+        return case.max_offset > 2**32 and written >= least_output_bytes
+
+    large = (list(filter(is_large, all_cases(each))) for each in origins)
+    return [min(each, key=lambda case: case.tensor_bytes) for each in large if each]
 
 
 def steps(device: str, parts: Sequence[str]) -> Iterator[Step]:
@@ -65,9 +70,13 @@ def steps(device: str, parts: Sequence[str]) -> Iterator[Step]:
     ours = [] if on_gpu else ["contiguous", "-k", "small"]
     yield Step("quick", "quick", ["index64", "run", here, *ours, *["-n4"] * on_gpu])
     if on_gpu and "large" in parts:
-        words = ["index64", "run", here, "--tier=nightly", "-n2", "-k", past_2_32()]
-        yield Step("large", "full", [*words, "--mode=full"])
-        yield Step("large", "sharded", [*words, "--mode=sharded", "--memory=12GiB"])
+        # Only outputs are sharded, so they must be larger than the memory.
+        for mode, memory in (("full", 0), ("sharded", SHARD_MEMORY)):
+            chosen = " or ".join(case.id for case in past_2_32(memory))
+            words = ["index64", "run", here, "--tier=nightly", "-n2", f"--mode={mode}"]
+            yield Step(
+                "large", mode, [*words, *[f"--memory={memory}"] * bool(memory), "-k", chosen]
+            )
     if on_gpu:
         yield Step("cub", "cub", ["index64", "run", here, *CUB])
         tests = ["tests/test_host_cuda.py", "tests/test_ptx.py", "tests/test_cuda_build.py"]
@@ -132,6 +141,8 @@ def shortfalls(step: Step, status: int | None, folder: Path) -> Iterator[str]:
     yield from (f"{e.case.id}: {first_line(e.case.reason)}" for e in faults(report.cases))
     if unsettled := sum(map(is_unsettled, report.cases)):
         yield f"{unsettled} of {len(report.cases)} cases are not settled"
+    if step.name == "sharded":
+        yield from (f"{case.id} took one shard" for case in report.cases if case.shards == 1)
     yield from missed_targets(report.benchmarks)
 
 

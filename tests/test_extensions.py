@@ -10,7 +10,7 @@ from index64.backends.cuda.build.request import BuildRequest
 from index64.backends.cuda.host.watched_torch import allocation_limit
 from index64.backends.cuda.source.rewrite_torch import extension_edits, needs_whole_torch
 from index64.backends.cuda.source.tokens import apply_edits
-from index64.model.errors import CallError, InvalidLaunch, Refused, Unsupported
+from index64.model.errors import CallError, InvalidLaunch, LauncherError, Refused, Unsupported
 
 SOURCE = Path(__file__).resolve().parent / "sources" / "extension.cu"
 
@@ -56,8 +56,8 @@ def test_a_failed_check_is_a_refusal_without_a_backtrace(extension):
         extension["relu_and_sum"](torch.ones(1, 1, dtype=torch.int32))
 
 
-def test_an_error_in_torchs_own_operator_keeps_its_text(extension):
-    with pytest.raises(Refused, match="same number of dimensions"):
+def test_an_error_in_torchs_own_operator_is_no_refusal(extension):
+    with pytest.raises(LauncherError, match="same number of dimensions"):
         extension["make"]([torch.ones(2), torch.ones(2, 2)], [1], 0, torch.int8)
 
 

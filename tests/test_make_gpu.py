@@ -6,6 +6,8 @@ import sys
 import gpu
 from report_samples import timing
 
+from index64.memory import layouts
+
 
 def test_the_steps_that_make_sense_on_the_host_run(tmp_path):
     words = [f"PYTHON={sys.executable}", f"ARGS=--device=host --report={tmp_path}"]
@@ -27,4 +29,13 @@ def test_a_missed_fault_and_a_missed_target_fall_short(tmp_path):
 def test_on_a_gpu_every_part_has_a_step_and_each_operator_a_large_case():
     steps = list(gpu.steps("cuda", gpu.PARTS))
     assert {each.part for each in steps} == set(gpu.PARTS)
-    assert next(each for each in steps if each.name == "full").words[-2].count("[") == 16
+    assert next(each for each in steps if each.name == "full").words[-1].count("[") == 16
+
+
+def test_each_sharded_case_needs_several_shards_that_fit():
+    cases = gpu.past_2_32(gpu.SHARD_MEMORY)
+    assert len(cases) == 16
+    for case in cases:
+        shards = layouts.fewest_shards(case.specs, gpu.SHARD_MEMORY)
+        needed = max(layouts.memory_needed(case.specs, each) for each in shards)
+        assert (len(shards) > 1, needed <= gpu.SHARD_MEMORY) == (True, True), case.id

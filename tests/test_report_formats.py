@@ -7,12 +7,13 @@ from markdown_it import MarkdownIt
 from report_samples import DATA, case, report, timing
 
 from index64.model.results import MutantResult
+from index64.reports.gate import exit_code
 from index64.reports.junit import junit_xml
 from index64.reports.markdown import summary_markdown
 from index64.reports.page import grid_row, index_html
 from index64.reports.store import read_report, write_report
 from index64.reports.terminal import failure_text, kernel_table, summary
-from index64.reports.verdict import exit_code, kernel_summaries
+from index64.reports.verdict import kernel_summaries
 
 AWKWARD = '<i>"&amp;</i> | *a* _b_ [c](d) ``` ]]> {{ 1 }} \x00\x1b[31m\udc80\uffff\n````\n# e'
 

@@ -22,9 +22,8 @@ def target_for(operator: Operator, device: torch.device | str) -> Target:
     import torch
 
     from index64.backends.cuda.targets import CudaOnGpu, CudaOnHost
-    from index64.backends.python import PythonCallable
+    from index64.backends.python import PythonCallable, UnsupportedTriton
     from index64.backends.python.requirement import host_problem
-    from index64.model.errors import ToolchainError
     from index64.model.operators import Kernel
 
     device = torch.device(device)
@@ -34,8 +33,8 @@ def target_for(operator: Operator, device: torch.device | str) -> Target:
     if own:
         return cast("Target", own(operator.kernel, device))
     if device.type == "cpu" and _launches_triton(operator):
-        if problem := host_problem():
-            raise ToolchainError(problem)
+        if host_problem():
+            return UnsupportedTriton()
         from index64.backends.triton.target import TritonOnHost
 
         return TritonOnHost(operator.kernel)

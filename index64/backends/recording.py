@@ -14,6 +14,7 @@ from index64.backends.python.pretended_gpu import pretended_gpu
 from index64.backends.python.requirement import host_problem
 from index64.backends.triton import outline
 from index64.model.errors import BuildError
+from index64.model.lenience import warnings_never_raise
 from index64.model.noted import KernelName
 
 
@@ -21,6 +22,7 @@ class Recording:
     def __init__(self, folder: Path, home: Path) -> None:
         self.notebook, self._callers = Notebook(folder, home), Callers(home)
         self._stack = stack = ExitStack()
+        stack.enter_context(warnings_never_raise())
         sys.path += map(str, import_folders(home))
         if not host_problem():
             from index64.backends.triton.recording import recording

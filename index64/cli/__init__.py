@@ -11,6 +11,7 @@ from index64.model.errors import Index64Error
 _COMMANDS = (
     "scan",
     "check",
+    "accept",
     "run",
     "audit",
     "list",
@@ -39,8 +40,8 @@ class _Commands(click.Group):
 def index64() -> None:
     """Is this kernel still right when the tensor passes 2^31 or 2^32 elements?
 
-    Exit status 0: nothing failed. 1: a case failed. Any other: the run could not be made, nothing
-    was checked, or a case ended in an error.
+    Exit status 0: nothing failed. 1: a case failed. 2: the run could not be made, or something
+    went unchecked.
     """
 
 

@@ -10,12 +10,13 @@ from typing import Any, NoReturn
 import click
 
 from index64.cli.options import RunOptions, check_operator_names, flags_of, run_options
-from index64.describe import project_file
+from index64.describe import project_file, project_folder
+from index64.describe.entry import Entry
 from index64.describe.request import Request
 from index64.model.errors import Index64Error
 from index64.model.options import parsed
+from index64.reports.known import known_in
 from index64.reports.text import printable
-from index64.reports.verdict import was_checked
 
 _SOURCES = (".cu", ".cuh", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp", ".py")
 
@@ -51,11 +52,8 @@ def run_checks(
 ) -> NoReturn:
     from index64.cli.front import run_pytest
 
-    finished = run_pytest(requests, options, about=about)
-    large = [case for case in finished.report.cases if not case.id.endswith("-small]")]
-    if large and not finished.exit_code and not any(map(was_checked, large)):
-        raise Index64Error("nothing was checked but the small size")
-    sys.exit(finished.exit_code)
+    known_in((each.home for each in requests), options.settings.known)
+    sys.exit(run_pytest(requests, options, about=about).exit_code)
 
 
 def _is_source(word: str) -> bool:
@@ -68,9 +66,9 @@ def _entries(words: Sequence[str], given: Mapping[str, Any]) -> list[Request]:
     files = [Path(word) for word in words if word.endswith(".toml")]
     if files[1:]:
         raise Index64Error("give one project file at a time")
-    if not (path := files[0] if files else project_file.nearest()):
+    if not (path := files[0] if files else project_folder.nearest(Path.cwd())):
         raise click.UsageError(
-            f"Missing argument 'FILE...', and there is no {project_file.NAME} here or above. "
+            f"Missing argument 'FILE...', and there is no {project_folder.NAME} here or above. "
             "`index64 scan` writes one."
         )
     entries = {str(each.name): each for each in project_file.entries_to_check(path)}
@@ -79,10 +77,10 @@ def _entries(words: Sequence[str], given: Mapping[str, Any]) -> list[Request]:
     pins = {name.strip(): v for name, _, v in (e.partition("=") for e in given.get("where", ()))}
     folders = tuple(str(Path(each).absolute()) for each in given.get("include", ()))
 
-    def changed(entry: Request) -> Request:
+    def changed(entry: Entry) -> Request:
         added = {"where": entry.pins_with(pins), "include": folders + entry.include}
         added["define"] = entry.define + given.get("define", ())
-        return replace(entry, **{**given, **added})
+        return replace(entry, **{**given, **added}, is_of_whole_file=not (given or names))
 
     return [changed(entries[name]) for name in dict.fromkeys(names or entries)]
 

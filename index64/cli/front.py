@@ -25,8 +25,9 @@ from index64.plugin.collection import SourceCollection
 from index64.plugin.reporting import Reporter
 from index64.reports import terminal
 from index64.reports.faults import fault_key, faults
+from index64.reports.gate import exit_code
 from index64.reports.text import first_line
-from index64.reports.verdict import exit_code, fails_strictly
+from index64.reports.verdict import fails_strictly
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,9 @@ class _Display:
         self.reporter = reporter = session.config.pluginmanager.get_plugin("index64-reporter")
         assert isinstance(reporter, Reporter)
         reporter.about(self._about)
-        reporter.on_status = lambda status: self._progress.doing(f"{self._current} {status}")
+        reporter.on_status = lambda status: self._progress.doing(
+            f"{self._current} {status}".strip()
+        )
         reporter.on_result = self._show
         reporter.on_failure = self._progress.say
 

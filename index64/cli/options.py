@@ -52,16 +52,14 @@ def flags_of(holder: Any, only: Collection[str] = ()) -> Callable[[Command], Com
     return decorate
 
 
-def with_report_folder(options: RunOptions) -> RunOptions:
-    """From now on the folder tells of this run."""
-    from index64.reports.folder import take
-    from index64.reports.store import begin_in
+def with_report_folder(options: RunOptions, keeps_report: bool = False) -> RunOptions:
+    """Takes the report's folder. From now on it tells of this run, unless its report is kept."""
+    from index64.reports.store import begin_in, resumable
 
     folder = options.settings.report
-    if options.settings.resume:
-        take(folder)
-        return options
-    return options.with_settings(report=begin_in(folder, may_move=folder == Settings.report))
+    keeps_report |= options.settings.resume and resumable(folder) is not None
+    may_move = folder == Settings.report and not options.settings.resume
+    return options.with_settings(report=begin_in(folder, may_move, keeps_report))
 
 
 @contextmanager

@@ -18,6 +18,12 @@ class Entry(Request):
     project: str = ""
     # Its line in that file.
     place: str = ""
+    # The command checks every entry of the file, each as it is written there.
+    is_of_whole_file: bool = False
+
+    @property
+    def home(self) -> Path:
+        return Path(self.project).parent
 
     def operators(self) -> "list[Operator]":
         try:

@@ -9,7 +9,7 @@ from index64.backends.target import EntryPoint, Invocation
 from index64.describe.sizes import SMALL, Sizer
 from index64.model.arguments import Argument, ListArgument, Struct, StructArgument, TensorArgument
 from index64.model.calls import Call
-from index64.model.errors import CallError, Unsupported
+from index64.model.errors import CallError, DoesNotFit, is_out_of_memory
 from index64.model.expressions import Expression, Number
 from index64.model.operators import Operator, Params, Tensors
 from index64.model.sizes import Size
@@ -63,9 +63,12 @@ class _Caller:
         room = self._up_to - sum(spec.nbytes for spec in self.tensors(p).values())
         try:
             return self._invoke(kernel, Invocation(arguments, named, shape, room))
-        except MemoryError as error:
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
             # Nothing declares what the function allocates, so no plan could allow for it.
-            raise Unsupported(f"what it allocates does not fit: {error}") from None
+            why = str(error).strip().partition("\n")[0]
+            raise DoesNotFit(f"what it allocates does not fit: {why}") from None
 
 
 def _value(item: Argument, sizes: Mapping[str, Number], tensors: Iterator[torch.Tensor]) -> object:

@@ -50,7 +50,7 @@ def _survey(folder: Path, names: Sequence[str], tell: Callable[[str], None]) -> 
 class OpInfoSource:
     # All, if there are none.
     names: tuple[str, ...] = ()
-    rehearsed, module = False, None
+    rehearsed, module, home = False, None, None
     # torch may fall back on a far slower way at a large size, so a timeout proves nothing.
     may_be_slow = True
 

@@ -1,8 +1,9 @@
 """Reads index64.toml. A mistake in it is told with its line."""
 
 import difflib
+import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +14,8 @@ from index64.model.verdict import display_location
 from index64.reports.files import explained, read_toml
 from index64.reports.text import one_line
 
-NAME = "index64.toml"
 _MOST_BYTES = 2**24
 _HEADER = re.compile(r"""\s*\[\[\s*["']?check["']?\s*\]\]""")
-
-
-def nearest() -> Path | None:
-    """The project file of the working directory, or of a folder above it."""
-    places = (folder / NAME for folder in (Path.cwd(), *Path.cwd().parents))
-    return next((each for each in places if each.is_file()), None)
-
-
-def home() -> Path:
-    """The folder of the project file, or else the one in which a scan would write it."""
-    return (nearest() or Path(NAME)).resolve().parent
 
 
 def _text(value: object) -> str:
@@ -116,6 +105,12 @@ class _Section:
         return values
 
 
+def _folder_of(files: Sequence[str], path: Path) -> Path:
+    """Where the project file is a link, an entry's paths may start at either end of it."""
+    ends = path.parent, path.resolve().parent
+    return next((end for end in ends if all(os.path.exists(end / e) for e in files)), ends[0])
+
+
 def _entry(path: Path, section: _Section, defaults: dict[str, Any], own: dict[str, Any]) -> Entry:
     if own.keys() & {"files", "module"}:
         defaults = {key: each for key, each in defaults.items() if key not in ("files", "module")}
@@ -135,8 +130,9 @@ def _entry(path: Path, section: _Section, defaults: dict[str, Any], own: dict[st
     return Entry(
         files[0] if files else "",
         other_files=files[1:],
-        folder=str(path.parent),
+        folder=str(_folder_of(files, path)),
         project=str(path),
+        is_of_whole_file=True,
         place=section.place("call"),
         **{key.replace("-", "_"): each for key, each in values.items()},
     )
@@ -164,7 +160,7 @@ def read_entries(path: Path) -> list[Entry]:
         if path.stat().st_size > _MOST_BYTES:
             raise Index64Error("it is larger than 16 MiB")
         document, lines = read_toml(path), path.read_text(encoding="utf-8-sig").split("\n")
-    return list(_entries(path.resolve(), document, lines))
+    return list(_entries(path.parent.resolve() / path.name, document, lines))
 
 
 def entries_to_check(path: Path) -> list[Entry]:

@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from index64.describe.project_folder import home_of
 from index64.model.errors import CallError, Index64Error
 from index64.model.options import option, spelled
 from index64.model.units import parse_size
@@ -42,6 +43,10 @@ class Request:
     @property
     def files(self) -> list[str]:
         return [each for each in (self.file, *self.other_files) if each]
+
+    @property
+    def home(self) -> Path:
+        return home_of(Path(self.folder))
 
     def program(self) -> "Program":
         # These import torch, which `--help` should not wait for.

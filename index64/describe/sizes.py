@@ -9,7 +9,7 @@ from index64.model.arguments import SIZED_CONTENTS, TensorArgument
 from index64.model.calls import Call
 from index64.model.errors import Index64Error
 from index64.model.expressions import Number
-from index64.model.sizes import Layout, Size, axis_sizes, matrix_sizes, span_sizes
+from index64.model.sizes import MEMBERS, Layout, Size, axis_sizes, matrix_sizes, span_sizes
 from index64.model.tensors import TensorSpec
 
 SMALL = "small"
@@ -35,6 +35,8 @@ _FILLING = (
     "vectors_past_uint32",
 )
 _SQUARES = ("square_past_int32", "square_last_row_past_int32", "square_past_uint32")
+# With the call's own words, all that the name of a size is made of.
+WORDS_IN_NAMES = (SMALL, "pinned", "by", "total", "up_to", *MEMBERS)
 
 
 def _shrunk(pin: Number) -> Number:

@@ -43,6 +43,20 @@ def _just_under(case: Case, nbytes: float) -> Case | None:
     return largest_that_fits(case, lambda each: each.tensor_bytes < nbytes)
 
 
+def _explained_by(probed: Verdict, whole: Verdict) -> Verdict:
+    """Adds to the failure of a whole launch the faulty lines that a probe on the host has found."""
+    if not probed.explanation:
+        return whole
+    heading = "A probe on the host shows"
+    others = (replace(e, reason=f"{e.reason}\n{heading} this.") for e in probed.others)
+    return replace(
+        whole,
+        reason=f"{whole.reason}\n{heading} why:\n{probed.explanation}",
+        location=probed.location or whole.location,
+        others=tuple(others),
+    )
+
+
 class FollowUp:
     def __init__(
         self, sample: Callable[[Case, bool], Verdict], attempt: Callable[[Case], Attempt]
@@ -61,28 +75,27 @@ class FollowUp:
 
     def diagnose(self, case: Case, attempt: Attempt) -> Diagnosed:
         try:
+            host = target_for(case.operator, "cpu")
+            by_probe = host.traceable and not host.excluded
+            if by_probe and (attempt.mode != "probe" or attempt.devices[0].is_gpu):
+                probed = self._sample(case, True)
+                attempt = replace(attempt, verdict=_explained_by(probed, attempt.verdict))
+                by_probe = probed.outcome == "failed"
             others = [
-                self._diagnose(case, replace(attempt, verdict=each))
+                self._diagnose(case, replace(attempt, verdict=each), by_probe)
                 for each in attempt.verdict.others
             ]
             told = (OtherFault(v.location, v.cause, v.reason, least) for v, _, least, _ in others)
-            return self._diagnose(case, attempt)._replace(others=tuple(told))
+            return self._diagnose(case, attempt, by_probe)._replace(others=tuple(told))
         except Exception as error:
             # The operator's own resize and script run here. A slip in them must not hide a fault.
             reason = f"{attempt.verdict.reason}\nThe diagnosis stopped at {error!r}"
             told = (OtherFault(e.location, e.cause, e.reason, None) for e in attempt.verdict.others)
             return Diagnosed(replace(attempt.verdict, reason=reason), others=tuple(told))
 
-    def _diagnose(self, case: Case, attempt: Attempt) -> Diagnosed:
-        verdict, host = attempt.verdict, target_for(case.operator, "cpu")
-        by_probe = host.traceable and not host.excluded
+    def _diagnose(self, case: Case, attempt: Attempt, by_probe: bool) -> Diagnosed:
+        verdict = attempt.verdict
         lines = [verdict.reason or ""]
-        if by_probe and (attempt.mode != "probe" or attempt.devices[0].is_gpu):
-            probed = self._sample(case, True)
-            if probed.explanation:
-                lines += ["A probe on the host shows why:", probed.explanation]
-                verdict = replace(verdict, location=probed.location or verdict.location)
-            by_probe = probed.outcome == "failed"
         shrunk = None
         if case.size.resize and not case.size.pinned and verdict.cause != "timeout":
             shrunk = self._shrink(case, verdict, by_probe)

@@ -20,6 +20,7 @@ from index64.engine.nursery import Child
 from index64.engine.phases import Phase
 from index64.engine.worker import kill_tree
 from index64.fixtures.budget import oom_kills
+from index64.fixtures.devices import Device
 from index64.model.verdict import Verdict
 from index64.probe.diagnosis import trap_verdict
 from index64.probe.tracer import Kind
@@ -73,6 +74,14 @@ def _spawn() -> _Process:
     return _Process(child, ours, lifeline, output)
 
 
+def _started_on(function: Callable[..., object], *arguments: Any) -> _Process:
+    """Returns a new worker that has begun this call, whose result nobody waits for."""
+    process = _spawn()
+    process.is_warming = True
+    process.send(function, arguments)
+    return process
+
+
 def _death(code: int, phase: Phase, output: str, oom_killed: bool | None) -> Verdict:
     # Only the kernel's out-of-memory killer, or a person, sends SIGKILL. No fault does.
     if code == -signal.SIGKILL:
@@ -99,8 +108,10 @@ class Worker:
         self,
         on_status: Callable[[str], None] = lambda status: None,
         is_late: Callable[[bool], bool] = lambda is_building: False,
+        device: Device | None = None,
     ) -> None:
         """Once it is late, a call raises OutOfTime."""
+        self._device = device
         self._is_late = is_late
         self._process: _Process | None = None
         self._status = on_status
@@ -110,6 +121,9 @@ class Worker:
     def start(self) -> _Process:
         if self._process and self._process.child.has_ended():
             self.close()
+        if not self._process and self._device and not self._device.is_current_by_default:
+            # A module may make tensors as it is imported, which a warm worker has done already.
+            self._process = _started_on(self._device.make_current)
         self._process = self._process or (_warm.pop() if _warm else _spawn())
         return self._process
 
@@ -122,10 +136,10 @@ class Worker:
         process.output.truncate(0)
         kills = oom_kills()
         phase: Phase = "harness"
-        doing = ""
+        doing, limit = "", _HARNESS_SECONDS
         try:
             process.send(function, arguments)
-            while self._waited(process, timeout if phase == "launch" else _HARNESS_SECONDS, doing):
+            while self._waited(process, limit, doing):
                 kind, value = process.channel.recv()
                 if kind == "imported":
                     imports.in_workers.update(value)
@@ -138,6 +152,7 @@ class Worker:
                         self.close()
                     return value  # type: ignore[no-any-return]
                 phase, doing = (value, doing) if kind == "phase" else (phase, value)
+                limit = timeout if phase == "launch" and not doing else _HARNESS_SECONDS
                 self._keep_time(bool(doing))
         except (EOFError, OSError):
             code = process.child.wait()
@@ -149,7 +164,7 @@ class Worker:
             self.close()
             raise
         self.close()
-        if phase == "launch":
+        if phase == "launch" and not doing:
             reason = f"the launch did not end in {timeout:g} s; --timeout allows it more"
             return Verdict("failed", "timeout", reason)
         return Verdict("error", "harness", f"the worker was silent for {_HARNESS_SECONDS:g} s")
@@ -187,10 +202,7 @@ class Worker:
 @contextlib.contextmanager
 def warming(function: Callable[..., object], *arguments: Any) -> Iterator[None]:
     """The next worker to start within this has already begun that call."""
-    process = _spawn()
-    process.is_warming = True
-    process.send(function, arguments)
-    _warm.append(process)
+    _warm.append(_started_on(function, *arguments))
     try:
         yield
     finally:

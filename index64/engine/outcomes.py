@@ -14,20 +14,25 @@ from index64.model.errors import (
     Again,
     BuildError,
     DeviceFault,
+    DoesNotFit,
     Index64Error,
     InvalidLaunch,
+    LauncherError,
     Refused,
     TooLarge,
     ToolchainError,
     Unsupported,
+    is_out_of_memory,
 )
 from index64.model.operators import Tensors
 from index64.model.results import Cause
 from index64.model.verdict import Verdict, display_location
 
 _REPORTED_GRIDS = 8
-_NO_MEMORY = re.compile(r"can't allocate memory|out of memory|bad_alloc|not enough memory", re.I)
-_BAD_ADDRESS = re.compile(r"illegal (memory access|address)|misaligned address", re.I)
+# cuDNN and cuBLAS have only one status for a kernel that has died.
+_BAD_ADDRESS = re.compile(
+    r"illegal (memory access|address)|misaligned address|STATUS_EXECUTION_FAILED", re.I
+)
 _BAD_LAUNCH = re.compile(r"invalid configuration argument", re.I)
 
 
@@ -40,13 +45,15 @@ def our_trouble(error: BaseException) -> Verdict:
     """For an exception that is not the kernel's fault."""
     if isinstance(error, TooLarge):
         return Verdict("skipped", "up_to", str(error))
+    if isinstance(error, DoesNotFit):
+        return Verdict("skipped", "memory", str(error))
     if isinstance(error, Unsupported):
         return Verdict("skipped", "unsupported", str(error), display_location(error.location))
     if isinstance(error, BuildError | ToolchainError):
         return Verdict("error", "build", str(error))
     if isinstance(error, Index64Error):
         return Verdict("error", "harness", str(error))
-    if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
+    if is_out_of_memory(error):
         return Verdict("error", "out_of_memory", f"out of memory: {_one_line(error)}", fatal=True)
     on_gpu = torch.cuda.is_initialized() or torch.xpu.is_initialized()  # type: ignore[no-untyped-call]
     frame = traceback.extract_tb(error.__traceback__)[-1]
@@ -59,8 +66,10 @@ def _meaning(error: BaseException) -> Verdict:
         return Verdict("refused", "declined", str(error) or "the launch declined this size")
     if isinstance(error, InvalidLaunch):
         return Verdict("failed", "invalid_launch", str(error), display_location(error.location))
-    if isinstance(error, Index64Error | MemoryError) or _NO_MEMORY.search(str(error)):
+    if isinstance(error, Index64Error) or is_out_of_memory(error):
         return our_trouble(error)
+    if isinstance(error, LauncherError):
+        return Verdict("failed", "exception", str(error), display_location(error.location))
     cause: Cause = "assertion" if isinstance(error, AssertionError) else "exception"
     if _BAD_ADDRESS.search(str(error)):
         cause = "illegal_address"
@@ -68,8 +77,18 @@ def _meaning(error: BaseException) -> Verdict:
         cause = "invalid_launch"
     elif isinstance(error, DeviceFault):
         cause = "crash"
-    reason = str(error) if isinstance(error, DeviceFault) else _one_line(error)
-    return Verdict("failed", cause, reason, fatal=cause != "assertion")
+    if isinstance(error, DeviceFault):
+        return Verdict("failed", cause, str(error), display_location(error.location), fatal=True)
+    return Verdict("failed", cause, _one_line(error), fatal=cause != "assertion")
+
+
+def _dead_context(device: torch.device) -> Verdict | None:
+    """Returns the failure that has left the GPU unusable, whatever the launch has made of it."""
+    try:
+        awaited(None, device)
+    except RuntimeError as error:
+        return _meaning(DeviceFault(str(error).strip().partition("\n")[0]))
+    return None
 
 
 @dataclass(frozen=True)
@@ -95,7 +114,7 @@ def launch(case: Case, kernel: Any, tensors: Tensors, device: torch.device) -> L
         except Again:
             raise
         except BaseException as error:  # a launch may call sys.exit or pytest.fail
-            verdict = _meaning(error)
+            verdict = _dead_context(device) or _meaning(error)
     launches = getattr(kernel, "__dict__", {}).get("launches", [])
     grids = tuple(each.grid for each in launches[:_REPORTED_GRIDS])
     return Launched(replace(verdict, grids=grids), returned)

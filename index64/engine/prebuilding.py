@@ -49,7 +49,7 @@ class Prebuilder:
         self._waiting = deque(_missing(cases, device) if builders > 0 else ())
         # With one build there is nothing to do side by side.
         count = min(builders, len(self._waiting)) if len(self._waiting) > 1 else 0
-        self._workers = [Worker() for _ in range(count)]
+        self._workers = [Worker(device=device) for _ in range(count)]
         self._threads = [threading.Thread(target=self._build, args=[w]) for w in self._workers]
         for thread in self._threads:
             thread.start()

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import count, takewhile
 
+import numpy as np
 import torch
 
 from index64.backends import target_for
@@ -17,13 +18,14 @@ from index64.model.cases import Case
 from index64.model.operators import Tensors
 from index64.model.tensors import InOut, Input, Output, TensorSpec
 from index64.model.verdict import Verdict
+from index64.probe import intervals
 from index64.probe.even import EvenSampler
 from index64.probe.judge import judge
 from index64.probe.knowledge import Plan
 from index64.probe.sampling import Sampler
 from index64.probe.steady import SteadySampler
 from index64.probe.trace import Region, Trace
-from index64.probe.tracer import LOSSES, Manner, Tracer
+from index64.probe.tracer import LOSSES, NO_ROWS, REGION, STOP, Access, Manner, Tracer
 
 _LARGEST_UNFOLDED = 2**20
 _LARGEST_LEARNT_FROM = 2**18
@@ -92,6 +94,7 @@ def _run(
         launched = launch(case, tracer.kernel, Tensors(**tensors), torch.device("cpu"))
         sampler.note_launcher()
         trace.launched, trace.variants = launched.verdict, tracer.variants()
+        trace.coverage = frozenset(tracer.coverage())
         kernels = len(trace.kernels_only().launches)
         needed = trace.starved or trace.unsettled or kernels <= _FEW_LAUNCHES
         if sampler.restart or (may_demand and needed and plan.want(sampler.knowledge.demands)):
@@ -103,8 +106,18 @@ def _run(
             outputs |= _adopt_returned(tracer, case, trace, launched.returned)
             if look and not trace.wrong:
                 look(tracer, trace, outputs)
-        trace.backed_bytes = tracer.backed_bytes()
+        trace.backed_bytes, trace.reached = tracer.backed_bytes(), _reached(tracer, trace)
         return trace, False
+
+
+def _reached(tracer: Tracer, trace: Trace) -> int:
+    """Returns the largest element offset that a kernel touched."""
+    rows = np.concatenate([NO_ROWS, *(each.rows for each in trace.kernels_only().launches)])
+    offsets = [0]
+    for index in intervals.regions(rows, *Access):
+        itemsize = trace.regions[index].itemsize or tracer.region_itemsize(index)
+        offsets.append((int(rows[rows[:, REGION] == index, STOP].max()) - 1) // itemsize)
+    return max(offsets)
 
 
 def _adopt_returned(

@@ -47,6 +47,7 @@ def _result(case: Case, attempt: Attempt, told: Diagnosed, seconds: float = 0.0)
         cause=verdict.cause,
         location=verdict.location,
         max_offset=case.max_offset,
+        reached=verdict.reached,
         tensor_bytes=case.tensor_bytes,
         peak_bytes=verdict.peak_bytes,
         values_compared=bool(case.goldens)
@@ -78,7 +79,7 @@ class Runner:
         # The run's, by `time.time`, and the present operator's, by our clock.
         self._deadline, self._own_deadline = deadline, math.inf
         self._spent: defaultdict[Origin, float] = defaultdict(float)
-        self._workers = {device: Worker(on_status, self._is_late) for device in [*devices, _HOST]}
+        self._workers = {each: Worker(on_status, self._is_late, each) for each in [*devices, _HOST]}
         self._prober = self._workers[_HOST if self._first.is_gpu else self._first]
         self._scheduler = Scheduler(settings, devices, self._workers, run_id, on_status)
         self._follow_up = FollowUp(self.sample, self.attempt)
@@ -117,7 +118,7 @@ class Runner:
             started + (self._settings.budget_each or math.inf) - self._spent[origin]
         )
         try:
-            attempt = self._rehearsed(case) or self._at_its_sizes(case)
+            attempt = self._rehearsed(case) or self._with_reach(case, self._at_its_sizes(case))
         except OutOfTime:
             flag = "--budget" if time.time() > self._deadline else "--budget-each"
             verdict = Verdict("skipped", "budget", f"{flag} was spent")
@@ -160,6 +161,16 @@ class Runner:
                     mode = "probe" if by_probe else attempt.mode
                     return replace(attempt, verdict=verdict, mode=mode, case=larger)
         return attempt
+
+    def _with_reach(self, case: Case, attempt: Attempt) -> Attempt:
+        """A whole launch traces nothing, so the host is asked how far a call's kernels go."""
+        verdict, host = attempt.verdict, target_for(case.operator, "cpu")
+        is_wanted = case.origin.source.rehearsed and case.size.tier != "small"
+        if not (is_wanted and verdict.outcome == "passed" and verdict.reached is None):
+            return attempt
+        probed = self.sample(attempt.case or case, False) if host.traceable else verdict
+        reached = probed.reached if probed.outcome == "passed" else None
+        return replace(attempt, verdict=replace(verdict, reached=reached))
 
     def _fits(self, case: Case) -> bool:
         timeout = self._settings.timeout or PROBE_SECONDS

@@ -14,6 +14,7 @@ from index64.engine.whole_values import Learnt
 from index64.fixtures.devices import Device
 from index64.fixtures.reservation import NeverFits, capacity, reserve
 from index64.memory import layouts
+from index64.memory.buffers import can_fold
 from index64.model.cases import Case
 from index64.model.results import Mode
 from index64.model.settings import Settings
@@ -98,7 +99,9 @@ class Scheduler:
             reason = "its blocks cannot be sampled, and a whole launch would take too long"
             return Attempt(Verdict("skipped", "not_probed", reason), mode, [lead])
         wanted: list[Mode] = ["full", "sharded"] if asked == "auto" else [mode]
-        only_full = lead.kind == "xpu" or (doubt and doubt.needs_whole_output)
+        if not can_fold(lead.torch) and mode == "probe":
+            wanted = ["full"]
+        only_full = not can_fold(lead.torch) or (doubt and doubt.needs_whole_output)
         modes = [m for m in wanted if m in case.operator.modes and (m == "full" or not only_full)]
         reason = f"it cannot run in {mode} mode on {lead.name}"
         attempt = Attempt(Verdict("skipped", "mode", reason), mode, [lead])

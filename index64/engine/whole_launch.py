@@ -17,7 +17,7 @@ from index64.engine.phases import launching
 from index64.engine.sliding import SlidingWindows
 from index64.engine.whole_values import Learnt, breaches
 from index64.memory import layouts
-from index64.memory.buffers import Buffer, buffers_for
+from index64.memory.buffers import Buffer, buffers_for, can_fold
 from index64.memory.host_range import HostRange
 from index64.memory.layouts import Shard, is_returned
 from index64.memory.patterns import poison
@@ -183,7 +183,7 @@ def run_shard(
     else:
         api = torch.get_device_module(device)
         peak = api.max_memory_allocated(device)
-        if device.type == "cuda":
+        if can_fold(device):
             mapped = (name for name, spec in case.specs.items() if not is_returned(spec))
             peak += sum(shard[name].nbytes for name in mapped)
         if not verdict.fatal:

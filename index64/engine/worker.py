@@ -19,6 +19,7 @@ import psutil
 from index64.engine.imports import Imports
 from index64.model import activity
 from index64.model.errors import Again
+from index64.model.lenience import warnings_never_raise
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _F_SETSIG = 10
@@ -95,7 +96,7 @@ def main(channel: int, lifeline: int) -> None:
     phases.listeners.append(lambda phase: _arm(lifeline, phase == "launch"))
     phases.listeners.append(lambda phase: tell("phase", phase))
     activity.listeners.append(lambda what: tell("doing", what))
-    with contextlib.suppress(EOFError, BrokenPipeError):
+    with contextlib.suppress(EOFError, BrokenPipeError), warnings_never_raise():
         while True:
             sys.path[:], call = parent.recv()
             try:

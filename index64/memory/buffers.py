@@ -29,10 +29,15 @@ class Buffer:
         return int(stray[0]) if len(stray) else None
 
 
+def can_fold(device: torch.device) -> bool:
+    """Whether tensors there can be mapped page by page. ROCm calls its GPUs cuda too."""
+    return device.type == "cpu" or (device.type == "cuda" and not torch.version.hip)
+
+
 def _address_range(nbytes: int, device: torch.device) -> AddressRange:
     if device.type == "cpu":
         return HostRange(nbytes)
-    if device.type == "cuda":
+    if can_fold(device):
         from index64.memory.cuda_range import CudaRange
 
         return CudaRange(nbytes, device)

@@ -1,5 +1,9 @@
 """Errors that reach the user as one message, with no traceback."""
 
+import re
+
+_NO_MEMORY = re.compile(r"can't allocate memory|out of memory|bad_alloc|not enough memory", re.I)
+
 
 class Index64Error(Exception):
     """The run cannot be made. The message names the cause and what to do."""
@@ -39,9 +43,24 @@ class InvalidLaunch(_AtLine):
     """A launch passed one of CUDA's limits."""
 
 
-class DeviceFault(Exception):
+class LauncherError(_AtLine):
+    """The launcher ended in an error that is no limit of its author's, such as a NameError."""
+
+
+class DoesNotFit(Index64Error):
+    """There is too little memory for what the call allocates. The case is skipped."""
+
+
+class DeviceFault(_AtLine):
     """The GPU reported an error that leaves its context unusable."""
 
 
 class Again(BaseException):
     """The launch met code that was left unbuilt. It is built next time: start the work anew."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch's allocators, and the driver, raise plain errors that only their words tell apart."""
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return True
+    return not isinstance(error, Refused | Index64Error) and bool(_NO_MEMORY.search(str(error)))

@@ -80,3 +80,6 @@ class Use:
     in_backward: bool = False
     # It was noted before the call, in case that never returns.
     is_tentative: bool = False
+    # As `Tracer.coverage` gives them: what shows that these kernels ran, and which way they went.
+    launches: frozenset[str] = frozenset()
+    branches: frozenset[str] = frozenset()

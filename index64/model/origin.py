@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 from typing import Any, Protocol
 
 import torch
@@ -21,6 +22,10 @@ class OperatorSource(Protocol):
     @property
     def module(self) -> str | None:
         """The Python module whose code is checked, if one is named."""
+
+    @property
+    def home(self) -> Path | None:
+        """The project's folder, if these are calls that a run must account for in full."""
 
     def __hash__(self) -> int: ...
 

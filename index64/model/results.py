@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 Mode = Literal["full", "sharded", "probe"]
 Outcome = Literal["passed", "failed", "refused", "skipped", "known", "error"]
@@ -62,6 +62,18 @@ class Excerpt(_Record):
 
 
 @dataclass(frozen=True)
+class LineId(_Record):
+    """Names a line of source in a way that outlives edits elsewhere in its file."""
+
+    # From the project's folder, or from site-packages for an installed package.
+    file: str
+    line: str
+    function: str | None = None
+    # Which of the function's lines with this text it is.
+    occurrence: int = 1
+
+
+@dataclass(frozen=True)
 class OtherFault(_Record):
     """A second faulty line in one case."""
 
@@ -70,6 +82,9 @@ class OtherFault(_Record):
     reason: str | None
     least_bytes: int | None
     source: Excerpt | None = None
+    line_id: LineId | None = None
+    # It is accepted, whether or not the case's first fault is.
+    known: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,10 +126,27 @@ class CaseResult(_Record):
     source: Excerpt | None = None
     # The arguments of `index64` that check this size with no project file.
     regression: tuple[str, ...] = ()
+    # The largest element offset that a kernel touched. None where nothing was traced.
+    reached: int | None = None
+    line_id: LineId | None = None
+    # Of a failure with no line: where the checked function is, as "file:line".
+    defined_at: str | None = None
 
     def __post_init__(self) -> None:
         if self.values is None:
             object.__setattr__(self, "values", "golden" if self.values_compared else "none")
+
+
+@dataclass(frozen=True)
+class Gap(_Record):
+    """Something that a check was meant to cover, and did not."""
+
+    # The cause of a skip or of an error, or else one of those in docs/reports.md.
+    kind: str
+    text: str
+    kernel: str | None = None
+    file: str | None = None
+    line_id: LineId | None = None
 
 
 @dataclass(frozen=True)
@@ -172,6 +204,11 @@ class Report(_Record):
     @property
     def complete(self) -> bool:
         return bool(self.run.get("complete", True))
+
+    @property
+    def checks(self) -> Mapping[str, int]:
+        """The kernels that `check` or `scan` must account for, each with its number of cases."""
+        return cast(Mapping[str, int], self.run.get("checks", {}))
 
     @property
     def unfinished(self) -> list[str]:

@@ -91,6 +91,7 @@ _SPAN = {
     "span_past_uint32": 2**32,
     "span_vectors_past_uint32": 2**36,
 }
+MEMBERS = (*_AXIS, *_MATRIX, *_SPAN)
 
 
 def _family(

@@ -64,6 +64,8 @@ class Verdict:
     values: Values | None = None
     values_reason: str | None = None
     caveat: str | None = None
+    # The largest element offset that a kernel touched, where that was traced.
+    reached: int | None = None
     allocated: int = 0
     peak_bytes: int = 0
     grids: tuple[tuple[int, int, int], ...] = ()

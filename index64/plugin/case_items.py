@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from index64.backends import target_for
+from index64.backends.places import definition_of, function_at
 from index64.describe.request import Request
 from index64.engine.selection import VERIFY_LIMIT, cost, select_cases
 from index64.fixtures.session import PREFIX, settings_of
@@ -22,7 +23,8 @@ from index64.plugin.outset import outset_of
 from index64.plugin.reporting import CASE_PROPERTY, STARTED_PROPERTY
 from index64.plugin.shared import OurItem, first_device, require_tools, shared
 from index64.reports import terminal
-from index64.reports.excerpts import with_excerpts
+from index64.reports.excerpts import from_the_top, with_sources
+from index64.reports.gate import gap_in
 from index64.reports.record import from_json
 from index64.reports.verdict import fails_strictly
 
@@ -69,19 +71,25 @@ class CaseItem(OurItem):
         result, ran = ours.runner(self.case.operator).run_as(self.case)
         if result.outcome != "passed":
             result = replace(result, rerun=self._rerun(ran))
-        if result.outcome == "failed":
+        if result.outcome not in ("passed", "refused"):
             result = self._with_source(result, ran)
         if changes := _settling(result):
             result = replace(result, settle=self._rerun(ran, **changes))
-        return ours.known.apply(result) if ours.known else result
+        return result
 
     def runtest(self) -> None:
-        result = from_json(self.finished) if self.finished else self._run()
+        known = shared(self.config).known
+        result = known.apply(from_json(self.finished) if self.finished else self._run())
         shared(self.config).send_result(self, CASE_PROPERTY, result)
 
         strictly = settings_of(self.config).strict and fails_strictly(result)
-        if result.outcome in ("failed", "error") or strictly:
-            pytest.fail(terminal.failure_text(result), pytrace=False)
+        is_accepted = (gap := gap_in(result)) and self.origin.source.home and known.accepts(gap)
+        if (
+            result.outcome == "failed"
+            or (result.outcome == "error" and not is_accepted)
+            or strictly
+        ):
+            pytest.fail(terminal.case_text(result), pytrace=False)
         if result.outcome == "known":
             pytest.xfail(result.reason or "")
         if result.outcome != "passed":
@@ -89,10 +97,17 @@ class CaseItem(OurItem):
 
     def _with_source(self, result: CaseResult, case: Case) -> CaseResult:
         source = case.origin.source
+        home = source.home or Path.cwd()
+        result = with_sources(result, home, function_at)
+        if result.outcome != "failed":
+            return result
+        if not result.source and (place := definition_of(case.operator)):
+            result = replace(result, defined_at=f"{from_the_top(place[0], home)}:{place[1]}")
         if not isinstance(source, Request):
-            return with_excerpts(result, Path.cwd())
-        command = source.command(where=source.pins_with(_sizes(case)))
-        return replace(with_excerpts(result, Path(source.folder)), regression=tuple(command))
+            return result
+        return replace(
+            result, regression=tuple(source.command(where=source.pins_with(_sizes(case))))
+        )
 
     def _rerun(self, case: Case, **changes: Any) -> str:
         changes |= {"known": None, "split": None, "report": Settings.report}
@@ -111,4 +126,5 @@ def case_items(parent: pytest.Collector, origins: Sequence[Origin]) -> Iterator[
             require_tools(target_for(origin.operator, device.torch))
         for case in select_cases(origin, settings_of(parent.config), device):
             case.goldens  # noqa: B018 - a wrong description is told at collection
+            shared(parent.config).case_counts[origin] += 1
             yield CaseItem.from_parent(parent, name=case.id, case=case)

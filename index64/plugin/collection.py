@@ -8,18 +8,20 @@ from typing import Any
 
 import pytest
 
+from index64.describe.entry import Entry
 from index64.describe.modules import ModuleSource
 from index64.describe.project_file import entries_to_check
 from index64.engine.isolation import warming
 from index64.engine.outcomes import our_trouble
 from index64.engine.prebuilding import Prebuilder, spare_builders
 from index64.engine.selection import split_evenly
-from index64.fixtures.session import settings_of
+from index64.fixtures.session import devices_of, settings_of
 from index64.model.cases import Case
 from index64.model.errors import Index64Error
 from index64.model.origin import OperatorSource, Origin, origins_in
 from index64.plugin.bench_items import CaseBenchmarks, bench_items
 from index64.plugin.case_items import CaseItem, case_items
+from index64.plugin.keywords import may_match
 from index64.plugin.mutant_items import mutant_items
 from index64.plugin.shared import OurItem, first_device, shared
 from index64.reports.text import some_of
@@ -36,6 +38,11 @@ def add_items(
     option = parent.config.option
     make = bench_items if option.index64_bench else case_items
     try:
+        if isinstance(source, Entry) and not may_match(option.keyword, source, parent):
+            return
+        if source.home:
+            # A user's module may make tensors as it is imported.
+            devices_of(parent.config)[0][0].make_current()
         wanted, found = option.index64_operator, origins_in(source)
         parent.config.stash.setdefault(_FOUND, set()).update(each.name for each in found)
         origins = [each for each in found if not wanted or each.name in wanted]
@@ -67,12 +74,14 @@ class SourceCollection:
         report = pytest.CollectReport(collector.nodeid, "passed", None, [])
         config = collector.config
         sources = pickle.loads(bytes.fromhex(config.option.index64_source))
-        if sources and sources[0].rehearsed and not hasattr(config, "workerinput"):
+        is_alone = not (hasattr(config, "workerinput") or (sources[1:] and config.option.keyword))
+        if sources and sources[0].rehearsed and is_alone:
             # A user's module may take seconds to import, here and again in the worker.
             stack = ExitStack()
             config.add_cleanup(stack.close)
             stack.enter_context(warming(origins_in, sources[0]))
-        for source in sources:
+        for number, source in enumerate(sources, 1):
+            shared(config).show_status(f"collecting {number:,} of {len(sources):,}")
             add_items(collector, source, report)
         return report
 

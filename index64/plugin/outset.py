@@ -12,7 +12,6 @@ from index64.fixtures.session import as_usage_error, settings_of
 from index64.model.errors import Index64Error
 from index64.model.settings import Settings, spell_split
 from index64.plugin.code_record import first_change
-from index64.reports.folder import JOURNAL, REPORT
 from index64.reports.record import to_json
 from index64.reports.text import counted
 
@@ -34,12 +33,9 @@ def mutant_key(location: str | None, change: str) -> str:
 
 
 def _resumed(config: pytest.Config, settings: Settings) -> Outset:
-    from index64.reports.store import read_report
+    from index64.reports.store import resumable
 
-    if not any((settings.report / name).exists() for name in (JOURNAL, REPORT)):
-        return Outset()
-    earlier = read_report(settings.report)
-    if earlier.complete and not any(case.cause == "budget" for case in earlier.cases):
+    if not (earlier := resumable(settings.report)):
         return Outset()
     split = settings.split and spell_split(settings.split)
     now = {"tier": settings.tier, "mode": settings.mode, "devices": [*settings.devices]}

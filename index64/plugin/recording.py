@@ -18,6 +18,7 @@ from typing import Any
 
 import pytest
 
+from index64.describe.project_folder import home_of
 from index64.model import activity
 from index64.model.errors import Index64Error
 from index64.scan import session
@@ -46,14 +47,13 @@ class Recorder:
     def __init__(self, config: pytest.Config) -> None:
         self._own_folder, self._before = None, dict(os.environ)
         if session.FOLDER not in os.environ:
-            from index64.describe.project_file import home
-
             self._own_folder = tempfile.TemporaryDirectory()
-            os.environ.update(session.settings(Path(self._own_folder.name), home()))
+            os.environ.update(session.settings(Path(self._own_folder.name), home_of(Path.cwd())))
         paths = os.environ.get("PYTHONPATH", "").split(os.pathsep)
         os.environ["PYTHONPATH"] = os.pathsep.join(e for e in paths if e != str(session.STARTUP))
         self._folder, self._recording = Path(os.environ[session.FOLDER]), session.current()
         self._running = self._folder / f"{session.RUNNING}{os.getpid()}"
+        self._root = config.rootpath
         self._spent: dict[str, _Spent] = {}
         self._ticks, self._summary = 0, list[str]()
         self._is_scanned = str(session.STARTUP) in paths
@@ -75,11 +75,15 @@ class Recorder:
         config.option.maxfail, config.option.continue_on_collection_errors = 0, True
         if self._is_scanned:
             config.option.tbstyle = "line"
+        if hasattr(config, "cache"):
+            # The tests' verdicts mean nothing here, so --lf must not learn from them.
+            vars(config.cache)["set"] = lambda key, value: None
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             why = report.longreprtext.strip().rpartition("\n")[2].removeprefix("E ").strip()
-            session.append(self._folder / session.UNCOLLECTED, f"{report.nodeid} ({why})")
+            file = self._root / report.nodeid.partition("::")[0]
+            session.append(self._folder / session.UNCOLLECTED, f"{file}\t{why}")
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[Any]) -> None:

@@ -60,7 +60,7 @@ class Reporter:
         self._journal: Journal | None = None
         self._records: dict[str, list[Any]] = {kind: [] for kind in _RECORDS}
         self._started_cases: dict[str, CaseResult] = {}
-        self._lost = False
+        self._lost = self._other_test_failed = False
         # A split into more parts than there are cases has left this one none.
         self.empty_part = False
         self.wrong_benchmark = False
@@ -70,12 +70,11 @@ class Reporter:
         self.on_status: Callable[[str], None] = lambda status: None
         self.on_result: Callable[[CaseResult], None] = lambda result: None
         self.on_failure: Callable[[str], None] = lambda text: None
-        self._known = None
         if self._settings.known:
             from index64.reports.known import read_known
 
             with as_usage_error():
-                self._known = read_known(self._settings.known)
+                read_known(self._settings.known)
 
         if self._settings.resume and (notice := outset_of(config).notice):
             self._run["notices"].append(notice)
@@ -139,6 +138,8 @@ class Reporter:
         sent = [(kind, text) for kind, text in report.user_properties if kind in wanted]
         for kind, text in sent:
             self._receive(report.nodeid, kind, json.loads(str(text)))
+        is_case = any(kind == STARTED_PROPERTY for kind, _ in report.user_properties)
+        self._other_test_failed |= report.failed and not is_case
         if report.passed or any(kind in _RECORDS for kind, _ in sent):
             return
         option = self._config.option
@@ -186,11 +187,15 @@ class Reporter:
         stopped = exitstatus in (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
         if not self._journal:
             # It never got to its cases, so an earlier verdict must not pass for its own.
-            is_ours = self._config.option.index64_report and self._settings.report.is_dir()
-            if is_ours and (stopped or self._lost):
+            names_project = any("index64.toml" in each for each in self._config.args)
+            is_ours = self._config.option.index64_report or names_project
+            has_ended_early = stopped or self._lost or exitstatus == pytest.ExitCode.USAGE_ERROR
+            if is_ours and has_ended_early and self._settings.report.is_dir():
                 with suppress(Index64Error):
                     self._take_folder()
             return
+        from index64.reports.gate import exit_code
+        from index64.reports.known import KnownFailures
         from index64.reports.store import write_report
 
         order = {case_id: position for position, case_id in enumerate(self._run["planned"])}
@@ -203,14 +208,17 @@ class Reporter:
             if exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
                 session.exitstatus = pytest.ExitCode.OK
         self._run["complete"] = not cut_short and set(order) <= {result.id for result in results}
-        if self._known:
-            self._run["notices"] += self._known.notices(results)
-            self._run["known_passing"] = self._known.passing(results)
+        if (known := KnownFailures.of_run(self._run)).entries:
+            self._run["notices"] += known.notices(results)
+            self._run["known_passing"] = known.passing(results)
         mutants = sorted(self._records[MUTANT_PROPERTY], key=lambda each: (each.op, each.location))
         timed = self._records[BENCHMARK_PROPERTY], self._records[RESOURCES_PROPERTY]
         self.report = Report(self._run, results, mutants, *timed)
         if self._settings.strict and self._run.get("known_passing") and not session.exitstatus:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        is_judged = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+        if self.report.checks and is_judged and not (self._other_test_failed or self.empty_part):
+            session.exitstatus = exit_code(self.report, self._settings.strict)
         try:
             self._journal.close()
             write_report(self.report, self._settings.report)

@@ -1,6 +1,8 @@
 """What all our items in one process share, and how they hand their results to the controller."""
 
 import json
+import os
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -8,9 +10,10 @@ import pytest
 
 from index64.backends import target_for
 from index64.backends.target import Target
+from index64.describe.entry import Entry
 from index64.engine.runner import Runner
 from index64.fixtures.devices import Device
-from index64.fixtures.session import devices_of, run_id_of, settings_of
+from index64.fixtures.session import as_usage_error, devices_of, run_id_of, settings_of
 from index64.model.cases import Case
 from index64.model.errors import ToolchainError
 from index64.model.operators import Operator
@@ -20,7 +23,7 @@ from index64.plugin.code_record import CodeRecord
 from index64.plugin.outset import outset_of
 from index64.plugin.reporting import CODE_PROPERTY, SETUP_PROPERTY, Reporter
 from index64.plugin.run_record import setup_of
-from index64.reports.known import read_known
+from index64.reports.known import KnownFailures, known_in
 from index64.reports.record import to_json
 
 _SHARED = pytest.StashKey["Shared"]()
@@ -42,21 +45,22 @@ def require_tools(target: Target) -> None:
 
 class Shared:
     def __init__(self, config: pytest.Config) -> None:
-        settings = settings_of(config)
         self._config = config
         reporter = config.pluginmanager.get_plugin("index64-reporter")
         self._reporter = reporter if isinstance(reporter, Reporter) else None
         self._runners: dict[Device, Runner] = {}
         self._trials: dict[Runner, Trials] = {}
-        self.known = read_known(settings.known) if settings.known else None
+        self.known = KnownFailures()
         self._setup: dict[str, Any] = {}
         self._code = CodeRecord(config)
+        # Of each operator, before any are deselected.
+        self.case_counts: Counter[Origin] = Counter()
 
     def runner(self, operator: Operator) -> Runner:
         """There are two only where a GPU has no toolkit, so that CUDA files stay on the host."""
         config, devices = self._config, devices_for(self._config, operator)[0]
         if devices[0] not in self._runners:
-            how = run_id_of(config), self._show_status, outset_of(config).deadline
+            how = run_id_of(config), self.show_status, outset_of(config).deadline
             runner = Runner(settings_of(config), devices, *how)
             config.add_cleanup(runner.close)
             self._runners[devices[0]] = runner
@@ -71,7 +75,7 @@ class Shared:
         runner = self.runner(operator)
         return self._trials.setdefault(runner, Trials(runner, settings_of(self._config)))
 
-    def _show_status(self, status: str) -> None:
+    def show_status(self, status: str) -> None:
         if self._reporter:
             self._reporter.on_status(status)
 
@@ -81,6 +85,7 @@ class Shared:
         notices = dict.fromkeys(notice for _, notice in choices if notice)
         setup = setup_of([*devices], [*notices])
         setup |= {"planned": list(case_ids), "empty_part": empty_part}
+        setup |= self._gate(origins)
         files = {file for each in origins for file in target_for(each.operator, "cpu").files()}
         setup["code"] = self._code.at_collection(files, {e.source.module or "" for e in origins})
         if self._reporter:
@@ -90,6 +95,24 @@ class Shared:
             self._config.workeroutput[SETUP_PROPERTY] = json.dumps(setup)  # type: ignore[attr-defined]
         else:
             self._setup = setup
+
+    def _gate(self, origins: Collection[Origin]) -> dict[str, Any]:
+        """Reads the known failures, and returns what the report needs to judge the run by."""
+        calls = {each: home for each in sorted(origins, key=str) if (home := each.source.home)}
+        with as_usage_error():
+            self.known = known_in(calls.values(), settings_of(self._config).known)
+        keys: dict[str, Any] = {}
+        if self.known.entries:
+            keys["accepted"] = [each.table() for each in self.known.entries]
+        if calls and not (self._config.option.index64_mutate or self._config.option.index64_bench):
+            keys["checks"] = {each.name: self.case_counts[each] for each in calls}
+            keys["project"] = os.path.relpath(next(iter(calls.values())))
+            is_whole = all(isinstance(e.source, Entry) and e.source.is_of_whole_file for e in calls)
+            option = self._config.option
+            is_chosen = option.keyword or option.index64_operator or getattr(option, "lf", False)
+            is_chosen = is_chosen or any("::" in each for each in self._config.args)
+            keys["whole_project"] = is_whole and not is_chosen
+        return keys
 
     def send_setup(self, item: pytest.Item) -> None:
         """Only an xdist worker knows its devices and cases. Its first item says them."""

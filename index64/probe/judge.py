@@ -170,6 +170,7 @@ def _with_totals(seen: Examination, verdict: Verdict, tracing: Tracing) -> Verdi
     cases = [] if trace.weakness else _steady_cases(case)
     for each in cases:
         steady = Examination(each, tracing, steady=True)
+        seen.reached = max(seen.reached, steady.reached)
         if fault := _by_cause(steady, Verdict()):
             return fault
         if verdict.doubt and verdict.doubt.needs_values and _went_far(steady.trace):
@@ -210,7 +211,8 @@ def judge(case: Case, tracing: Tracing) -> Verdict:
         others=tuple(replace(each, allocated=trace.allocated) for each in verdict.others),
         cut_short=trace.launched.outcome != "passed"
         or bool(trace.starved)
-        or any(event.kind in _CAUSES for event in trace.events),
+        or any(event.ends_block for event in trace.events),
+        reached=seen.reached,
         grids=trace.launched.grids,
         allocated=trace.allocated,
         peak_bytes=trace.backed_bytes,

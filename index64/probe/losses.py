@@ -1,7 +1,7 @@
 """Tells arithmetic that loses bits by mistake from a hash, and from a loss that changes nothing."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Protocol
@@ -10,7 +10,7 @@ from index64.model.cases import Case, all_cases
 from index64.model.origin import Origin
 from index64.probe.calibration import small_versions
 from index64.probe.trace import Trace
-from index64.probe.tracer import LOSSES, Event, Manner, Sink
+from index64.probe.tracer import LOSSES, Event, Kind, Manner, Sink
 
 
 class Tracing(Protocol):
@@ -35,6 +35,7 @@ class Examination:
         known = _at_fault[case.origin]
         if any(event.sink and event.site not in known for event in self.trace.events):
             self._set_hashes_aside()
+        self.reached = self.trace.reached
         self.faults = self._decisive(lambda event: bool(event.sink))
         if self.faults and all(each.sink == Sink.BRANCH for each in self.faults):
             # A run that does far more work has taken another course, and need not finish.
@@ -43,6 +44,10 @@ class Examination:
             decides_more = {event.sink for event in widened.events} - {Sink.NO_SINK, Sink.BRANCH}
             if _course(widened) == _course(self.trace) and not decides_more:
                 self.faults = []
+        if self.faults and any(event.kind == Kind.ENDLESS_LOOP for event in self.trace.events):
+            # Only a run in which the loop ends can show what comes after it.
+            after = tracing(case, self._manner._replace(widened=True)).events
+            self.faults = self._decisive(lambda event: bool(event.sink), after)
         known.update(each.site for each in self.faults)
 
     @cached_property
@@ -77,9 +82,9 @@ class Examination:
             # A later loss may have been put down to the hash, so the case runs again without it.
             self.trace = self._tracing(self.case, self._manner)
 
-    def _decisive(self, counts: Callable[[Event], bool]) -> list[Event]:
+    def _decisive(self, counts: Callable[[Event], bool], more: Sequence[Event] = ()) -> list[Event]:
         """One for each line: the first that says most."""
-        events = [e for e in self.trace.events if e.kind in LOSSES and counts(e)]
+        events = [e for e in (*self.trace.events, *more) if e.kind in LOSSES and counts(e)]
         chosen: dict[str | None, Event] = {}
         for event in (e for e in events if e.site not in self._manner.on_purpose):
             if (

@@ -17,7 +17,6 @@ from index64.probe.search import Point, Search
 from index64.probe.trace import LaunchTrace, Region, Trace
 from index64.probe.tracer import (
     ACCESS,
-    LOSSES,
     NO_ROWS,
     REGION,
     WRITES,
@@ -161,7 +160,7 @@ class Sampler:
             self._not_the_launchers_own(harvest.rows) if in_launcher else harvest.rows
         )
         trace.has_totals |= missing is not None or harvest.inexact
-        ending = next((event for event in harvest.events if event.kind not in LOSSES), None)
+        ending = next((event for event in harvest.events if event.ends_block), None)
         if ending and self._may_restart(ending.kind):
             self._plan.styles[self._number], self.restart = _NEXT_STYLE[ending.kind], True
             raise Stop
@@ -171,7 +170,7 @@ class Sampler:
             who = "the launcher" if in_launcher else "a later launch"
             trace.unsettled = f"{who} reads {lacked}, which a sampled launch left incomplete"
             raise Stop
-        trace.events += [event for event in harvest.events if event.kind in LOSSES]
+        trace.events += [event for event in harvest.events if not event.ends_block]
         if ending and (ending.kind == Kind.NEEDS_DATA or (harvest.guessed and missing is not None)):
             if missing is None and harvest.atomics:
                 lacked = "a counter"

@@ -71,8 +71,11 @@ class Trace:
     backed_bytes: int = 0
     # As `Tracer.variants` gives them.
     variants: tuple[int, str] = (1, "")
+    coverage: frozenset[str] = frozenset()
     # The size of all that the launcher allocated.
     allocated: int = 0
+    # The largest element offset that a kernel touched, in any region.
+    reached: int = 0
 
     @property
     def whole(self) -> bool:

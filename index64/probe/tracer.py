@@ -1,7 +1,7 @@
 """What a probe asks of a back end: to run chosen blocks, and to say what they did."""
 
 import enum
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -48,7 +48,7 @@ class Kind(enum.IntEnum):
     NEEDS_DATA = 15  # an address or a loop depends on what no sampled block produced
 
 
-# Arithmetic that lost bits. The block goes on; after any other kind it has ended.
+# Arithmetic that lost bits. The block goes on.
 LOSSES = (Kind.SIGNED_OVERFLOW, Kind.UNSIGNED_WRAP, Kind.NARROWING, Kind.ROUNDING)
 
 
@@ -77,10 +77,16 @@ class Event:
     sink: Sink = Sink.NO_SINK
     sink_location: str | None = None
     in_library: bool = False
+    # Of a stray access: the block went on from the address that it was meant for.
+    recovered: bool = False
 
     @property
     def site(self) -> str:
         return f"{self.location}:{self.column}"
+
+    @property
+    def ends_block(self) -> bool:
+        return self.kind not in LOSSES and not self.recovered
 
 
 @dataclass(frozen=True)
@@ -160,12 +166,16 @@ class Tracer(Protocol):
         """These bytes. From then on they can be read through any view of the region."""
 
     def region_at(self, address: int) -> int:
-        """Negative if there is none. Only a launcher that allocates needs this and the next two."""
+        """Negative if there is none. Only a launcher that allocates needs the `region_` methods."""
         return -1
 
     def region_bytes(self, region: int) -> int:
         """Negative past the last."""
         return -1
+
+    def region_itemsize(self, region: int) -> int:
+        """Returns the size of the elements of a region that the launcher allocated."""
+        return 1
 
     def region_line(self, region: int) -> str | None:
         """Where it was allocated."""
@@ -190,6 +200,10 @@ class Tracer(Protocol):
     def variants(self) -> tuple[int, str]:
         """After a run: how many ways the launcher can go, and which it went."""
         return 1, ""
+
+    def coverage(self) -> Set[str]:
+        """After a run: a mark for each kernel that it launched and each branch that it chose."""
+        return frozenset()
 
     def backed_bytes(self) -> int:
         return 0

@@ -2,12 +2,14 @@
 
 import math
 import queue
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
+from index64.describe.request import Request
 from index64.engine.isolation import Worker
 from index64.model.noted import Callee, KernelName, NotedCall, NotedTensor, Use
 from index64.scan import session
@@ -19,6 +21,7 @@ MOST_FORMS, _MOST_FAILURES = 4, 2
 _HANDY_ELEMENTS = 2**21
 # A kernel, a way through it, and whether it takes the call's backward pass.
 _Way = tuple[KernelName, str, bool]
+_Result = TypeVar("_Result")
 
 
 @dataclass
@@ -49,36 +52,60 @@ def _is_degenerate(tensor: NotedTensor) -> bool:
     return is_constant and "int" in tensor.dtype and math.prod(tensor.shape) > 4
 
 
-def _for_callee(
-    ways: dict[NotedCall, set[_Way]], calls: Sequence[NotedCall], home: Path, trials: Trials
-) -> Choice:
-    choice, left, failures = Choice(), dict(ways), 0
-    while left and len(choice.drafts) < MOST_FORMS and failures < _MOST_FAILURES:
-        call = max(left, key=lambda each: (_merit(each)[:3], len(left[each]), _merit(each)))
-        draft = generalise(call, calls, str(home), trials)
+@dataclass(frozen=True)
+class _Job:
+    """One function's calls, and the entries that the project file has for it already."""
+
+    # What each call would add.
+    ways: dict[NotedCall, set[_Way]]
+    calls: Sequence[NotedCall]
+    entries: Sequence[Request]
+    # The kernels that no entry launches.
+    lacking: Set[KernelName]
+
+    def repeats_an_entry(self, draft: Draft, is_needed: bool) -> bool:
+        """A user who has changed an entry's pins does not get it back for a mere branch."""
+        new = draft.request()
+        alike = (e for e in self.entries if (e.call, e.grid) == (new.call, new.grid))
+        return any(set(each.where) == set(new.where) or not is_needed for each in alike)
+
+
+def _for_callee(job: _Job, home: Path, trials: Trials) -> Choice:
+    choice, left, failures = Choice(), dict(job.ways), 0
+
+    def wanted() -> list[NotedCall]:
+        """Past the most forms, only a kernel that has no entry yet gets one."""
+        has_room = len(job.entries) + len(choice.drafts) < MOST_FORMS
+        lacking = job.lacking - choice.covered
+        return [e for e in left if has_room or any(way[0] in lacking for way in left[e])]
+
+    while failures < _MOST_FAILURES and (calls := wanted()):
+        call = max(calls, key=lambda each: (_merit(each)[:3], len(left[each]), _merit(each)))
+        draft = generalise(call, job.calls, str(home), trials)
         done = left.pop(call)
         if isinstance(draft, str):
             failures += 1
             choice.reasons |= {way[0]: f"{call.callee.function}: {draft}" for way in done}
             continue
-        kernels = {kernel for kernel, _, late in ways[call] if draft.backward or not late}
-        choice.drafts.append((draft, kernels))
+        kernels = {kernel for kernel, _, late in job.ways[call] if draft.backward or not late}
+        if not job.repeats_an_entry(draft, is_needed=bool(kernels & job.lacking)):
+            choice.drafts.append((draft, kernels))
         choice.covered |= kernels
         left = {each: rest - done for each, rest in left.items() if rest - done}
-    if left and choice.drafts:
-        choice.cut_short.add(choice.drafts[0][0].call.callee.function)
+    if left and (choice.drafts or job.entries):
+        choice.cut_short.add(job.calls[0].callee.function)
     return choice
 
 
 def _in_workers(
-    jobs: Sequence[Callable[[Trials], Choice]], tell: Callable[[str], None], names: Sequence[str]
-) -> list[Choice]:
+    jobs: Sequence[Callable[[Trials], _Result]], tell: Callable[[str], None], names: Sequence[str]
+) -> list[_Result]:
     workers = [Worker() for _ in range(session.side_by_side(len(jobs)))]
     idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
     for each in workers:
         idle.put(each)
 
-    def run(job: Callable[[Trials], Choice]) -> Choice:
+    def run(job: Callable[[Trials], _Result]) -> _Result:
         worker = idle.get()
         try:
             return job(Trials(worker))
@@ -104,31 +131,93 @@ def _in_workers(
             worker.close()
 
 
+def _reached_by(requests: Sequence[Request], wanted: Set[str], trials: Trials) -> set[str]:
+    """An entry that does not run is taken to reach all, since it fails the check by itself."""
+    found: set[str] = set()
+    for request in requests:
+        marks = trials.coverage(request, wanted - found) if wanted - found else set()
+        found |= wanted if marks is None else marks
+    return found
+
+
+def _marks_reached(
+    uses: Sequence[Use],
+    entries: Mapping[Callee, Sequence[Request]],
+    tell: Callable[[str], None],
+    with_branches: bool,
+) -> dict[Callee, set[str]]:
+    """Runs the launchers of each function's entries, to see what they really reach."""
+    wanted: dict[Callee, set[str]] = {callee: set() for callee in entries}
+    for use in uses:
+        for call in (each for each in use.calls if each.callee in entries):
+            wanted[call.callee] |= use.launches | use.branches if with_branches else use.launches
+    jobs = [partial(_reached_by, entries[callee], wanted[callee]) for callee in entries]
+    return dict(zip(entries, _in_workers(jobs, tell, [e.function for e in entries]), strict=True))
+
+
+def _is_within(marks: Set[str], use: Use, reached: Mapping[Callee, Set[str]]) -> bool:
+    return any(marks <= reached[call.callee] for call in use.calls if call.callee in reached)
+
+
+def _kernels_reached(uses: Sequence[Use], reached: Mapping[Callee, Set[str]]) -> set[KernelName]:
+    return {e for use in uses if _is_within(use.launches, use, reached) for e in use.kernels}
+
+
 def choose(
-    uses: Sequence[Use], settled: Collection[Callee], home: Path, tell: Callable[[str], None]
+    uses: Sequence[Use],
+    entries: Mapping[Callee, Sequence[Request]],
+    kept_out: Collection[Callee],
+    home: Path,
+    tell: Callable[[str], None],
 ) -> Choice:
-    """`settled` are the functions that the project file speaks of already."""
-    choice, calls = Choice(), dict[Callee, dict[NotedCall, None]]()
+    """Returns the entries to add to those that the project file has, and what they all cover."""
+    reached = _marks_reached(uses, entries, tell, with_branches=True)
+    choice, calls = (
+        Choice(covered=_kernels_reached(uses, reached)),
+        dict[Callee, dict[NotedCall, None]](),
+    )
+    before, open_uses = set(choice.covered), list[Use]()
     for use in uses:
         for call in use.calls:
             calls.setdefault(call.callee, {})[call] = None
-            choice.covered |= use.kernels if call.callee in settled else set()
-    tried = set(settled)
+        if any(call.callee in kept_out for call in use.calls):
+            choice.reasons |= dict.fromkeys(use.kernels, "its entry is a comment")
+        elif not _is_within(use.launches | use.branches, use, reached):
+            open_uses.append(use)
+    tried: set[Callee] = set()
     # A kernel whose best caller came to nothing gets its next best.
-    for rank in range(max((len(each.calls) for each in uses), default=0)):
+    for rank in range(max((len(each.calls) for each in open_uses), default=0)):
         ways: dict[Callee, dict[NotedCall, set[_Way]]] = {}
-        for use in (each for each in uses if each.calls[rank:] and each.kernels - choice.covered):
-            if (call := use.calls[rank]).callee not in tried:
+        for use in (each for each in open_uses if each.calls[rank:]):
+            call = use.calls[rank]
+            if call.callee not in tried and (
+                call.callee in entries or use.kernels - choice.covered
+            ):
                 late = use.in_backward and rank == 0
                 own = {(kernel, way, late) for kernel in use.kernels for way in ("", *use.ways)}
                 ways.setdefault(call.callee, {}).setdefault(call, set()).update(own)
         tried.update(ways)
+        lacking = {kernel for use in open_uses for kernel in use.kernels} - choice.covered
         jobs = [
-            partial(_for_callee, each, list(calls[callee]), home) for callee, each in ways.items()
+            partial(
+                _for_callee, _Job(each, [*calls[callee]], entries.get(callee, ()), lacking), home
+            )
+            for callee, each in ways.items()
         ]
         for part in _in_workers(jobs, tell, [each.function for each in ways]):
             choice.drafts += part.drafts
             choice.covered |= part.covered
             choice.cut_short |= part.cut_short
             choice.reasons = part.reasons | choice.reasons
+    # A launcher may choose a kernel only at the size that a test gave it.
+    new: dict[Callee, list[Request]] = {}
+    for draft, _ in choice.drafts:
+        new.setdefault(draft.call.callee, []).append(draft.request())
+    unsure = [use for use in uses if use.kernels & choice.covered - before]
+    launched = before | _kernels_reached(
+        uses, _marks_reached(unsure, new, tell, with_branches=False)
+    )
+    why = "its function has an entry, but none of that entry's sizes launches it"
+    choice.reasons |= dict.fromkeys(choice.covered - launched, why)
+    choice.covered = launched
     return choice

@@ -1,15 +1,20 @@
 """Takes a recording to the project file, and says what that leaves out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from index64.backends.noting import read_uses
 from index64.backends.recording import kernels_in_sources
-from index64.describe.project_file import NAME
+from index64.describe.project_folder import NAME
 from index64.model.noted import KernelName, Use
+from index64.model.results import Gap
 from index64.model.verdict import display_location
+from index64.reports.excerpts import in_project
+from index64.reports.folder import exclusive
+from index64.reports.gate import NO_ENTRY, NOT_RECORDED
+from index64.reports.schema import encode
 from index64.reports.tables import LEFT_OUT
 from index64.reports.text import counted, printable, some_of
 from index64.scan import session
@@ -52,24 +57,44 @@ def _own_uses(folder: Path) -> list[Use]:
     return own or uses
 
 
+def _unrecorded(folder: Path, home: Path) -> Iterator[Gap]:
+    """Yields the test files whose calls, or some of them, the scan has not seen."""
+    for line in sorted(set(session.lines_of(folder / session.UNCOLLECTED))):
+        file, _, why = line.partition("\t")
+        name = in_project(Path(file), home)
+        yield Gap(NOT_RECORDED, f"pytest could not collect {name} ({why}).", file=name)
+    planned, begun = (set(session.lines_of(folder / e)) for e in (session.PLANNED, session.BEGUN))
+    for name in sorted({each.partition("::")[0] for each in planned - begun}):
+        yield Gap(NOT_RECORDED, f"pytest ended before it had run all of {name}.", file=name)
+
+
 def update_project(
     folder: Path, home: Path, tell: Callable[[str], None] = lambda text: None
 ) -> Summary:
     uses, path = _own_uses(folder), home / NAME
-    present, kept_out = settled_in(path, {call.callee for use in uses for call in use.calls})
-    choice = choose(uses, present | kept_out, home, tell)
-    for use in uses:
-        callees = {call.callee for call in use.calls}
-        if callees & kept_out and not callees & present:
-            choice.covered -= use.kernels
-            choice.reasons |= dict.fromkeys(use.kernels, "its entry is a comment")
+    # A second scan waits here, and then finds the entries of the first.
+    with exclusive(path):
+        entries, kept_out = settled_in(path, {call.callee for use in uses for call in use.calls})
+        choice = choose(uses, entries, kept_out, home, tell)
+        added = add_entries(path, choice.drafts)
     called = {kernel for use in uses for kernel in use.kernels}
     seen = {(Path(each.file).name, each.name) for each in called}
     idle = [e for e in kernels_in_sources(home) if (Path(e.file).name, e.name) not in seen]
     unsayable = "a call has no form for its caller, or for one of the arguments"
-    notices = []
-    if files := sorted(set(session.lines_of(folder / session.UNCOLLECTED))):
-        notices.append(f"pytest could not collect {counted(len(files), 'file')}: {some_of(files)}.")
+    reasons = {
+        each: choice.reasons.get(each, unsayable) for each in sorted(called - choice.covered)
+    }
+    gaps = list(_unrecorded(folder, home))
+    notices = [each.text for each in gaps]
+    gaps += (
+        Gap(
+            NO_ENTRY,
+            f"{_told(each)} has no entry: {why}",
+            each.name,
+            in_project(Path(each.file), home),
+        )
+        for each, why in reasons.items()
+    )
     if stopped := sorted(set(session.lines_of(folder / session.TOO_LARGE))):
         notices.append(f"These were stopped, since they needed more --memory: {some_of(stopped)}.")
     if choice.cut_short:
@@ -78,11 +103,9 @@ def update_project(
             f"{MOST_FORMS}): {some_of(sorted(choice.cut_short))}."
         )
     about = {
-        "not_covered": [
-            f"{_told(each)}: {choice.reasons.get(each, unsayable)}"
-            for each in sorted(called - choice.covered)
-        ],
+        "not_covered": [f"{_told(each)}: {why}" for each, why in reasons.items()],
+        "recording_gaps": list(map(encode, gaps)),
         "never_called": list(map(_told, idle)),
         "notices": notices,
     }
-    return Summary(len(called), add_entries(path, choice.drafts), about)
+    return Summary(len(called), added, about)

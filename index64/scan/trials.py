@@ -1,6 +1,8 @@
 """Tries a guessed call at a modest size, in a worker, and tells what it did to each tensor."""
 
+from collections.abc import Set
 from dataclasses import dataclass, replace
+from itertools import count, islice
 from typing import NamedTuple
 
 import torch
@@ -71,6 +73,14 @@ def _rehearsal(request: Request) -> Verdict:
     return objection(case, probe(case, values=False), traced=True) or Verdict()
 
 
+def _coverage(request: Request, number: int) -> frozenset[str] | None:
+    """Returns what the launcher does at one of its sizes, with hardly a block run."""
+    case = next(islice(all_cases(_first_case(request).origin), number, None), None)
+    if case is None:
+        return None
+    return trace_case(replace(case, probed=True), Manner(budget=1), values=False).coverage
+
+
 class Trials:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
@@ -84,3 +94,18 @@ class Trials:
     def rehearse(self, request: Request) -> Verdict:
         """As a check of it would begin."""
         return self._worker.call(_rehearsal, request, timeout=_LAUNCH_SECONDS)
+
+    def coverage(self, request: Request, wanted: Set[str]) -> set[str] | None:
+        """Returns the marks that a check would meet, going on only while a wanted one is lacking.
+
+        It is None if not even the small size runs. The check itself then tells why.
+        """
+        found: set[str] = set()
+        for number in count():
+            marks = self._worker.call(_coverage, request, number, timeout=_LAUNCH_SECONDS)
+            if isinstance(marks, Verdict) and not number:
+                return None
+            found |= marks if isinstance(marks, frozenset) else set()
+            if marks is None or wanted <= found:
+                break
+        return found

@@ -22,6 +22,7 @@ from index64.backends.target import EntryPoint, Invocation, Sources, Starter
 from index64.model.arguments import Struct
 from index64.model.calls import Call
 from index64.model.errors import BuildError, CallError
+from index64.model.lenience import warnings_never_raise
 from index64.model.verdict import display_location
 from index64.reports.text import some_of
 
@@ -76,7 +77,7 @@ class PythonProgram:
             for each in [each for each in sys.modules if each.partition(".")[0] == top]:
                 del sys.modules[each]
         try:
-            with self._importing(sources.home):
+            with warnings_never_raise(), self._importing(sources.home):
                 module = importlib.import_module(name)
         except (Exception, SystemExit) as error:
             if getattr(error, "name", None) == "triton":

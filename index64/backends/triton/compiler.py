@@ -21,6 +21,7 @@ from index64.backends.python.pretended_gpu import PROPERTIES
 from index64.backends.triton.ir import Operation, read_module
 from index64.backends.triton.numbers import fitted
 from index64.backends.triton.values import Value
+from index64.model.noted import KernelName
 
 MOST_CONFIGURATIONS = 8
 _CAPABILITY = 10 * PROPERTIES.major + PROPERTIES.minor
@@ -28,6 +29,7 @@ _ARCH = os.environ.get("TRITON_OVERRIDE_ARCH", "")
 _IS_ROCM = _ARCH.startswith("gfx")
 _TARGET = GPUTarget("hip", _ARCH, 64) if _IS_ROCM else GPUTarget("cuda", _CAPABILITY, 32)
 _LIBRARY = str(Path(triton.__file__).parent / "language")
+_ADDRESSES = ("tt.addptr", "tt.load", "tt.store", "tt.atomic_rmw", "tt.atomic_cas")
 _SCALARS = {"fp16": "f16", "bf16": "bf16", "fp32": "f32", "fp64": "f64"}
 
 
@@ -39,6 +41,17 @@ class Launch:
     tensors: Sequence[torch.Tensor]
     # The Python function under @triton.jit.
     kernel: Any = None
+
+    @property
+    def name(self) -> KernelName:
+        code = self.kernel.__code__
+        return KernelName(str(Path(code.co_filename).resolve()), code.co_firstlineno, code.co_name)
+
+    @property
+    def accessing_lines(self) -> frozenset[str]:
+        """The lines that touch memory, which differ between the branches that constants choose."""
+        operations = (each for function in self.functions.values() for each in function.within())
+        return frozenset(str(each.location) for each in operations if each.name in _ADDRESSES)
 
 
 @dataclass

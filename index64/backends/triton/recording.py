@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
 
@@ -17,10 +17,9 @@ from index64.backends.python.callers import Callers, callee_in
 from index64.backends.triton.compiler import Launch, Session, without_a_gpu
 from index64.backends.triton.target import evaluator_of
 from index64.backends.triton.values import Ended
-from index64.model.noted import KernelName, NotedArgument, NotedCall, Use
+from index64.model.noted import NotedArgument, NotedCall, Use
 
 _MOST_SECONDS, _MOST_ACCESSES = 0.5, 2**22
-_ADDRESSES = ("tt.addptr", "tt.load", "tt.store", "tt.atomic_rmw", "tt.atomic_cas")
 
 
 def _ran(launch: Launch) -> bool:
@@ -68,13 +67,11 @@ class _Launches:
     def launched(self, launch: Launch) -> None:
         if 0 in launch.grid:
             return
-        code = launch.kernel.__code__
-        name = KernelName(str(Path(code.co_filename).resolve()), code.co_firstlineno, code.co_name)
-        operations = (each for function in launch.functions.values() for each in function.within())
-        ways = frozenset(str(each.location) for each in operations if each.name in _ADDRESSES)
         calls, in_backward = self._callers.candidates()
         calls += self._bare_call(launch)
-        self._notebook.write(Use(frozenset([name]), ways, tuple(calls), in_backward))
+        lines, mark = launch.accessing_lines, frozenset([str(launch.name)])
+        use = Use(frozenset([launch.name]), lines, tuple(calls), in_backward)
+        self._notebook.write(replace(use, launches=mark, branches=lines))
         self._notebook.is_stale = self._notebook.is_stale or not _ran(launch)
 
 

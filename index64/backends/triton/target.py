@@ -38,6 +38,7 @@ class _Kernel:
 
     def __init__(self, function: Any, run: Callable[[Launch], None]) -> None:
         self.launches: list[cuda.Launch] = []
+        self.coverage: set[str] = set()
         self.session = Session(self._launched)
         self._function, self._run = function, run
 
@@ -45,6 +46,7 @@ class _Kernel:
         if 0 in launch.grid:
             return  # as Triton does
         self.launches.append(cuda.Launch(launch.grid, (1, 1, 1)))
+        self.coverage |= {str(launch.name), *launch.accessing_lines}
         if limit := self.launches[-1].broken_limit():
             raise InvalidLaunch(f"invalid launch of grid {launch.grid}: {limit}", _users_line())
         try:
@@ -125,6 +127,9 @@ class TritonTracer(HostTracer):
     def allocate(self, nbytes: int, period: torch.Tensor, writable: bool) -> torch.Tensor:
         writable |= self._writes_floats and period.is_floating_point()
         return super().allocate(nbytes, period, writable)
+
+    def coverage(self) -> set[str]:
+        return self.kernel.coverage
 
     def variants(self) -> tuple[int, str]:
         session = self.kernel.session

@@ -118,6 +118,8 @@ class Losses:
         if shadowed:
             wide = (e.best.astype(float) if e.best.dtype.kind == "f" else e.best for e in operands)
             anew = function(*wide)
+            # The last one has the blame. A loss that has been reported must not hide another.
+            shadowed.sort(key=self._is_reported)
             for each in reversed(shadowed):
                 follows = (each.ideal != each.real) & (lost | (anew != exact))
                 ideal = np.where(follows, anew.astype(ideal.dtype), ideal)
@@ -125,6 +127,10 @@ class Losses:
         real, ideal, origin = np.broadcast_arrays(real, ideal, origin)
         differs = ((ideal != real) & (real == real)).any()
         return Value(real, stamp, ideal, origin) if differs else Value(real, stamp)
+
+    def _is_reported(self, value: Value) -> bool:
+        operation = self._losses[int(value.origin.max()) >> _LANE_BITS].operation
+        return any((operation, sink) in self._told for sink in Sink if sink)
 
     def reach(
         self, value: Value, lanes: Array, sink: Sink, at: Operation | None = None, region: int = -1

@@ -17,7 +17,8 @@ if __name__ == "sitecustomize":
     if not importlib.util.find_spec("index64"):
         sys.path.append(str(_here.parents[2]))
     # Under pytest our plugin starts it.
-    _is_pytest = any(Path(each).name in ("pytest", "py.test") for each in sys.orig_argv[:4])
+    _program = sys.orig_argv[len(sys.orig_argv) - len(sys.argv)].removeprefix("-m")
+    _is_pytest = Path(_program).name in ("pytest", "py.test")
     if not _is_pytest and "INDEX64_RECORD" in os.environ and importlib.util.find_spec("torch"):
         from index64.scan.session import current
 

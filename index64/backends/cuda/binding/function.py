@@ -3,9 +3,12 @@
 import ctypes
 import enum
 import math
+import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -26,6 +29,7 @@ from index64.model.errors import (
     CallError,
     DeviceFault,
     InvalidLaunch,
+    LauncherError,
     Refused,
     Unsupported,
 )
@@ -35,6 +39,7 @@ _LAUNCHER, _KERNEL = 1, 2
 _GRID_LIMITS = (2**31 - 1, 65535, 65535)
 _BLOCK_LIMITS = (1024, 1024, 64)
 _MOST_THREADS = 1024
+_RAISED_AT = re.compile(r"^Exception raised from .* at (.+):\d+ \(most recent", re.MULTILINE)
 
 
 class _Event(enum.IntEnum):
@@ -55,6 +60,10 @@ class _Event(enum.IntEnum):
     LAUNCH = enum.auto()
     LAUNCH_ERROR = enum.auto()
     FAULT = enum.auto()
+    EXCEPTION = enum.auto()
+    TORCH_ERROR = enum.auto()
+    CLEARED_ERROR = enum.auto()
+    CLEARED_NO_MEMORY = enum.auto()
 
 
 _NUMBERS: dict[int, Any] = {
@@ -132,6 +141,14 @@ class _Outcome:
             location = f"{file}:{record.line}" if record.line else None
             self.invalid = InvalidLaunch(f"invalid launch of {launch}: {limit}", location)
 
+    def _is_meant(self) -> bool:
+        """Whether the library's own code threw, and not torch's or the standard library's."""
+        if _Event.TORCH_ERROR not in self.messages:
+            return _Event.EXCEPTION not in self.messages
+        # torch throws for every TORCH_CHECK, but the name of its file lies beside the check.
+        place = _RAISED_AT.search(self.messages[_Event.TORCH_ERROR])
+        return place is not None and os.fsencode(place[1]) in Path(self.library).read_bytes()
+
     def result(self) -> Any:
         # The gravest comes first: a launch check turns a fault into what looks like a refusal.
         if self.invalid:
@@ -140,10 +157,14 @@ class _Outcome:
             raise DeviceFault(self.messages[_Event.FAULT])
         if _Event.NO_MEMORY in self.messages:
             raise MemoryError(self.messages[_Event.NO_MEMORY])
-        if _Event.REFUSAL in self.messages:
-            raise Refused(self.messages[_Event.REFUSAL])
-        if _Event.LAUNCH_ERROR in self.messages:
-            raise InvalidLaunch(f"CUDA reported: {self.messages[_Event.LAUNCH_ERROR]}")
+        stop = self.messages.get(_Event.REFUSAL, self.messages.get(_Event.EXCEPTION))
+        if stop is not None and _Event.CLEARED_NO_MEMORY in self.messages:
+            raise MemoryError(self.messages[_Event.CLEARED_NO_MEMORY])
+        cleared = self.messages.get(_Event.CLEARED_ERROR) if stop is not None else None
+        if error := self.messages.get(_Event.LAUNCH_ERROR, cleared):
+            raise InvalidLaunch(f"CUDA reported: {error}")
+        if stop is not None:
+            raise Refused(stop) if self._is_meant() else LauncherError(stop)
         return self.lists[0][0] if self.lists[0] else None
 
 
@@ -166,6 +187,7 @@ class Function:
         self.around: Callable[[], AbstractContextManager[None]] = nullcontext
         self.launches: list[Launch] = []  # of the last call, even one that raised
         self.sites: set[str] = set()  # their lines
+        self.switches: set[str] = set()  # its arguments that can only choose between branches
 
     def __call__(
         self,
@@ -176,6 +198,11 @@ class Function:
     ) -> Any:
         outcome = _Outcome(self._library._name)
         self.launches, self.sites = outcome.launches, outcome.sites
+        self.switches = {
+            f"{self.name.partition('<')[0]}, argument {at}: {each}"
+            for at, each in enumerate(args)
+            if isinstance(each, bool | str)
+        }
         keep: list[object] = []
         try:
             arguments = self._pack(args, keep)
@@ -188,11 +215,14 @@ class Function:
             return outcome.result()
         with self.around(), interrupts_kept(), ExtensionMemory(self._library) as memory:
             self._call(arguments, shape, _Emit(outcome.hear))
-        if memory.error and _Event.REFUSAL in outcome.messages and not outcome.invalid:
+        has_thrown = outcome.messages.keys() & {_Event.REFUSAL, _Event.EXCEPTION}
+        if memory.error and has_thrown and not outcome.invalid:
             if isinstance(memory.error, Unsupported):
                 raise memory.error
-            no_memory = isinstance(memory.error, torch.OutOfMemoryError)
-            outcome.messages[_Event.NO_MEMORY if no_memory else _Event.REFUSAL] = str(memory.error)
+            if isinstance(memory.error, torch.OutOfMemoryError):
+                raise MemoryError(str(memory.error))
+            if _Event.EXCEPTION in outcome.messages:
+                outcome.messages[_Event.EXCEPTION] = str(memory.error)
         return outcome.result()
 
     @contextmanager

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from index64.backends.cuda.binding.function import Function
 from index64.backends.cuda.build.library import load_runtime
 from index64.backends.cuda.extensions.declared import Extension
 from index64.backends.cuda.program import CudaProgram
@@ -21,7 +22,14 @@ from index64.backends.noting import Notebook, noted, plain_torch
 from index64.backends.target import EntryPoint, Invocation, Sources
 from index64.model.arguments import Argument, ListArgument, TensorArgument
 from index64.model.calls import Call
-from index64.model.errors import Again, Index64Error, InvalidLaunch, Refused, Unsupported
+from index64.model.errors import (
+    Again,
+    Index64Error,
+    InvalidLaunch,
+    LauncherError,
+    Refused,
+    Unsupported,
+)
 from index64.model.expressions import Expression, parse
 from index64.model.noted import Callee, KernelName, NotedArgument, NotedCall, Use
 from index64.model.verdict import original_file
@@ -105,7 +113,7 @@ class ExtensionFunction:
         with self._notebook.busy(), plain_torch():
             try:
                 return self._noted_and_run(self._notebook, self._in_order(args, kwargs))
-            except (Refused, InvalidLaunch, Index64Error) as error:
+            except (Refused, InvalidLaunch, LauncherError, Index64Error) as error:
                 raise RuntimeError(str(error)) from None
 
     def _noted_and_run(self, notebook: Notebook, values: list[Any]) -> Any:
@@ -120,15 +128,18 @@ class ExtensionFunction:
         unseen = KernelName(call.callee.files[0], 1, self._name)
         use = Use(self._kernels or frozenset([unseen]), ways, (call,), is_tentative=True)
         notebook.write(use)
-        result, sites = _run(self._entry(values, repr(forms)), values, notebook)
+        result, function = _run(self._entry(values, repr(forms)), values, notebook)
+        sites = function.sites
         absent = reach.passed_over(self._texts, sites)
         kernels = frozenset(each for each in use.kernels if sites and each.name not in absent)
-        notebook.write(replace(use, kernels=kernels, ways=ways | sites, is_tentative=False))
+        use = replace(use, kernels=kernels, ways=ways | sites, is_tentative=False)
+        launches = frozenset(map(original_file, sites))
+        notebook.write(replace(use, launches=launches, branches=frozenset(function.switches)))
         returns_list = self.declaration and "vector" in self.declaration.signature.partition("(")[0]
         return list(result) if returns_list and isinstance(result, tuple) else result
 
 
-def _run(entry: EntryPoint, values: list[Any], notebook: Notebook) -> tuple[Any, set[str]]:
+def _run(entry: EntryPoint, values: list[Any], notebook: Notebook) -> tuple[Any, Function]:
     """In the build that probes use, so that the check that follows needs no other."""
     runtime = load_runtime()
     runtime.index64_end_haste.restype = ctypes.c_bool
@@ -144,7 +155,7 @@ def _run(entry: EntryPoint, values: list[Any], notebook: Notebook) -> tuple[Any,
         runtime.index64_begin_haste(ctypes.c_double(_MOST_SECONDS))
         try:
             entry.invoke(kept, Invocation(values, {}, {}, 2**62))
-            return results[0], function.sites
+            return results[0], function
         except Again:
             for tensor, contents in before:
                 tensor.data.copy_(contents)

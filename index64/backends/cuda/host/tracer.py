@@ -5,7 +5,7 @@ import math
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from typing import Any
 
@@ -18,6 +18,7 @@ from index64.backends.cuda.host.lines import is_users, line_of
 from index64.memory.host_range import bytes_at
 from index64.model.errors import Again
 from index64.model.tensors import Values
+from index64.model.verdict import original_file
 from index64.probe.tracer import (
     Access,
     Event,
@@ -45,6 +46,7 @@ class _Event(ctypes.Structure):
         ("column", ctypes.c_int32),
         ("sink", ctypes.c_int32),
         ("sink_line", ctypes.c_int32),
+        ("recovered", ctypes.c_bool),
         ("file", ctypes.c_char * 1024),
         ("sink_file", ctypes.c_char * 1024),
         ("text", ctypes.c_char * 512),
@@ -101,12 +103,13 @@ def _event(raw: _Event) -> Event:
         Sink(raw.sink),
         f"{os.fsdecode(raw.sink_file)}:{raw.sink_line}" if raw.sink_line else None,
         bool(raw.line) and not is_users(os.fsdecode(raw.file)),
+        raw.recovered,
     )
 
 
 class HostTracer(Tracer):
-    def __init__(self, kernel: Callable[..., Any], follows_bits: bool) -> None:
-        self.kernel = kernel
+    def __init__(self, kernel: Any, follows_bits: bool) -> None:
+        self.kernel: Any = kernel
         self._runtime = regions.runtime()
         if not follows_bits:
             self.weakness = (
@@ -167,6 +170,9 @@ class HostTracer(Tracer):
     def region_bytes(self, region: int) -> int:
         return int(self._runtime.index64_probe_region_bytes(region))
 
+    def region_itemsize(self, region: int) -> int:
+        return int(self._runtime.index64_probe_itemsize(region))
+
     def region_line(self, region: int) -> str | None:
         line = ctypes.c_int()
         file = self._runtime.index64_probe_region_line(region, ctypes.byref(line))
@@ -184,6 +190,9 @@ class HostTracer(Tracer):
 
     def written(self, region: int) -> torch.Tensor:
         return bytes_at(self._runtime.index64_probe_region_start(region), self.region_bytes(region))
+
+    def coverage(self) -> Set[str]:
+        return {*map(original_file, self.kernel.sites), *self.kernel.switches}
 
     def backed_bytes(self) -> int:
         return int(self._runtime.index64_probe_backed_bytes())

@@ -140,9 +140,11 @@ class WatchedTorch(TorchDispatchMode):
             if self._bytes_left < 0:
                 raise TooLarge("with the tensors that it makes, this size exceeds --up-to")
         tensor = self.allocated(make, args, kwargs)
-        # at::tensor({...}) writes its values straight into a small empty tensor.
-        if tensor.nbytes <= 4096 and (span := Span.of(tensor)):
-            span.back()
+        if span := Span.of(tensor):
+            span.declare_itemsize(tensor.element_size())
+            # at::tensor({...}) writes its values straight into a small empty tensor.
+            if tensor.nbytes <= 4096:
+                span.back()
         return tensor
 
     def _operate(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:

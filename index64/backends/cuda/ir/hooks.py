@@ -28,6 +28,8 @@ _HOOKS = {
 # Shadows cross a call in memory, marked with the function that they are meant for.
 MOST_ARGUMENTS = 64
 PASSED = "@index64_passed"
+# The hook of an access leaves here how far to move it, in bytes.
+CORRECTION = "@index64_correction"
 
 
 class Trait(enum.IntFlag):
@@ -85,7 +87,7 @@ class Sites:
         lines = [
             f"declare i64 @index64_{n}(ptr, {p}) nonlazybind nounwind" for n, p in _HOOKS.items()
         ]
-        lines.append(f"{PASSED} = external global i64")
+        lines += (f"{name} = external global i64" for name in (PASSED, CORRECTION))
         for file, number in self._files.items():
             name = "".join(f"\\{byte:02X}" for byte in os.fsencode(file) + b"\0")
             lines.append(f'@$file{number} = private constant [{len(name) // 3} x i8] c"{name}"')

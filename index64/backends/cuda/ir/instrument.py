@@ -31,6 +31,14 @@ def _passed(slot: int) -> str:
     return f"ptr getelementptr (i64, ptr {PASSED}, i64 {slot})"
 
 
+def _with_pointer(access: Instruction, old: str, new: str) -> str:
+    """Returns the access with another address. A store has its value first, and an atomic last."""
+    text = str(access)
+    uses = list(re.finditer(rf"{re.escape(old)}(?![\w.$-])", text))
+    start, stop = uses[-1 if access.opcode == "store" else 0].span()
+    return text[:start] + new + text[stop:]
+
+
 class _Instrumenter:
     def __init__(self, function: Function, places: Places, sites: Sites, on_device: bool) -> None:
         self._function, self._on_device = function, on_device
@@ -187,7 +195,10 @@ class _Instrumenter:
         is_local = shadows.is_local(pointer.value)
         name = shadows.of(each.result or "")
         wanted = name != "0" or (each.opcode == "store" and shadows.follows(value.type))
+        text = str(each)
         if not shadows.is_built_in(pointer.value) and (wanted or not is_local):
+            may_stray = self._on_device and not is_local and shadows.of(pointer.value) != "0"
+            moved = writer.fresh() if may_stray else None
             aligned = int(parts[-1].removeprefix("align ")).bit_length() - 1
             traits = WIDTHS.get(value.type, 0) | aligned << 8 | Trait.LOCAL * is_local
             where = str(pointer), shadows.of(pointer.value), size_of(value.type)
@@ -196,9 +207,9 @@ class _Instrumenter:
                 adds = operation in ("add", "sub")
                 amount = shadows.pair(value) if adds else ["0", "0"]
                 traits |= Trait.SIGNED * (operation == "sub") | Trait.ADDS * adds
-                writer.hook("atomic", each, traits, *where, *amount, to=result)
+                writer.hook("atomic", each, traits, *where, *amount, to=result, correction=moved)
             elif each.opcode == "load":
-                writer.hook("load", each, traits, *where, to=result)
+                writer.hook("load", each, traits, *where, to=result, correction=moved)
             else:
                 stored = shadows.pair(value)
                 if value.type in ("float", "double"):
@@ -207,8 +218,11 @@ class _Instrumenter:
                         writer.word(Typed(bits, writer.value(f"bitcast {value} to {bits}"))),
                         "0",
                     ]
-                writer.hook("store", each, traits, *where, *stored)
-        writer.line(str(each))
+                writer.hook("store", each, traits, *where, *stored, correction=moved)
+            if moved:
+                corrected = writer.value(f"getelementptr i8, {pointer}, i64 {moved}")
+                text = _with_pointer(each, pointer.value, corrected)
+        writer.line(text)
 
     def _bulk(self, each: Instruction) -> None:
         """The runtime makes copies and fills itself, and moves the shadows with them."""

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable
 from functools import reduce
 
-from index64.backends.cuda.ir.hooks import Sites
+from index64.backends.cuda.ir.hooks import CORRECTION, Sites
 from index64.backends.cuda.ir.module import Function, Instruction, Typed
 from index64.backends.cuda.ir.places import Places
 from index64.backends.cuda.ir.shortcuts import reasons_to_call
@@ -62,15 +62,28 @@ class Writer:
         return self.value(f"zext {operand} to i64") if kind in WIDTHS else "0"
 
     def hook(
-        self, name: str, at: Instruction | None, traits: int, *arguments: str, to: str | None = None
+        self,
+        name: str,
+        at: Instruction | None,
+        traits: int,
+        *arguments: str,
+        to: str | None = None,
+        correction: str | None = None,
     ) -> str:
-        """Arguments are i64 unless they start with another type."""
+        """Calls a hook of the runtime, and returns the name of its result.
+
+        Arguments are i64 unless they start with another type. `correction` names a value for how
+        far the hook wants the access moved.
+        """
         site = self._sites.add(self.places.of(at.place if at else None), traits)
         listed = (a if a.startswith(("ptr ", "double ")) else f"i64 {a}" for a in arguments)
         call = f"call i64 @index64_{name}(ptr {site}, {', '.join(listed)})"
         reasons = reasons_to_call(name, traits, arguments, self.value) if self._is_hot else None
         if reasons is None:
-            return self.value(call, to)
+            result = self.value(call, to)
+            if correction:
+                self.value(f"load i64, ptr {CORRECTION}", correction)
+            return result
         any_reason = reduce(lambda a, b: self.value(f"or i64 {a}, {b}"), reasons or ["0"])
         before, slow, after = self.label, self.fresh(), self.fresh()
         self.line(
@@ -78,8 +91,11 @@ class Writer:
         )
         self.start(slow)
         result = self.value(f"{call} cold")
+        moved = correction and self.value(f"load i64, ptr {CORRECTION}")
         self.line(f"br label {after}")
         self.start(after)
+        if correction:
+            self.value(f"phi i64 [ 0, {before} ], [ {moved}, {slow} ]", correction)
         usual = arguments[0] if name == "branch" else "0"
         return self.value(f"phi i64 [ {usual}, {before} ], [ {result}, {slow} ]", to)
 

@@ -32,12 +32,17 @@ static void note_unless_pushed(dim3 grid, dim3 block) {
   pushed.is_pending = false;
 }
 
+// The last error that a launch check has taken away.
+static thread_local cudaError_t cleared_error;
+
 static void begin_call() {
   pushed.is_pending = false;
   cudaGetLastError();
+  cleared_error = cudaSuccess;
 }
 
 static void end_call() {
+  tell_cleared(cleared_error);
   const cudaError_t unchecked = cudaGetLastError();
   const cudaError_t sticky = index64_device_waits ? cudaDeviceSynchronize() : cudaSuccess;
   if (sticky != cudaSuccess) {
@@ -59,6 +64,13 @@ void launch_kernel(dim3 grid, dim3 block, size_t shared_bytes, Parameters... arg
 }
 
 }  // namespace index64::binding
+
+extern "C" cudaError_t __real_cudaGetLastError();
+extern "C" cudaError_t __wrap_cudaGetLastError() {
+  const cudaError_t error = __real_cudaGetLastError();
+  if (error != cudaSuccess) index64::binding::cleared_error = error;
+  return error;
+}
 
 // nvcc turns every <<<...>>> into a call of this function, which the linker sends here.
 extern "C" unsigned __real___cudaPushCallConfiguration(dim3, dim3, size_t, cudaStream_t);

@@ -6,6 +6,8 @@
 
 #include <exception>
 #include <new>
+#include <optional>
+#include <variant>
 
 #include "index64_values.h"
 
@@ -34,6 +36,15 @@ static size_t asked_shared_bytes;
 
 static Emit emit;
 static thread_local jmp_buf* way_out;
+// The last exception that this library threw itself, and not torch's or the standard library.
+static thread_local const void* own_exception;
+
+// What a launcher does about an error of CUDA's is no limit of its own.
+static void tell_cleared(cudaError_t error) {
+  if (error == cudaSuccess) return;
+  const bool is_memory = error == cudaErrorMemoryAllocation;
+  emit(is_memory ? Event::kClearedNoMemory : Event::kClearedError, cudaGetErrorString(error));
+}
 
 // A launcher that ends the process has declined the call, and the process is ours.
 static void decline(const char* message, const char* file, int line) {
@@ -114,6 +125,7 @@ void call(const Argument* arguments, const unsigned* shape, Emit to) {
   jmp_buf here;
   emit = to;
   way_out = &here;
+  own_exception = nullptr;
   begin_call();
   if (setjmp(here) == 0) {
     try {
@@ -124,13 +136,17 @@ void call(const Argument* arguments, const unsigned* shape, Emit to) {
     } catch (const c10::OutOfMemoryError& error) {
       emit(Event::kNoMemory, error.what_without_backtrace());
     } catch (const c10::Error& error) {
+      emit(Event::kTorchError, error.what());
       emit(Event::kRefusal, error.what_without_backtrace());
 #endif
     } catch (const std::exception& error) {
 #ifdef INDEX64_TORCH
       clear_python_error();
 #endif
-      emit(Event::kRefusal, error.what());
+      const bool is_meant = dynamic_cast<const void*>(&error) == own_exception &&
+                            !dynamic_cast<const std::bad_optional_access*>(&error) &&
+                            !dynamic_cast<const std::bad_variant_access*>(&error);
+      emit(is_meant ? Event::kRefusal : Event::kException, error.what());
     } catch (const char* message) {
       emit(Event::kRefusal, message);
     } catch (...) {
@@ -153,6 +169,12 @@ void call(const Argument* arguments, const unsigned* shape, Emit to) {
 extern "C" {
 [[noreturn]] void __real_exit(int status);
 [[noreturn]] void __real_abort();
+[[noreturn]] void __real___cxa_throw(void* exception, void* type, void (*destroy)(void*));
+
+INDEX64_KEPT void __wrap___cxa_throw(void* exception, void* type, void (*destroy)(void*)) {
+  index64::binding::own_exception = exception;
+  __real___cxa_throw(exception, type, destroy);
+}
 
 INDEX64_KEPT void __wrap_exit(int status) {
   char text[32];

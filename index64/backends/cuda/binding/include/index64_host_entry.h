@@ -8,7 +8,7 @@ namespace index64::binding {
 static void begin_call() {
   in_kernel = false;
   host::forget_launches();
-  host::last_error() = 0;
+  host::last_error() = host::cleared_error() = 0;
 }
 
 static void end_call() {
@@ -22,6 +22,7 @@ static void end_call() {
                         record.config.line};
     emit(Event::kLaunch, &launch);
   }
+  tell_cleared(static_cast<cudaError_t>(host::cleared_error()));
   // As on a GPU, an error that the launcher left behind is the call's.
   const cudaError_t unchecked = cudaGetLastError();
   if (unchecked != cudaSuccess) {

@@ -23,6 +23,10 @@ enum class Event : int {
   kLaunch,
   kLaunchError,
   kFault,
+  kException,        // it is not the library's own
+  kTorchError,       // with the place that raised it
+  kClearedError,     // by cudaGetLastError
+  kClearedNoMemory,  // the same
 };
 // All that a call has to say goes through this callback.
 using Emit = void (*)(Event event, const void* data);

@@ -114,6 +114,8 @@ void note_unbuilt(uint64_t kernel);
 
 // CUDA's last error, as its number.
 int& last_error();
+// The last one that cudaGetLastError has taken away.
+int& cleared_error();
 
 struct LaunchRecord {
   LaunchConfig config;

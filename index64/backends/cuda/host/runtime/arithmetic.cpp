@@ -57,6 +57,7 @@ struct Operands {
 
   // The operand whose loss the result inherits, if any.
   Shadow source() const {
+    if (is_lost(sa) && is_lost(sb)) return less_reported(sa, sb);
     if (is_lost(sa) || is_lost(sb)) return is_lost(sa) ? sa : sb;
     const bool counts = is_signed || bits == 64;
     const auto beyond = [&](uint64_t value, Shadow shadow, Wide exact) {
@@ -252,7 +253,8 @@ INDEX64_EXPORT Shadow index64_offset(Site*, Shadow base, Shadow index, uint64_t 
   if (!index) return base;
   if ((base | index) & kUnknown) return kUnknown;
   const Wide error = error_of(base) + Wide{error_of(index)} * stride;
-  return shadow_for(error, 0, 64, error_of(base) ? base : index);
+  const Shadow source = error_of(base) ? base : index;
+  return shadow_for(error, 0, 64, error_of(index) ? less_reported(source, index) : source);
 }
 
 INDEX64_EXPORT Shadow index64_select(Site* site, uint64_t test, Shadow tested, uint64_t yes,

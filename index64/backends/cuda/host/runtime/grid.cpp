@@ -176,6 +176,11 @@ int& last_error() {
   return error;
 }
 
+int& cleared_error() {
+  static thread_local int error = 0;
+  return error;
+}
+
 size_t launch_count() { return launches.size(); }
 const LaunchRecord& launch_record(size_t position) { return launches[position]; }
 void forget_launches() { launches.clear(); }

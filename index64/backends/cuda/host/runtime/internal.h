@@ -78,6 +78,7 @@ struct Event {
   int64_t access;
   uint64_t code_address;
   int32_t column, sink, sink_line;
+  bool recovered;  // the block went on from the address that the access was meant for
   char file[1024];
   char sink_file[1024];
   char text[512];
@@ -124,6 +125,9 @@ struct Region {
   bool writable;
   std::vector<Fill> fills;  // memsets, applied to each page as it is backed
   bool is_signed = false;
+  // Of its elements. Where nothing has declared that, the narrowest access so far stands for it.
+  size_t itemsize = 8;
+  bool has_declared_itemsize = false;
   const Site* allocated_at = nullptr;
   // If set, it writes each page in place of the pattern.
   void (*compute)(size_t start, size_t stop) = nullptr;
@@ -161,6 +165,8 @@ struct Busy {
 
 [[noreturn]] void stop_at(EventKind kind, const Site* site, int region = -1, int64_t offset = 0,
                           AccessKind access = kRead);
+void recover_from(const Site* site, int region, const void* address, size_t bytes,
+                  AccessKind access);
 bool is_known(int region, const void* address, size_t bytes);
 void move_shadows(void* to, const void* from, size_t bytes);
 bool in_block();

@@ -121,6 +121,13 @@ INDEX64_EXPORT int64_t index64_probe_region_bytes(int index) {
   if (index >= static_cast<int>(regions.size())) return -1;
   return static_cast<int64_t>(regions[index].memory.bytes);
 }
+INDEX64_EXPORT size_t index64_probe_itemsize(int index) { return regions[index].itemsize; }
+
+INDEX64_EXPORT void index64_probe_declare_itemsize(int index, size_t itemsize) {
+  regions[index].itemsize = itemsize;
+  regions[index].has_declared_itemsize = true;
+}
+
 INDEX64_EXPORT void index64_probe_back(int index, size_t start, size_t stop) {
   back(index, start, stop);
 }

@@ -63,6 +63,12 @@ struct Origin {
 
 inline bool is_lost(Shadow shadow) { return error_of(shadow) && (shadow & 1); }
 Origin& origin_of(Shadow shadow);
+// Of two values that have lost bits, the one that their result is put down to. A loss that has been
+// reported gives way, or else it would hide the other for good.
+inline Shadow less_reported(Shadow first, Shadow second) {
+  const auto has_decided = [](Shadow shadow) { return origin_of(shadow).told & ~(1 << kNoSink); };
+  return has_decided(first) && !has_decided(second) ? second : first;
+}
 // Returns the origin's number, or 0 if the site wraps on purpose or there are too many.
 Shadow note_origin(Site* site, bool lost, EventKind kind, Wide left, const char* sign, Wide right,
                    unsigned bits);

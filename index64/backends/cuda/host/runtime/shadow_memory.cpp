@@ -7,6 +7,8 @@
 // As backends/cuda/ir/instrument.py lays it out: callee, returner, result, and then the arguments.
 extern "C" {
 __attribute__((visibility("default"))) uint64_t index64_passed[3 + 64];
+// After the hook of an access: the bytes that instrumented code adds to its address.
+__attribute__((visibility("default"))) int64_t index64_correction;
 }
 
 bool index64::host::index64_marks[kMarks + 1];
@@ -38,20 +40,29 @@ void copy_shadows(void* to, const void* from, size_t bytes) {
 }
 
 // Judges an access by its pointer's shadow, and then records it. Returns its region or -1.
-[[gnu::always_inline]] inline int touch(const Site* site, const void* address, Shadow shadow,
+// An access that a loss has sent astray is moved to where it was meant, so that the block goes on
+// and shows its other faults too.
+template <typename Pointer>
+[[gnu::always_inline]] inline int touch(const Site* site, Pointer& address, Shadow shadow,
                                         size_t bytes, AccessKind access) {
-  const int region = site->is(kLocal) ? -1 : find_region(address);
+  int region = site->is(kLocal) ? -1 : find_region(address);
+  index64_correction = 0;
   if (shadow & kUnknown) {
     guessed = true;
     if (in_block()) stop_at(kNeedsData, site, region);
   } else if (const int64_t error = error_of(shadow)) {
     // If the ideal would be out of bounds, then it is not what the code means.
-    const char* ideal = static_cast<const char*>(address) + error;
+    const auto ideal = reinterpret_cast<Pointer>(reinterpret_cast<uintptr_t>(address) + error);
     const int meant = find_region(ideal);
-    const bool inside = meant >= 0 && static_cast<size_t>(ideal - regions[meant].memory.start) <
-                                          regions[meant].memory.bytes;
+    const bool inside = meant >= 0 && regions[meant].holds(ideal, bytes);
     if (inside || meant < 0 || !regions[meant].holds(address, bytes))
       reach(shadow, kAddress, site, meant);
+    const bool is_allowed = region >= 0 && regions[region].holds(address, bytes) &&
+                            (access == kRead || regions[region].writable);
+    if (inside && !is_allowed && in_block()) {
+      recover_from(site, region, address, bytes, access);
+      address = ideal, region = meant, index64_correction = error;
+    }
   }
   if (region < 0) return -1;
   record(region, address, bytes, access, site, site);
@@ -117,6 +128,7 @@ void forget_passed() {
 
 void forget_shadows() {
   entries.clear();
+  index64_correction = 0;
   index64_marks[kMarks] = true;  // it stands for the first, where two are read at once
   memset(index64_passed, 0, sizeof index64_passed);
 }

@@ -62,8 +62,8 @@ std::vector<const void*> reported;
 std::vector<Interval> intervals;
 std::vector<Event> events;
 
-[[noreturn]] void stop(EventKind kind, const void* code_address, int region = -1,
-                       int64_t offset = 0, AccessKind access = kRead) {
+Event& add_ending(EventKind kind, const void* code_address, int region, int64_t offset,
+                  AccessKind access) {
   Event& event = add_event(kind);
   if (last_site && last_site->is(kUsers)) {
     snprintf(event.file, sizeof event.file, "%s", last_site->file);
@@ -73,6 +73,12 @@ std::vector<Event> events;
   event.region = region;
   event.offset = offset;
   event.access = access;
+  return event;
+}
+
+[[noreturn]] void stop(EventKind kind, const void* code_address, int region = -1,
+                       int64_t offset = 0, AccessKind access = kRead) {
+  add_ending(kind, code_address, region, offset, access);
   abandon_block();
 }
 
@@ -173,6 +179,21 @@ void stop_at(EventKind kind, const Site* site, int region, int64_t offset, Acces
   stop(kind, nullptr, region, offset, access);
 }
 
+// Tells of an access that would have ended the block.
+void recover_from(const Site* site, int region, const void* address, size_t bytes,
+                  AccessKind access) {
+  const Busy guard;
+  if (!first_report(site)) return;
+  last_site = site;
+  EventKind kind = kWildAccess;
+  int64_t offset = 0;
+  if (region >= 0) {
+    kind = regions[region].holds(address, bytes) ? kWriteToInput : kOutOfBounds;
+    offset = static_cast<const char*>(address) - regions[region].memory.start;
+  }
+  add_ending(kind, site, region, offset, access).recovered = true;
+}
+
 bool is_known(int index, const void* address, size_t bytes) {
   const Region& region = regions[index];
   if (!region.incomplete || !running) return true;
@@ -243,7 +264,8 @@ void record(int index, const void* address, size_t bytes, AccessKind access,
             const void* code_address, const Site* site) {
   last_site = site;
   if (!running) return device_touch(address, bytes, access != kRead);
-  const Region& region = regions[index];
+  Region& region = regions[index];
+  if (bytes < region.itemsize && !region.has_declared_itemsize) region.itemsize = bytes;
   const int64_t offset = static_cast<const char*>(address) - region.memory.start;
   if (offset < 0 || offset + bytes > region.memory.bytes)
     stop(kOutOfBounds, code_address, index, offset, access);
@@ -282,6 +304,7 @@ INDEX64_EXPORT void index64_probe_begin(void (*callback)(const LaunchConfig*), c
 
 INDEX64_EXPORT void index64_probe_end() {
   active = false;
+  forget_shadows();
   release_regions();
 }
 

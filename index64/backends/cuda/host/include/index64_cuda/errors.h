@@ -62,6 +62,7 @@ inline cudaError_t cudaPeekAtLastError() {
 
 inline cudaError_t cudaGetLastError() {
   const cudaError_t error = cudaPeekAtLastError();
+  if (error != cudaSuccess) index64::host::cleared_error() = error;
   index64::host::last_error() = cudaSuccess;
   return error;
 }

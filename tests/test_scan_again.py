@@ -1,0 +1,129 @@
+"""A scan notices what a pull request adds, and leaves the project as it was."""
+
+import signal
+
+import psutil
+import pytest
+from user_project import wait_until
+
+from index64.describe.project_file import read_entries
+
+OPS = """
+import torch, triton, triton.language as tl
+
+@triton.jit
+def clear_kernel(x, n):
+    at = tl.program_id(0).to(tl.int64) * 256 + tl.arange(0, 256)
+    tl.store(x + at, 0, at < n)
+
+@triton.jit
+def set_kernel(x, n, TWICE: tl.constexpr):
+    at = tl.program_id(0).to(tl.int64) * 256 + tl.arange(0, 256)
+    if TWICE:
+        tl.store(x + at, 2, at < n)
+    else:
+        tl.store(x + at, 1, at < n)
+
+def fill(x, how):
+    grid = (triton.cdiv(len(x), 256),)
+    if how == "clear" or len(x) == 7:
+        clear_kernel[grid](x, len(x))
+    else:
+        set_kernel[grid](x, len(x), how == "twice")
+"""
+TEST = "import torch, ops\ndef test_it():\n"
+
+
+def with_calls(project, *calls):
+    project.write("ops.py", OPS)
+    lines = (f"    ops.fill(torch.ones({n}, device='cuda'), {how!r})\n" for n, how in calls)
+    project.write("test_ops.py", TEST + "".join(lines))
+    return project
+
+
+def record(project, *words):
+    return project.run("index64", "scan", "--record-only", *words)
+
+
+def calls_in(project):
+    return [each.call for each in read_entries(project.folder / "index64.toml")]
+
+
+def test_a_new_kernel_or_branch_in_a_function_that_has_an_entry_gets_its_own(project):
+    hows = ["clear", "once", "twice"]
+    for count in (1, 2, 3, 3):
+        done = record(with_calls(project, *((3000, each) for each in hows[:count])))
+        assert done.status == 0, done.output
+        assert calls_in(project) == [f"fill(out(float32[n]), {how!r})" for how in hows[:count]]
+
+
+def test_a_kernel_that_no_size_of_the_entry_launches_is_a_gap(project):
+    project.write(
+        "index64.toml",
+        """[[check]]\nfiles = ["ops.py"]\ncall = "fill(out(float32[n]), 'once')"\n""",
+    )
+    project.write(
+        "index64.toml", (project.folder / "index64.toml").read_text() + '# call = "fill()"\n'
+    )
+    done = record(with_calls(project, (3000, "once"), (7, "once")))
+    assert (done.status, "index64.toml checks 1" in done.output) == (2, True), done.output
+
+
+def test_a_test_file_that_cannot_be_collected_is_a_gap_until_it_is_accepted(project):
+    with_calls(project, (3000, "clear")).write("test_broken.py", "import not_installed")
+    scan = "index64", "scan", "--device=host", "-k", "small or n_past_int32"
+    done = project.run(*scan)
+    assert (done.status, "could not collect test_broken.py" in done.output) == (2, True), (
+        done.output
+    )
+    assert "1 gap" in project.run("index64", "accept").output
+    assert project.run(*scan).status == 0
+
+
+def test_a_linked_project_file_keeps_its_link_and_its_mode(project, tmp_path_factory):
+    target = tmp_path_factory.mktemp("elsewhere") / "shared.toml"
+    target.write_text("# Mine.\n")
+    target.chmod(0o640)
+    before = target.stat()
+    (project.folder / "index64.toml").symlink_to(target)
+    record(with_calls(project, (3000, "clear")))
+    assert (target.stat().st_ino, target.stat().st_mode) == (before.st_ino, before.st_mode)
+    assert list(target.parent.iterdir()) == [target]
+    assert 'files = ["ops.py"]' in target.read_text()
+
+
+def test_the_paths_in_a_linked_file_may_start_at_its_target(tmp_path):
+    (tmp_path / "real").mkdir()
+    (tmp_path / "real/ops.py").touch()
+    (tmp_path / "real/index64.toml").write_text('[[check]]\nfiles = ["ops.py"]\ncall = "f()"\n')
+    (tmp_path / "index64.toml").symlink_to("real/index64.toml")
+    assert read_entries(tmp_path / "index64.toml")[0].folder == str(tmp_path / "real")
+
+
+def test_two_scans_at_once_write_each_entry_once(project):
+    with_calls(project, (3000, "clear"))
+    scans = [project.start("index64", "scan", "--record-only") for _ in range(2)]
+    assert [project.finish(each).status for each in scans] == [0, 0]
+    assert len(calls_in(project)) == 1
+
+
+def test_warnings_are_no_errors_in_a_scan(project):
+    with_calls(project, (3000, "clear")).write(
+        "ops.py", f"import warnings\nwarnings.warn('old'){OPS}"
+    )
+    project.environment["PYTHONWARNINGS"] = "error"
+    done = record(
+        project, "--", "python", "-X", "dev", "-W", "error", "-m", "pytest", "-W", "error"
+    )
+    assert (done.status, len(calls_in(project))) == (0, 1), done.output
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=lambda each: each.name)
+def test_the_command_ends_with_the_scan(project, number):
+    project.write("wait.sh", "echo $$ > new; mv new pid; exec sleep 600")
+    scan = project.start("index64", "scan", "--record-only", "--", "sh", "wait.sh")
+    wait_until((project.folder / "pid").exists)
+    command = psutil.Process(int((project.folder / "pid").read_text()))
+    scan.send_signal(number)
+    project.finish(scan)
+    wait_until(lambda: not command.is_running() or command.status() == psutil.STATUS_ZOMBIE)
