@@ -101,7 +101,7 @@ def test_a_kernel_that_ignores_the_size_is_not_passed(project):
 @needs_clang
 def test_what_the_launcher_allocates_counts_as_reached(project):
     project.write("k.cu", CUDA)
-    call = "--call=outer(float32[n], n)", "-k=small or n_past_uint16"
+    call = "--call=outer(float32[n], n)", "-k", "small or n_past_uint16"
     done = project.run("index64", "check", "k.cu", *call, "--device=host")
     assert done.status == 0, done.output
     assert done.cases["outer[float32-n_past_uint16]"]["reached"] == (2**16 + 3) ** 2 - 1
