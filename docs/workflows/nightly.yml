@@ -19,8 +19,8 @@ jobs:
       matrix:
         part: [1, 2, 3, 4]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       # In another project, install index64 from its git URL instead.
@@ -30,7 +30,7 @@ jobs:
         # Shorter than the job's limit, so that what was finished is still uploaded.
         timeout-minutes: 165
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: part-${{ matrix.part }}
@@ -46,8 +46,8 @@ jobs:
       matrix:
         part: [1, 2]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - run: pip install .
@@ -61,12 +61,12 @@ jobs:
     if: always()
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - run: pip install .
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: part-*
           path: parts
@@ -79,7 +79,7 @@ jobs:
       - name: Show the summary
         if: always() && hashFiles('index64-report/summary.md') != ''
         run: cat index64-report/summary.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: index64-report
@@ -88,7 +88,7 @@ jobs:
 
       - name: Fetch the last night in which nothing failed
         if: always()
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v5
         with:
           path: baseline
           key: index64-nightly-${{ github.run_id }}
@@ -100,7 +100,7 @@ jobs:
         if: always() && steps.merge.outcome == 'success'
         run: mkdir -p baseline && cp index64-report/report.json baseline/
       - if: always() && steps.merge.outcome == 'success'
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v5
         with:
           path: baseline
           key: index64-nightly-${{ github.run_id }}

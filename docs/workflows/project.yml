@@ -1,4 +1,4 @@
-# Copy to .github/workflows/, and commit the index64.toml that `index64 scan` wrote. It needs no GPU.
+# Copy to .github/workflows/, and commit index64.toml and index64-known.toml. It needs no GPU.
 name: index64
 
 on:
@@ -8,6 +8,7 @@ on:
     branches: [main]
 
 permissions:
+  actions: read
   contents: read
   security-events: write
 
@@ -16,17 +17,18 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       # Set the repository variable INDEX64_URL to index64's git URL, as git+https://….
-      # Add what your Python modules import.
+      # Add what your tests and your Python modules import.
       - run: pip install "index64[triton] @ $INDEX64_URL"
         env:
           INDEX64_URL: ${{ vars.INDEX64_URL }}
 
-      - run: index64 check -n 2 --budget 2700
+      # A scan, and not a check, so that a kernel which the pull request adds is checked too.
+      - run: index64 scan -n 2 --budget 2700 -- pytest
         # Shorter than the job's limit, so that the steps below still run.
         timeout-minutes: 50
 

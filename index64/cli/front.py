@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
@@ -114,7 +115,8 @@ def _isolated_pytest() -> Iterator[None]:
     home = str(Path(index64.__file__).parent.parent)
     os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="", PYTEST_PLUGINS="")
     os.environ.pop("PYTEST_XDIST_WORKER", None)  # inherited, it would switch benchmarks off
-    if "site-packages" not in home:
+    # A checkout that is not installed is found only through this process's own path.
+    if "site-packages" not in home and home in map(os.path.abspath, sys.path):
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [home, before.get("PYTHONPATH")]))
     try:
         yield
