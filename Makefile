@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-NATIVE = $(shell find kernels index64/backends tests examples -name '*.cu' -o -name '*.cuh' -o -name '*.h' -o -name '*.cpp')
+NATIVE = $(shell find kernels index64/backends index64/emulator tests examples -name '*.cu' -o -name '*.cuh' -o -name '*.h' -o -name '*.cpp')
 
 # Every worker imports torch, which takes three times as long with no cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE

@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from index64.emulator.build.toolchain import bundled_clang
 from index64.model.cases import Case, all_cases
 from index64.model.errors import Index64Error
 from index64.reports import tables, terminal
@@ -83,8 +84,9 @@ def steps(device: str, parts: Sequence[str]) -> Iterator[Step]:
         words = ["pytest", "-q", "-n4", *tests, "-k", "not builds_and_links and not warnings"]
         yield Step("device", "device", words)
     for file, call in CALLS.items() if on_gpu else [next(iter(CALLS.items()))]:
+        is_probed = bundled_clang() or file.endswith(".py")
         for name in (file, file.replace(".", "_fixed.")):
-            for place in dict.fromkeys([device, "host"]):
+            for place in dict.fromkeys([device, "host" if is_probed else device]):
                 words = ["index64", "check", f"examples/{name}", "--call", call, "--up-to=40GiB"]
                 words += [f"--device={place}", "-k", "small or past_int32 or past_uint32"]
                 yield Step("examples", f"{name} on {place}", words, status=int(name == file))
@@ -175,11 +177,8 @@ def main() -> int:
         found = list(shortfalls(step, status, folder))
         rows += [[step.part, step.name, f"{seconds:.0f} s", each] for each in found or ["-"]]
         is_short |= bool(found)
-    pairs = [
-        (status, ended[name.replace(f" on {given.device}", " on host")][0])
-        for name, (status, _) in ended.items()
-        if name.endswith(f" on {given.device}") and given.device != "host"
-    ]
+    twins = {name: name.replace(f" on {given.device}", " on host") for name in ended}
+    pairs = [(ended[e][0], ended[twin][0]) for e, twin in twins.items() if e != twin and twin in ended]
     agreed = sum(ours == theirs and ours in (0, 1) for ours, theirs in pairs)
     notes = [f"The host and the GPU agree on {agreed} of {len(pairs)} examples."] * bool(pairs)
     notes += ["This ran on the host, and says nothing of a GPU."] * (given.device == "host")

@@ -10,9 +10,10 @@ import pytest
 import torch
 
 from index64.backends.cuda.binding.function import load
-from index64.backends.cuda.build.library import BuildRequest, build, is_built, load_runtime
-from index64.backends.cuda.build.toolchain import cuda_problem, host_compiler
+from index64.backends.cuda.build.library import BuildRequest, build, is_built
 from index64.backends.cuda.source.files import read_tree
+from index64.emulator.build.toolchain import cuda_problem, host_compiler
+from index64.emulator.library import load_runtime
 from index64.model.errors import BuildError, ToolchainError
 
 SOURCES = Path(__file__).resolve().parent / "sources"

@@ -5,10 +5,9 @@ import subprocess
 import sys
 
 import pytest
-from marks import needs_clang
 
-from index64.backends import build_cache
-from index64.backends.cuda.build import driver, recipes, toolchain
+from index64.backends.cuda.build import recipes
+from index64.emulator.build import driver, store, toolchain
 
 
 @pytest.fixture
@@ -24,20 +23,20 @@ def builds(tmp_path, monkeypatch):
 
 
 def test_the_least_recently_used_go_first(builds):
-    build_cache.shrink_to(2500)
+    store.shrink_to(2500)
     assert [each.exists() for each in builds] == [False, True, True]
 
 
 def test_a_build_stays_while_its_user_lives(builds, tmp_path):
     (tmp_path / "notes").mkdir()
     program = (
-        "import sys, pathlib; from index64.backends.build_cache import use;"
+        "import sys, pathlib; from index64.emulator.build.store import use;"
         "use(pathlib.Path(sys.argv[1])); print(flush=True); sys.stdin.read()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", program, builds[0]], **pipes) as user:
         user.stdout.readline()
-        build_cache.shrink_to(0)
+        store.shrink_to(0)
         assert [each.exists() for each in builds] == [True, False, False]
     command = [sys.executable, "-m", "index64", "cache", "--clear"]
     assert "0 builds" in subprocess.check_output(command, text=True)
@@ -45,7 +44,6 @@ def test_a_build_stays_while_its_user_lives(builds, tmp_path):
     assert (tmp_path / "notes").exists()
 
 
-@needs_clang
 def test_parsed_headers_outlive_a_reinstall(tmp_path, monkeypatch):
     headers, cache = tmp_path / "binding" / "include", tmp_path / "cache"
     headers.mkdir(parents=True)
@@ -61,7 +59,6 @@ def test_parsed_headers_outlive_a_reinstall(tmp_path, monkeypatch):
     assert len(list(cache.glob("*/headers.pch"))) == 1
 
 
-@needs_clang
 def test_headers_are_parsed_again_for_another_system_compiler(monkeypatch):
     def digest(version):
         compiler = toolchain.Compiler("/usr/bin/g++", version, "zig")

@@ -4,7 +4,12 @@ import pytest
 from faults import causes
 from faults.common import cases, open_runner, source_at
 from generated.trial import GOOD, trial
-from marks import needs_clang
+
+from index64.backends.cuda.build.library import build
+from index64.backends.cuda.targets import build_request
+from index64.emulator.build import toolchain
+from index64.engine.outcomes import our_trouble
+from index64.model.errors import ToolchainError
 
 # The first size that fails, and what the diagnosis says.
 FAULTS = {
@@ -32,7 +37,6 @@ def runner():
         yield runner
 
 
-@needs_clang
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_probe_alone_names_the_line(runner, name):
     size, words = FAULTS[name]
@@ -46,7 +50,6 @@ def test_a_probe_alone_names_the_line(runner, name):
     pytest.fail(f"there is no size {size}")
 
 
-@needs_clang
 @pytest.mark.parametrize(
     "name", [*(f"{n}_fixed" for n in FAULTS), *(e.name for e in causes.CORRECT)]
 )
@@ -56,13 +59,11 @@ def test_a_correct_kernel_is_settled_at_every_size(runner, name):
         assert (result.outcome, result.mode, result.caveat) == ("passed", "probe", None), result
 
 
-@needs_clang
 @pytest.mark.parametrize("probed", [False, True])
 def test_shifts_and_casts_give_what_a_gpu_gives(runner, probed):
     assert runner.run(cases(causes, "undefined_in_cpp", probed)["small"]).outcome == "passed"
 
 
-@needs_clang
 def test_a_misaligned_vector_is_an_error(runner):
     result = runner.run(cases(causes, "misaligned", probed=True)["small"])
     assert (result.outcome, result.cause) == ("failed", "illegal_address")
@@ -75,17 +76,15 @@ def test_an_error_that_the_launcher_leaves_behind_fails_the_case(runner, probed)
     assert "pitch" in result.reason
 
 
-def test_without_our_clang_a_pass_says_what_it_lacks(monkeypatch):
-    monkeypatch.setenv("INDEX64_CLANG", "off")
-    with open_runner() as runner:
-        sizes = cases(causes, "shifted_fixed", probed=True)
-        small, large = (runner.run(sizes[name]) for name in ("small", "past_uint32"))
-    assert (small.outcome, small.caveat) == ("passed", None)
-    assert large.outcome == "passed"
-    assert "pip install ziglang" in large.caveat
+def test_without_our_clang_a_probe_says_so(monkeypatch):
+    monkeypatch.setattr(toolchain, "bundled_clang", lambda: None)
+    request = build_request(cases(causes, "shifted_fixed")["small"].operator, "traced")
+    with pytest.raises(ToolchainError) as raised:
+        build(request)
+    verdict = our_trouble(raised.value)
+    assert (verdict.outcome, "pip install ziglang" in verdict.reason) == ("error", True)
 
 
-@needs_clang
 def test_generated_pairs_get_the_verdict_that_arithmetic_gives(tmp_path):
     findings = list(trial([0, 26], tmp_path))
     assert [each for each in findings if each[0] not in GOOD] == []

@@ -160,15 +160,6 @@ def test_a_survivor_names_the_sizes_that_it_never_met(project):
     assert mutant["reason"] in done.output
 
 
-def test_with_no_even_probe_a_scan_near_2_24_is_settled_by_a_whole_launch(project):
-    project.environment["INDEX64_CLANG"] = "off"
-    words = "select_if", "--mode=probe", "--device=host", "-k", "past_float32 and not plain"
-    done = project.run("index64", "run", *words)
-    assert {(case["outcome"], case["mode"]) for case in done.report["cases"]} == {
-        ("passed", "full")
-    }
-
-
 def test_bench_times_a_reference_kernel_and_its_plain_version(project):
     done = project.run("index64", "bench", "repeat_arange", "--device=host", "-k", "brief")
     timed = {(row["op"], row["variant"]) for row in done.report["benchmarks"] if row["seconds"] > 0}

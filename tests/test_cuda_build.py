@@ -11,8 +11,8 @@ import torch
 from index64.backends.cuda.binding.function import load
 from index64.backends.cuda.build.request import BuildRequest
 from index64.backends.cuda.build.resources import kernel_resources as measure
-from index64.backends.cuda.build.toolchain import cuda_home, cuda_problem
 from index64.backends.cuda.targets import build_request
+from index64.emulator.build.toolchain import cuda_home, cuda_problem
 from index64.model.errors import InvalidLaunch, Unsupported
 from index64.suites import test_reference
 

@@ -2,9 +2,7 @@
 
 import re
 
-from marks import needs_clang
 
-pytestmark = needs_clang
 
 SOURCE = """
 #include <cstdint>

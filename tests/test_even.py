@@ -8,7 +8,6 @@ from faults import scans
 from faults.common import cases, open_runner, source_at
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from marks import needs_clang
 
 from index64.describe.modules import REFERENCES
 from index64.engine.selection import select_cases
@@ -34,14 +33,12 @@ def sizes_of(name, **options):
     return selected(cases(scans, name)["small"].origin, **options)
 
 
-@needs_clang
 def test_a_right_scan_passes_every_size_with_its_values_compared(runner):
     _, *large = map(runner.run, sizes_of("wide").values())
     assert [(e.outcome, e.mode, e.values) for e in large] == [("passed", "probe", "golden")] * 3
     assert large[-1].sizes == f"n={2**40}, cycle=2"
 
 
-@needs_clang
 @pytest.mark.parametrize(("name", "line"), [("narrow_sum", "scan"), ("narrow_place", "move")])
 def test_a_narrow_count_fails_once_that_many_are_kept(runner, name, line):
     sizes = sizes_of(name)
@@ -51,12 +48,10 @@ def test_a_narrow_count_fails_once_that_many_are_kept(runner, name, line):
     assert source_at(verdict.location).endswith(f"// in the {line}\n")
 
 
-@needs_clang
 def test_a_fault_that_needs_no_count_still_fails(runner):
     assert runner.sample(sizes_of("along_y")["past_uint32"]).cause == "invalid_launch"
 
 
-@needs_clang
 def test_data_that_is_not_even_gives_neither_a_pass_nor_an_alarm(runner):
     _, *large = sizes_of("uneven").values()
     assert [runner.sample(case).cause for case in large] == ["not_probed"] * 3
@@ -67,12 +62,6 @@ def test_a_whole_launch_keeps_the_sizes_own_data():
     assert (case.probed, case.params.cycle) == (False, 37)
 
 
-def test_without_our_clang_a_probe_keeps_them_too(monkeypatch):
-    monkeypatch.setenv("INDEX64_CLANG", "off")
-    assert sizes_of("wide")["past_uint32"].params.cycle == 37
-
-
-@needs_clang
 @pytest.mark.parametrize("version", ["", "_plain"])
 @pytest.mark.parametrize(
     ("name", "size"), [("select_if", "few_of_2_42"), ("repeat_arange", "short_rows_past_uint32")]

@@ -7,9 +7,9 @@ import torch
 
 from index64.backends.cuda.binding.function import load
 from index64.backends.cuda.build.request import BuildRequest
-from index64.backends.cuda.host.watched_torch import allocation_limit
 from index64.backends.cuda.source.rewrite_torch import extension_edits, needs_whole_torch
 from index64.backends.cuda.source.tokens import apply_edits
+from index64.emulator.watched_torch import allocation_limit
 from index64.model.errors import CallError, InvalidLaunch, LauncherError, Refused, Unsupported
 
 SOURCE = Path(__file__).resolve().parent / "sources" / "extension.cu"

@@ -1,18 +1,16 @@
 """Every planted fault passes a small size and is caught at a large one. Every twin passes."""
 
 import re
-import shutil
 from typing import NamedTuple
 
 import pytest
 import torch
 from faults import planted
 from faults.common import cases, open_runner, source_at
-from marks import HAS_CLANG
 
 from index64.backends.cuda.build.library import build
-from index64.backends.cuda.build.toolchain import cuda_problem
 from index64.backends.cuda.targets import build_request
+from index64.emulator.build.toolchain import cuda_problem
 
 GIB = 2**30
 
@@ -92,31 +90,12 @@ def test_every_planted_fault_has_a_test():
 
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_probe_catches_the_fault_and_finds_its_limit(runner, name):
-    unsigned = ("b", "f", "k", "pad", "contiguous", "batch")  # or narrowed: g++ gives no line
-    assert_caught(runner, name, has_line=HAS_CLANG or name not in unsigned)
+    assert_caught(runner, name)
 
 
 @pytest.mark.parametrize("name", [*FAULTS, *OFFSETS])
 def test_the_twin_passes_every_size(runner, name):
     assert_passes_every_probe(runner, f"{name}_fixed")
-
-
-@pytest.mark.skipif(not shutil.which("g++"), reason="there is no g++")
-def test_gcc_alone_catches_signed_and_unsigned_faults(monkeypatch):
-    monkeypatch.setenv("INDEX64_CXX", "g++")
-    monkeypatch.setenv("INDEX64_CLANG", "off")
-    with open_runner() as runner:
-        for name in ("a", "b"):
-            assert_caught(runner, name, has_line=name == "a")
-            assert_passes_every_probe(runner, f"{name}_fixed")
-
-
-def test_a_bad_access_has_its_line_in_the_process_that_built_the_kernel(tmp_path, monkeypatch):
-    monkeypatch.setenv("INDEX64_CLANG", "off")
-    monkeypatch.setenv("INDEX64_CACHE", str(tmp_path))
-    with open_runner() as runner:
-        verdict = runner.sample(cases(planted, "pad")["past_int32"])
-    assert "out[column] =" in source_at(verdict.location)
 
 
 def test_a_narrowed_batch_leaves_the_values_right_and_shows_in_the_grid(runner):
@@ -158,8 +137,7 @@ def test_32_bit_offsets_fail_in_whole_launches_and_a_probe_explains_them(device,
             assert first.endswith(f"(exactly at 2^{power})")
             assert sign in why
             assert f"Smallest failing size: n={2**power + 1}; passes at n={2**power}" in why
-            if HAS_CLANG or name == "signed":
-                assert line in source_at(result.location)
+            assert line in source_at(result.location)
 
         # The run goes on.
         twin = runner.run(cases(planted, "signed_fixed")["past_int32"])

@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import pytest
-from marks import needs_clang
 
 CUDA = """
 __global__ void copy_kernel(const float* x, float* y, int cols) {
@@ -58,7 +57,7 @@ def entry(file, call):
 @pytest.mark.parametrize(
     ("file", "text", "widening", "comment"),
     [
-        pytest.param("k.cu", CUDA, "(long)", "//", marks=needs_clang, id="cuda"),
+        pytest.param("k.cu", CUDA, "(long)", "//", id="cuda"),
         pytest.param("k.py", TRITON, ".to(tl.int64)", "#", id="triton"),
     ],
 )
@@ -98,7 +97,6 @@ def test_a_kernel_that_ignores_the_size_is_not_passed(project):
     assert project.pytest("index64.toml", *few).status == 0
 
 
-@needs_clang
 def test_what_the_launcher_allocates_counts_as_reached(project):
     project.write("k.cu", CUDA)
     call = "--call=outer(float32[n], n)", "-k", "small or n_past_uint16"

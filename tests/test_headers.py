@@ -6,8 +6,8 @@ import torch
 from index64.backends.cuda.binding.function import load
 from index64.backends.cuda.build import resources
 from index64.backends.cuda.build.request import BuildRequest
-from index64.backends.cuda.build.toolchain import cuda_home
 from index64.backends.cuda.source.files import own_folders
+from index64.emulator.build.toolchain import cuda_home
 
 THROUGH_A_MACRO = "#define CONFIG <config.h>\n#include CONFIG\nint answer() { return ANSWER; }\n"
 

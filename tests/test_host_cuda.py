@@ -10,11 +10,12 @@ from pathlib import Path
 
 import pytest
 import torch
+from compiling import STAND_IN_FLAGS
 
 from index64.backends.cuda.binding.function import load
 from index64.backends.cuda.build.recipes import CUDA_STAND_INS
 from index64.backends.cuda.build.request import BuildRequest
-from index64.backends.cuda.build.toolchain import host_compiler
+from index64.emulator.build.toolchain import host_compiler
 
 SOURCES = Path(__file__).parent / "cuda"
 FORMATS = {torch.float16: "__half", torch.bfloat16: "__nv_bfloat16"}
@@ -385,10 +386,9 @@ def test_gpu_only_code_traps_with_its_line(name, which, call, feature, tmp_path)
 
 
 @pytest.mark.parametrize("standard", ["c++17", "c++20"])
-@pytest.mark.parametrize("traced", [False, True], ids=["host", "traced"])
-def test_every_header_compiles_without_warnings(standard, traced):
+def test_every_header_compiles_without_warnings(standard):
     headers = sorted(filter(Path.is_file, CUDA_STAND_INS.rglob("*")))
-    command = [host_compiler(traced=traced).path, f"-std={standard}", f"-I{CUDA_STAND_INS}"]
+    command = [host_compiler().path, f"-std={standard}", *STAND_IN_FLAGS]
     command += ["-Wall", "-Wextra", "-fsyntax-only", "-x", "c++", "-"]
     source = "".join(f'#include "{header}"\n' for header in headers)
     result = subprocess.run(command, input=source, capture_output=True, text=True, check=False)

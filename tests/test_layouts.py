@@ -3,11 +3,14 @@
 import ctypes
 import subprocess
 
+from compiling import STAND_IN_FLAGS
+
 from index64.backends.cuda.binding import function, values
 from index64.backends.cuda.build import recipes
-from index64.backends.cuda.build.toolchain import host_compiler
-from index64.backends.cuda.host import tracer
-from index64.backends.cuda.ir import hooks
+from index64.emulator import tracer
+from index64.emulator.build.toolchain import host_compiler
+from index64.emulator.instrument import hooks
+from index64.emulator.library import RUNTIME
 from index64.probe.tracer import Access, Kind, Sink
 
 STRUCTURES = {
@@ -47,7 +50,7 @@ def test_every_field_and_number_agrees():
     source = '#include "index64_host_prelude.h"\n#include "index64_entry.h"\n'
     source += '#include "shadow.h"\nusing namespace index64;\n'
     source += "".join(f'static_assert({claim}, "{claim}");\n' for claim in claims())
-    folders = [f"-I{each}" for each in (recipes.BINDING, recipes.CUDA_STAND_INS, recipes.RUNTIME)]
+    folders = [f"-I{recipes.BINDING}", f"-I{RUNTIME}", *STAND_IN_FLAGS]
     command = [host_compiler().path, "-std=c++17", "-w", "-fsyntax-only", *folders, "-xc++", "-"]
     done = subprocess.run(command, input=source, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -10,7 +10,6 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from marks import needs_clang
 
 ROOT = Path(__file__).parent.parent
 PACKAGES = ["index64", "kernels", "fixtures", "reports", "suites"]
@@ -64,7 +63,6 @@ def test_it_runs_and_checks_in_another_folder(wheel, tmp_path):
     assert cases[-1]["location"] == "scale.cu:7"
 
 
-@needs_clang
 def test_it_scans_the_sample_project_with_no_configuration(wheel, project, tmp_path_factory):
     site = tmp_path_factory.mktemp("installed") / "site-packages"
     wheel.extractall(site)

@@ -3,7 +3,6 @@
 import pytest
 from faults import idioms
 from faults.common import cases, open_runner, source_at
-from marks import HAS_CLANG, needing_clang, needs_clang
 
 # A probe settles these. With each, the cause that its wrapped version shows against a golden.
 SETTLED = {
@@ -50,7 +49,7 @@ def probes(runner, name):
 
 @with_and_without_golden
 @pytest.mark.parametrize(
-    "name", needing_clang([*SETTLED, *CORRECT], ["ticketed", "count_feeds_grid"])
+    "name", [*SETTLED, *CORRECT]
 )
 def test_a_correct_kernel_passes(runner, name, blind):
     for case, verdict in probes(runner, name + blind):
@@ -58,11 +57,9 @@ def test_a_correct_kernel_passes(runner, name, blind):
 
 
 @with_and_without_golden
-@pytest.mark.parametrize("name", needing_clang(SETTLED, ["grid_3d", "small_grid"]))
+@pytest.mark.parametrize("name", SETTLED)
 def test_a_wrap_fails_past_2_32_and_not_before(runner, name, blind):
     causes = {"unread", "unwritten"} if blind else {SETTLED[name]}
-    if blind and not HAS_CLANG:
-        causes.add("wrong_value")  # with no loss to blame, its own values are compared
     results = probes(runner, f"{name}_wrapped{blind}")
     assert any(case.max_offset >= 2**32 for case, _ in results)
     for case, verdict in results:
@@ -99,7 +96,6 @@ def test_a_dropped_tail_is_confirmed_with_a_golden_and_is_no_fault_of_size_witho
     assert {verdict.outcome for _, verdict in probes(runner, "drops_tail_blind")} == {"passed"}
 
 
-@needs_clang
 @with_and_without_golden
 def test_a_narrowed_bound_needs_no_whole_launch(runner, blind):
     verdict = runner.sample(cases(idioms, f"narrowed_bound{blind}")["past_uint32"])
@@ -107,7 +103,6 @@ def test_a_narrowed_bound_needs_no_whole_launch(runner, blind):
     assert "bounded_kernel<<<" in source_at(verdict.location)
 
 
-@needs_clang
 @with_and_without_golden
 def test_a_wrap_in_a_later_launch_fails(runner, blind):
     sizes = cases(idioms, f"copy_then_increment_wrapped{blind}")
@@ -130,7 +125,6 @@ def test_an_unsigned_counter_that_cannot_reach_its_bound(runner, name, blind):
         assert (verdict.outcome, verdict.cause) == ("failed", "endless_loop")
 
 
-@needs_clang
 def test_a_hash_is_not_blamed_for_what_an_offset_does(runner):
     verdict = runner.sample(cases(idioms, "hashed_wrapped")["past_uint32"])
     assert verdict.outcome == "failed"
@@ -138,7 +132,6 @@ def test_a_hash_is_not_blamed_for_what_an_offset_does(runner):
     assert "Offset place =" in source_at(verdict.location)
 
 
-@needs_clang
 def test_a_counter_is_followed_to_the_end_of_a_huge_row(runner):
     verdict = runner.sample(cases(idioms, "long_row")["int32_max"])
     assert verdict.outcome == "failed"

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 import torch
-from marks import needs_clang
 
 from index64.backends.cuda.binding.function import load
 from index64.backends.cuda.build.request import BuildRequest
@@ -55,7 +54,6 @@ def line_of(file, words):
     return f"{file}:{next(n for n, line in enumerate(lines, 1) if words in line)}"
 
 
-@needs_clang
 @pytest.mark.parametrize(
     ("files", "call", "narrow", "wide", "mark", "options"),
     [

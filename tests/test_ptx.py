@@ -8,7 +8,7 @@ import torch
 
 from index64.backends.cuda.binding.function import load
 from index64.backends.cuda.build.request import BuildRequest
-from index64.backends.cuda.build.toolchain import cuda_problem
+from index64.emulator.build.toolchain import cuda_problem
 
 WARPS = Path(__file__).parent / "cuda" / "ptx_warps.cu"
 TYPES = {"h": "uint16_t", "r": "uint32_t", "l": "uint64_t", "f": "float", "d": "double"}

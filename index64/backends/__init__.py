@@ -57,8 +57,8 @@ def program_for(sources: Sources) -> Program:
     from index64.backends.triton.importing import importing
 
     if sources.inline and [file.suffix for file in sources.files] == [".py"]:
-        from index64.backends.build_cache import cache_folder
         from index64.backends.cuda.source.inline import mirror_with
+        from index64.emulator.build.store import cache_folder
 
         copy = mirror_with(sources.files[0], sources.inline, cache_folder())
         return CudaProgram(replace(sources, files=[copy]))

@@ -49,10 +49,6 @@ class Target(Protocol):
     def tracer(self, dtype: torch.dtype) -> Tracer:
         raise Unsupported("its blocks cannot be sampled")
 
-    def samples_loops(self) -> bool:
-        """Whether the tracer leaves out the middle of a long loop."""
-        return False
-
     def pausing(self, pauses: int, goes_on: Callable[[], bool]) -> AbstractContextManager[None]:
         """Within this each launch runs its blocks in order, and so often asks whether to go on."""
         raise Unsupported("its launches cannot be paused")

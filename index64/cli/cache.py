@@ -2,7 +2,7 @@
 
 import click
 
-from index64.backends import build_cache
+from index64.emulator.build import store
 from index64.model.units import format_size
 from index64.reports.files import explained
 from index64.reports.text import counted
@@ -12,11 +12,11 @@ from index64.reports.text import counted
 @click.option("--clear", is_flag=True, help="drop every build that no run is using")
 def cache(clear: bool) -> None:
     """Show the build cache. INDEX64_CACHE moves it, and INDEX64_CACHE_LIMIT caps it."""
-    folder, limit = build_cache.cache_folder(), format_size(build_cache.limit())
+    folder, limit = store.cache_folder(), format_size(store.limit())
     if clear:
         with explained("clear", folder):
-            build_cache.shrink_to(0)
-    found = build_cache.entries()
+            store.shrink_to(0)
+    found = store.entries()
     size = format_size(sum(each.nbytes for each in found))
     builds = counted(len(found), "build") + " in use" * bool(clear and found)
     click.echo(f"{click.format_filename(folder)}: {builds}, {size} of at most {limit}")

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from filelock import FileLock
 
-from index64.backends.build_cache import cache_folder, use
+from index64.emulator.build.store import cache_folder, use
 from index64.model.errors import Index64Error
 from index64.model.operators import Operator
 from index64.reports.files import explained

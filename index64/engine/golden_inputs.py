@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 
 import torch
 
-from index64.backends.folding import folded_lazily, is_ready
+from index64.emulator.folding import folded_lazily, is_ready
 from index64.memory import patterns
 from index64.memory.host_range import HostRange
 from index64.model.operators import Tensors

@@ -54,7 +54,6 @@ def _result(case: Case, attempt: Attempt, told: Diagnosed, seconds: float = 0.0)
         and not (verdict.outcome == "passed" and verdict.values == "none"),
         values=verdict.values or ("golden" if case.goldens else "none"),
         values_reason=verdict.values_reason,
-        caveat=verdict.caveat,
         sizes=case.describe(),
         shards=attempt.shards,
         grids=verdict.grids,

@@ -19,7 +19,7 @@ _GPU_PROBE_LIMITS = {"quick": 2**37, "nightly": 2**40}
 
 
 def as_probe(case: Case, target: Target) -> Case:
-    return replace(case, probed=True, is_even=case.size.even is not None and target.samples_loops())
+    return replace(case, probed=True, is_even=case.size.even is not None and target.traceable)
 
 
 def select_cases(origin: Origin, settings: Settings, device: Device) -> Iterator[Case]:

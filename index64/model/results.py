@@ -119,7 +119,7 @@ class CaseResult(_Record):
     # Of a failure: the tensors' bytes at the smallest size that was found to show it.
     least_bytes: int | None = None
     other_faults: tuple[OtherFault, ...] = ()
-    # Of a pass: why it does not settle the size.
+    # Of a pass in a stored report: why it does not settle the size.
     caveat: str | None = None
     # A command that would settle it, or a skip.
     settle: str | None = None

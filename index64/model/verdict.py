@@ -63,7 +63,6 @@ class Verdict:
     # What values were compared with, where that is not the golden, and why nothing if so.
     values: Values | None = None
     values_reason: str | None = None
-    caveat: str | None = None
     # The largest element offset that a kernel touched, where that was traced.
     reached: int | None = None
     allocated: int = 0

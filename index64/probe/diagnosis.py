@@ -15,11 +15,6 @@ _CURES: dict[Cause, str] = {
     "over the rest.",
     "endless_loop": "a loop counter wraps before it reaches its bound. Make it 64-bit.",
 }
-_CURES_IF_UNSEEN: dict[Cause, str] = {
-    "unwritten": "an unsigned 32-bit index wraps, or a size is narrowed.",
-    "unread": "an unsigned 32-bit offset wraps. Keep it in 64 bits up to the load.",
-    "out_of_bounds": "an offset or a size is narrowed to 32 bits. Keep it in 64.",
-}
 _DECIDES = {
     Sink.BRANCH: "it decides a bound or a branch",
     Sink.LAUNCH: "it decides the shape of a launch",
@@ -87,27 +82,27 @@ def decision(loss: Event, trace: Trace) -> str:
 
 
 def _cure(loss: Event) -> str:
+    sign = loss.arithmetic.sign if loss.arithmetic else None
     if loss.kind == Kind.ROUNDING:
         return "a float32 holds an index. Use integers, or a double."
-    if " << " in loss.text:
+    if sign == "<<":
         return "a 32-bit value is shifted. Widen it before the shift."
     if loss.kind == Kind.NARROWING and loss.sink == Sink.LAUNCH:
         return "a count is narrowed on its way to the launch. Cap it in 64 bits first."
     # Where 32-bit arithmetic made the value, a wider variable would only put the fault off.
-    if loss.kind == Kind.NARROWING and " + " not in loss.text and " * " not in loss.text:
+    if loss.kind == Kind.NARROWING and sign not in ("+", "*"):
         return "a value is narrowed. Widen what receives it."
     if loss.block < 0:
         return "a size is worked out in 32 bits. Widen before the arithmetic."
-    if " * " not in loss.text:
+    if sign != "*":
         return "a 32-bit sum or loop counter passes its limit. Make it 64-bit."
     if loss.kind == Kind.UNSIGNED_WRAP:
         return "a product of unsigned 32-bit values wraps. Widen before multiplying."
     return "a 32-bit row index times a stride. Widen before multiplying."
 
 
-def likely_cause(cause: Cause, losses: Sequence[Event], trace: Trace) -> Iterable[str]:
-    guesses = _CURES | _CURES_IF_UNSEEN if trace.weakness else _CURES
-    cure = _cure(losses[0]) if losses else guesses.get(cause)
+def likely_cause(cause: Cause, losses: Sequence[Event]) -> Iterable[str]:
+    cure = _cure(losses[0]) if losses else _CURES.get(cause)
     return [f"Likely cause: {cure}"] if cure else []
 
 

@@ -59,8 +59,7 @@ def _symptom(seen: Examination) -> Verdict:
         return diagnosis.trap_verdict(trap.kind, trap.text, trap.location)
     if ending := next((event for event in trace.events if event.kind in _CAUSES), None):
         # A correct loop that makes many passes over exactly 2^32 elements looks the same.
-        may_end = ending.kind == Kind.ENDLESS_LOOP and not seen.faults
-        if may_end and (not trace.weakness or any(s.loops_backwards for s in seen.smalls())):
+        if ending.kind == Kind.ENDLESS_LOOP and not seen.faults:
             return _not_probed("a loop goes round many times", location=ending.location)
         reason = diagnosis.consequence(ending, trace)
         return Verdict("failed", _CAUSES[ending.kind], reason, ending.location)
@@ -95,7 +94,11 @@ def _symptom(seen: Examination) -> Verdict:
 
 def _explained(seen: Examination, verdict: Verdict, losses: Sequence[Event]) -> Verdict:
     case = seen.case
-    lines = [line for e in losses[:_MOST_LINES] for line in diagnosis.quoted(e.location, e.text)]
+    lines = [
+        line
+        for e in losses[:_MOST_LINES]
+        for line in diagnosis.quoted(e.location, str(e.arithmetic))
+    ]
     location = display_location(losses[0].location if losses else verdict.location)
     if verdict.outcome != "failed":
         return replace(verdict, explanation="\n".join(lines) or None, location=location)
@@ -104,7 +107,7 @@ def _explained(seen: Examination, verdict: Verdict, losses: Sequence[Event]) -> 
         [f"then {verdict.reason}"] if losses else diagnosis.quoted(location, verdict.reason or "")
     )
     if case.size.tier != "small" and (losses or case.max_offset >= _HARMLESS_OFFSET):
-        lines += diagnosis.likely_cause(verdict.cause, losses, seen.trace)
+        lines += diagnosis.likely_cause(verdict.cause, losses)
     if case.constant is not None:
         lines.append(case.describe_data())
     reason = "\n".join(lines)
@@ -167,7 +170,7 @@ def _went_far(trace: Trace) -> bool:
 def _with_totals(seen: Examination, verdict: Verdict, tracing: Tracing) -> Verdict:
     """Sampled blocks leave counts and scans short. On constant data they reach their true size."""
     case, trace = seen.case, seen.trace
-    cases = [] if trace.weakness else _steady_cases(case)
+    cases = _steady_cases(case)
     for each in cases:
         steady = Examination(each, tracing, steady=True)
         seen.reached = max(seen.reached, steady.reached)
@@ -185,7 +188,7 @@ def _only_outgrown(trace: Trace, verdict: Verdict) -> bool:
     """A grid that passes a limit, with no sign of a wrap, is not the work of an unrelated loss."""
     sizes = [size for grid in trace.launched.grids for size in grid]
     is_unwrapped = bool(sizes) and all(0 < size < 2**31 for size in sizes)
-    return verdict.cause == "invalid_launch" and is_unwrapped and not trace.weakness
+    return verdict.cause == "invalid_launch" and is_unwrapped
 
 
 def judge(case: Case, tracing: Tracing) -> Verdict:
@@ -204,8 +207,6 @@ def judge(case: Case, tracing: Tracing) -> Verdict:
         verdict = _with_totals(seen, verdict, tracing)
     if verdict.cause == "not_probed":
         verdict = _explained(seen, verdict, seen.suspects())
-    is_blind = not trace.compared or not case.goldens
-    is_weak = verdict.outcome == "passed" and is_blind and case.tensor_bytes >= 2**31
     return replace(
         verdict,
         others=tuple(replace(each, allocated=trace.allocated) for each in verdict.others),
@@ -218,5 +219,4 @@ def judge(case: Case, tracing: Tracing) -> Verdict:
         peak_bytes=trace.backed_bytes,
         values="none" if not trace.compared else "golden" if case.goldens else "self",
         values_reason=None if trace.compared else trace.values_reason,
-        caveat=trace.weakness if is_weak else None,
     )

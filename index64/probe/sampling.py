@@ -59,7 +59,7 @@ class Sampler:
         thorough: bool,
         budget: int | None,
     ) -> None:
-        self.trace = Trace(Verdict(), regions, weakness=tracer.weakness)
+        self.trace = Trace(Verdict(), regions)
         self.knowledge = Knowledge(self.trace)
         self.restart = False
         self.stopped = False
@@ -146,7 +146,6 @@ class Sampler:
         """Whether what was written can be relied on."""
         trace = self.trace
         trace.accesses += harvest.accesses
-        trace.loops_backwards |= harvest.loops_backwards
         trace.skipped_rounds |= harvest.skipped_rounds
         trace.guessed |= harvest.guessed
         trace.digest += harvest.digest + harvest.atomics
@@ -166,9 +165,8 @@ class Sampler:
             raise Stop
         lacked = "what a loop sums" if missing is None else self.region(missing).name
         # Where data is followed, only an address or a branch can be misled by it.
-        if missing is not None and (in_launcher or trace.weakness):
-            who = "the launcher" if in_launcher else "a later launch"
-            trace.unsettled = f"{who} reads {lacked}, which a sampled launch left incomplete"
+        if missing is not None and in_launcher:
+            trace.unsettled = f"the launcher reads {lacked}, which a sampled launch left incomplete"
             raise Stop
         trace.events += [event for event in harvest.events if not event.ends_block]
         if ending and (ending.kind == Kind.NEEDS_DATA or (harvest.guessed and missing is not None)):
@@ -194,7 +192,7 @@ class Sampler:
 
     def _may_restart(self, kind: Kind) -> bool:
         if kind == Kind.OVER_BUDGET:
-            return self._style != "hasty" and not (self.trace.weakness or self._thorough)
+            return self._style != "hasty" and not self._thorough
         return kind in _NEXT_STYLE
 
     def _run(self, point: Point, count: int = 1, weight: int = 1) -> Harvest:

@@ -54,11 +54,9 @@ class Trace:
     guessed: bool = False
     digest: int = 0
     accesses: int = 0
-    weakness: str | None = None
     # The outputs of which some values were compared, and why the others' were not.
     compared: set[str] = field(default_factory=set)
     values_reason: str | None = None
-    loops_backwards: bool = False
     # A region that was read although blocks that did not run might have changed it.
     stale: str | None = None
     # The launcher read what the probe had left unfinished, so what it did next means nothing.

@@ -64,10 +64,27 @@ class Sink(enum.IntEnum):
 
 
 @dataclass(frozen=True)
+class Arithmetic:
+    """An operation whose result its type cannot hold."""
+
+    # One of + - * <<, or None for a conversion, which has no right operand either.
+    sign: str | None
+    left: int
+    right: int | None
+    # As the kernel's language spells it.
+    type: str
+
+    def __str__(self) -> str:
+        value = f"{self.left} {self.sign} {self.right}" if self.sign else self.left
+        return f"{value} does not fit in {self.type}"
+
+
+@dataclass(frozen=True)
 class Event:
     kind: Kind
     block: int
     location: str | None = None
+    # Of a trap: its message.
     text: str = ""
     region: int = -1
     # In bytes: where a stray access fell, or how far a loss has moved one.
@@ -79,6 +96,8 @@ class Event:
     in_library: bool = False
     # Of a stray access: the block went on from the address that it was meant for.
     recovered: bool = False
+    # Of a loss.
+    arithmetic: Arithmetic | None = None
 
     @property
     def site(self) -> str:
@@ -97,7 +116,6 @@ class Harvest:
     # Sums over the accesses and over the atomics, which are equal if those were.
     digest: int = 0
     atomics: int = 0
-    loops_backwards: bool = False
     # Rounds of a long loop were left out, and whether that can have changed what was written.
     skipped_rounds: bool = False
     inexact: bool = False
@@ -147,8 +165,6 @@ class Tracer(Protocol):
 
     # What an operator's `launch` is given.
     kernel: Callable[..., Any]
-    # Set if it cannot follow every loss of bits to its sink: what it lacks, and the cure.
-    weakness: str | None = None
 
     def watching(self, on_launch: OnLaunch, manner: Manner) -> AbstractContextManager[None]:
         """One run of the launcher. Its regions end with it."""

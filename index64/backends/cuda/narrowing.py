@@ -8,9 +8,9 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-from index64.backends.build_cache import cache_folder, use
 from index64.backends.cuda.source.files import read_tree
 from index64.backends.cuda.source.tokens import Token, tokenize
+from index64.emulator.build.store import cache_folder, use
 from index64.model.mutants import Mutant
 from index64.model.operators import Kernel
 from index64.reports.files import write_atomically

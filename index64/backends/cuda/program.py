@@ -7,13 +7,13 @@ from typing import Any
 
 from index64.backends.cuda.build.request import all_texts
 from index64.backends.cuda.build.shim import no_such_function
-from index64.backends.cuda.host.watched_torch import allocation_limit
 from index64.backends.cuda.source import outline, wrapper
 from index64.backends.cuda.source.files import read_tree, uses_torch
 from index64.backends.cuda.source.overloads import Binding, bind
 from index64.backends.cuda.source.starters import starters
 from index64.backends.cuda.source.templates import template_arguments
 from index64.backends.target import EntryPoint, Invocation, Sources, Starter
+from index64.emulator.watched_torch import allocation_limit
 from index64.model.arguments import Struct
 from index64.model.calls import Call
 from index64.model.errors import CallError, Refused

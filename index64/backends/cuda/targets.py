@@ -11,15 +11,16 @@ import torch
 
 from index64.backends.cuda import narrowing
 from index64.backends.cuda.binding.function import Function, load
-from index64.backends.cuda.build import resources, toolchain
+from index64.backends.cuda.build import resources
 from index64.backends.cuda.build.library import is_built
 from index64.backends.cuda.build.on_demand import rebuilding, wanted_kernels
 from index64.backends.cuda.build.request import Backend, BuildRequest, all_texts
-from index64.backends.cuda.host.pausing import pausing
-from index64.backends.cuda.host.tracer import HostTracer
 from index64.backends.cuda.program import CalledKernel
 from index64.backends.cuda.source.files import cpp_type
 from index64.backends.target import Target
+from index64.emulator.build import toolchain
+from index64.emulator.pausing import pausing
+from index64.emulator.tracer import HostTracer
 from index64.model.errors import Index64Error, Unsupported
 from index64.model.mutants import Mutant
 from index64.model.operators import Kernel, Operator
@@ -112,10 +113,7 @@ class CudaOnHost(_Cuda):
             self.excluded = Verdict("skipped", "gpu_only", "GPU only: it needs CUDA")
 
     def tracer(self, dtype: torch.dtype) -> HostTracer:
-        return HostTracer(self.load(dtype, "traced"), self.samples_loops())
-
-    def samples_loops(self) -> bool:
-        return toolchain.bundled_clang() is not None
+        return HostTracer(self.load(dtype, "traced"))
 
     def pausing(self, pauses: int, goes_on: Callable[[], bool]) -> AbstractContextManager[None]:
         return pausing(pauses, goes_on)

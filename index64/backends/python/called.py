@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map_only
 
-from index64.backends.cuda.host.regions import Span
-from index64.backends.cuda.host.watched_torch import tensors_in
 from index64.backends.python.refusals import CompiledCalls, meaning_of
 from index64.backends.target import Invocation
+from index64.emulator.regions import Span
+from index64.emulator.watched_torch import tensors_in
 from index64.model.errors import Index64Error
 from index64.model.tensors import Input
 

@@ -15,8 +15,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-from index64.backends.cuda.host.watched_torch import shapes_only, tensors_in
 from index64.backends.noting import Notebook
+from index64.emulator.watched_torch import shapes_only, tensors_in
 
 _MOST_ELEMENTS, _MOST_PRODUCTS = 2**21, 2**26
 _MULTIPLIES = ("mm", "conv", "attention", "matmul")

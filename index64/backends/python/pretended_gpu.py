@@ -2,39 +2,23 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
 import torch
 from torch.overrides import TorchFunctionMode
 
-from index64.backends.cuda.host.watched_torch import read_by_launcher
+from index64.emulator.device import GPU
+from index64.emulator.watched_torch import read_by_launcher
 
-# The first capability that has float8, and the last before descriptors become hardware.
-PROPERTIES = SimpleNamespace(
-    name="NVIDIA index64 host",
-    major=8,
-    minor=9,
-    multi_processor_count=132,
-    total_memory=80 * 2**30,
-    warp_size=32,
-    regs_per_multiprocessor=2**16,
-    max_threads_per_block=1024,
-    max_threads_per_multi_processor=2048,
-    shared_memory_per_block=48 * 2**10,
-    shared_memory_per_block_optin=227 * 2**10,
-    shared_memory_per_multiprocessor=228 * 2**10,
-    L2_cache_size=50 * 2**20,
-)
-_GPU, _TENSOR = torch.device("cuda", 0), torch.Tensor
+_DEVICE, _TENSOR = torch.device("cuda", 0), torch.Tensor
 
 
 class _Idle:
     """A stream, an event or a guard, none of which has anything to do."""
 
     cuda_stream = idx = 0
-    device = _GPU
+    device = _DEVICE
 
     def __init__(self, *_: object, **__: object) -> None:
         self.synchronize = self.record = self.wait = _always(None)
@@ -65,10 +49,10 @@ _CUDA: dict[str, Any] = {
     "current_device": 0,
     "is_bf16_supported": True,
     "is_current_stream_capturing": False,
-    "get_device_properties": PROPERTIES,
-    "get_device_name": PROPERTIES.name,
-    "get_device_capability": (PROPERTIES.major, PROPERTIES.minor),
-    "mem_get_info": (PROPERTIES.total_memory,) * 2,
+    "get_device_properties": GPU,
+    "get_device_name": GPU.name,
+    "get_device_capability": (GPU.major, GPU.minor),
+    "mem_get_info": (GPU.total_memory,) * 2,
 }
 _ACCELERATOR: dict[str, Any] = {
     **_OF_ANY_DEVICE,
@@ -84,7 +68,7 @@ _PATCHES = [
 ]
 _ANSWERS: dict[Any, Any] = {
     **{getattr(_TENSOR, name).__get__: name == "is_cuda" for name in ("is_cuda", "is_cpu")},
-    _TENSOR.device.__get__: _GPU,
+    _TENSOR.device.__get__: _DEVICE,
     _TENSOR.get_device: 0,
     _TENSOR.record_stream: None,
 }

@@ -14,11 +14,11 @@ from typing import Any
 
 import torch
 
-from index64.backends.cuda.host.watched_torch import allocation_limit
 from index64.backends.python.called import Called
 from index64.backends.python.reach import triton_kernels
 from index64.backends.python.requirement import host_problem
 from index64.backends.target import EntryPoint, Invocation, Sources, Starter
+from index64.emulator.watched_torch import allocation_limit
 from index64.model.arguments import Struct
 from index64.model.calls import Call
 from index64.model.errors import BuildError, CallError

@@ -9,9 +9,9 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map_only
 
-from index64.backends.cuda.host import regions
-from index64.backends.cuda.host.regions import Span
-from index64.backends.cuda.host.watched_torch import WatchedTorch, tensors_in
+from index64.emulator import regions
+from index64.emulator.regions import Span
+from index64.emulator.watched_torch import WatchedTorch, tensors_in
 from index64.memory.host_range import bytes_at
 from index64.probe.tracer import Access
 

@@ -17,17 +17,16 @@ from triton._C.libtriton import ir
 from triton.backends.compiler import GPUTarget
 from triton.runtime.autotuner import Autotuner
 
-from index64.backends.python.pretended_gpu import PROPERTIES
 from index64.backends.triton.ir import Operation, read_module
 from index64.backends.triton.numbers import fitted
 from index64.backends.triton.values import Value
+from index64.emulator.device import GPU
 from index64.model.noted import KernelName
 
 MOST_CONFIGURATIONS = 8
-_CAPABILITY = 10 * PROPERTIES.major + PROPERTIES.minor
 _ARCH = os.environ.get("TRITON_OVERRIDE_ARCH", "")
 _IS_ROCM = _ARCH.startswith("gfx")
-_TARGET = GPUTarget("hip", _ARCH, 64) if _IS_ROCM else GPUTarget("cuda", _CAPABILITY, 32)
+_TARGET = GPUTarget("hip", _ARCH, 64) if _IS_ROCM else GPUTarget("cuda", GPU.capability, 32)
 _LIBRARY = str(Path(triton.__file__).parent / "language")
 _ADDRESSES = ("tt.addptr", "tt.load", "tt.store", "tt.atomic_rmw", "tt.atomic_cas")
 _SCALARS = {"fp16": "f16", "bf16": "bf16", "fp32": "f32", "fp64": "f64"}
@@ -81,7 +80,7 @@ def _functions(source: Any, options: Mapping[str, Any]) -> Mapping[str, Operatio
         backend.load_dialects(context)
         helpers = backend.get_codegen_implementation(parsed), backend.get_module_map()
         module = source.make_ir(_TARGET, parsed, *helpers, context)
-        module = backend.make_ttir(module, {}, parsed, *[] if _IS_ROCM else [_CAPABILITY])
+        module = backend.make_ttir(module, {}, parsed, *[] if _IS_ROCM else [GPU.capability])
         _compiled[key] = read_module(module, _LIBRARY)
     return _compiled[key]
 
@@ -168,10 +167,10 @@ def _run_tuned(tuner: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 _DEVICE = {
-    "max_shared_mem": PROPERTIES.shared_memory_per_block_optin,
-    "multiprocessor_count": PROPERTIES.multi_processor_count,
-    "max_num_regs": PROPERTIES.regs_per_multiprocessor,
-    "warpSize": PROPERTIES.warp_size,
+    "max_shared_mem": GPU.shared_memory_per_block_optin,
+    "multiprocessor_count": GPU.multi_processor_count,
+    "max_num_regs": GPU.regs_per_multiprocessor,
+    "warpSize": GPU.warp_size,
 }
 _DRIVER = SimpleNamespace(
     get_current_target=lambda: _TARGET,

@@ -8,7 +8,6 @@ from functools import cache
 import numpy as np
 import torch
 
-from index64.backends.cuda.host import regions
 from index64.backends.triton.elementwise import pointed
 from index64.backends.triton.ir import Operation
 from index64.backends.triton.numbers import (
@@ -21,9 +20,10 @@ from index64.backends.triton.numbers import (
     unsigned,
 )
 from index64.backends.triton.values import UNKNOWN, Ended, Losses, Value
+from index64.emulator import regions
 from index64.probe.tracer import Access, Kind, Limits, Sink
 
-# As in host/runtime/lanes.cpp.
+# As in emulator/runtime/lanes.cpp.
 _MOVED, _MOVED_UNKNOWN, _ABANDONED, _OUTSIDE = range(4)
 _ALL, _ZERO = Value(np.True_), Value(np.int64(0))
 _UPDATES: dict[str, Callable[..., Array]] = {

@@ -14,8 +14,6 @@ import torch
 from triton.runtime.jit import KernelInterface
 
 from index64.backends.cuda.binding import function as cuda
-from index64.backends.cuda.build import toolchain
-from index64.backends.cuda.host.tracer import HostTracer, RawLimits
 from index64.backends.python.pretended_gpu import pretended_gpu
 from index64.backends.python.watched_memory import WatchedMemory
 from index64.backends.target import Target
@@ -24,6 +22,8 @@ from index64.backends.triton.compiler import Launch, Session, without_a_gpu
 from index64.backends.triton.evaluator import Evaluator
 from index64.backends.triton.memory import Memory, Tally, runtime
 from index64.backends.triton.values import Ended, Losses
+from index64.emulator.build import toolchain
+from index64.emulator.tracer import HostTracer, RawLimits
 from index64.model.errors import DeviceFault, Index64Error, InvalidLaunch, Unsupported
 from index64.model.mutants import Mutant
 from index64.probe.tracer import Event, Harvest, Kind, Limits, Manner, OnLaunch
@@ -111,7 +111,7 @@ class TritonTracer(HostTracer):
 
     def __init__(self, function: Any) -> None:
         self.kernel: _Kernel = _Kernel(function, self._launched)
-        super().__init__(self.kernel, follows_bits=True)
+        super().__init__(self.kernel)
         # A backward pass often reuses its inputs for their gradients.
         self._writes_floats = getattr(function, "backward", None) is True
         self._evaluator: Evaluator | None = None
@@ -181,9 +181,6 @@ class TritonOnHost(Target):
 
     def tracer(self, dtype: torch.dtype) -> TritonTracer:
         return TritonTracer(self._function)
-
-    def samples_loops(self) -> bool:
-        return True
 
     def mutants(self) -> Iterable[Mutant]:
         return narrowing.mutants_of(self._function)

@@ -9,7 +9,7 @@ import numpy as np
 
 from index64.backends.triton.ir import Operation
 from index64.backends.triton.numbers import BITS, Array, fitted, is_float
-from index64.probe.tracer import Event, Kind, Manner, Sink
+from index64.probe.tracer import Arithmetic, Event, Kind, Manner, Sink
 
 # The `stamp` of what rests on data that no sampled block produced.
 UNKNOWN = sys.maxsize
@@ -65,13 +65,16 @@ class _Loss(NamedTuple):
     def event(self, block: int, lane: int) -> Event:
         operation, numbers = self.operation, [each.flat[lane].item() for each in self.operands]
         if is_float(self.kind):
-            kind, text = Kind.ROUNDING, f"{numbers[-1]:.0f} is rounded in {self.kind}"
+            kind, text = Kind.ROUNDING, Arithmetic(None, int(numbers[-1]), None, self.kind)
         elif sign := _SIGNS.get(operation.name):
             kind = Kind.SIGNED_OVERFLOW
-            text = f"{numbers[0]} {sign} {numbers[1]} does not fit in int{BITS[self.kind]}"
+            text = Arithmetic(sign, numbers[0], numbers[1], f"int{BITS[self.kind]}")
         else:
-            kind, text = Kind.NARROWING, f"{numbers[-1]} does not fit in int{BITS[self.kind]}"
-        return Event(kind, block, operation.location, text, column=operation.column)
+            kind, text = (
+                Kind.NARROWING,
+                Arithmetic(None, numbers[-1], None, f"int{BITS[self.kind]}"),
+            )
+        return Event(kind, block, operation.location, arithmetic=text, column=operation.column)
 
 
 class Losses:

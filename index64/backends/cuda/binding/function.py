@@ -2,7 +2,6 @@
 
 import ctypes
 import enum
-import math
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -21,9 +20,11 @@ from index64.backends.cuda.binding.values import (
     describe,
     dimensions,
 )
-from index64.backends.cuda.build.library import build, load_runtime
+from index64.backends.cuda.build.library import build
 from index64.backends.cuda.build.request import BuildRequest
 from index64.backends.cuda.host.extension_memory import ExtensionMemory
+from index64.emulator import device
+from index64.emulator.library import load_runtime
 from index64.model.errors import (
     BuildError,
     CallError,
@@ -36,9 +37,6 @@ from index64.model.errors import (
 
 _Emit = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p)
 _LAUNCHER, _KERNEL = 1, 2
-_GRID_LIMITS = (2**31 - 1, 65535, 65535)
-_BLOCK_LIMITS = (1024, 1024, 64)
-_MOST_THREADS = 1024
 _RAISED_AT = re.compile(r"^Exception raised from .* at (.+):\d+ \(most recent", re.MULTILINE)
 
 
@@ -92,13 +90,7 @@ class Launch(NamedTuple):
         return f"grid {self.grid}, block {self.block}"
 
     def broken_limit(self) -> str | None:
-        for part, limits in (("grid", _GRID_LIMITS), ("block", _BLOCK_LIMITS)):
-            for axis, size, limit in zip("xyz", getattr(self, part), limits, strict=True):
-                if not 1 <= size <= limit:
-                    return f"{part}.{axis} must be from 1 to {limit:,}"
-        if math.prod(self.block) > _MOST_THREADS:
-            return f"a block holds at most {_MOST_THREADS:,} threads"
-        return None
+        return device.broken_limit(self.grid, self.block)
 
 
 @dataclass

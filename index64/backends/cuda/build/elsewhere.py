@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from index64.backends.cuda.build.toolchain import demangle, undefined_symbols
 from index64.backends.cuda.source.nearby import advice_on_definition
 from index64.backends.cuda.source.tokens import quote, tokenize
+from index64.emulator.build.toolchain import demangle, undefined_symbols
 
 _LIBRARY_SCOPES = re.compile(r"(.* )?(at|c10|caffe2|index64|std|torch)::|aoti_|torch_|THP")
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from index64.backends.cuda.build.compiler_output import CALL_SITE, Diagnostic, last_words, show
 from index64.backends.cuda.build.host_copy import HostCopy
 from index64.backends.cuda.build.request import BuildRequest
 from index64.backends.cuda.build.shim import no_such_function
-from index64.backends.cuda.build.toolchain import demangle
 from index64.backends.cuda.source.nearby import advice_on_definition, advice_on_header
+from index64.emulator.build.compiler_output import CALL_SITE, Diagnostic, last_words, show
+from index64.emulator.build.toolchain import demangle
 from index64.model.errors import BuildError, CallError, Index64Error, Unsupported
 
 _MISSING_HEADER = re.compile(r"'([^']+)' file not found|(\S+): No such file")

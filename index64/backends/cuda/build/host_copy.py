@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from index64.backends.cuda.build import macros
-from index64.backends.cuda.build.compiler_output import Diagnostic
 from index64.backends.cuda.build.recipes import CUDA_STAND_INS, TORCH_STAND_INS
 from index64.backends.cuda.source.files import INCLUDE, find_header, uses_torch
 from index64.backends.cuda.source.outline import Declaration, declarations
 from index64.backends.cuda.source.rewrite import bodies_on_demand, host_edits
 from index64.backends.cuda.source.rewrite_torch import extension_edits
 from index64.backends.cuda.source.tokens import Edit, apply_edits, quote
+from index64.emulator.build.compiler_output import Diagnostic
 
 _GPU_HEADER = re.compile(
     r"(cu(blas|dnn|fft|rand|solver|sparse|tensor|pti|file|tlass|te/|b/|da)|mma\.h|nccl|nvml|nvtx"

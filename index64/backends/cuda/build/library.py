@@ -1,15 +1,20 @@
 """Builds a CUDA file, unmodified, into a library whose functions Python can call."""
 
-import ctypes
 import re
 from collections.abc import Mapping
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
-from index64.backends import headers
-from index64.backends.build_cache import use
 from index64.backends.cuda.build import recipes
-from index64.backends.cuda.build.cache import (
+from index64.backends.cuda.build.elsewhere import traps_for_missing_functions
+from index64.backends.cuda.build.errors import explain, explain_on_host
+from index64.backends.cuda.build.host_copy import HostCopy, SetAside
+from index64.backends.cuda.build.request import BuildRequest, Unit, all_texts
+from index64.backends.cuda.build.shim import check_names, entry_points, is_built_on_demand, preamble
+from index64.backends.cuda.source import outline
+from index64.backends.cuda.source.files import own_folders
+from index64.emulator.build import headers
+from index64.emulator.build.cache import (
     CompilerOutput,
     Recipe,
     build_once,
@@ -17,18 +22,12 @@ from index64.backends.cuda.build.cache import (
     digest_of,
     library_path,
 )
-from index64.backends.cuda.build.compiler_output import (
+from index64.emulator.build.compiler_output import (
     errors_in,
-    last_words,
 )
-from index64.backends.cuda.build.elsewhere import traps_for_missing_functions
-from index64.backends.cuda.build.errors import explain, explain_on_host
-from index64.backends.cuda.build.host_copy import HostCopy, SetAside
-from index64.backends.cuda.build.request import BuildRequest, Unit, all_texts
-from index64.backends.cuda.build.shim import check_names, entry_points, is_built_on_demand, preamble
-from index64.backends.cuda.build.toolchain import cpu_features, cuda_compiler
-from index64.backends.cuda.source import outline
-from index64.backends.cuda.source.files import own_folders
+from index64.emulator.build.store import use
+from index64.emulator.build.toolchain import cpu_features, cuda_compiler
+from index64.emulator.library import INCLUDE, load_runtime
 from index64.model.activity import doing, files_read
 from index64.model.errors import BuildError
 from index64.reports.text import counted, some_of
@@ -39,7 +38,16 @@ _HALF_TYPE = re.compile(r"half|bfloat16")
 _FALSE_ASSERTION = re.compile(r"static.assert(ion)? failed")
 # The Python that writes what is compiled.
 _HOME = Path(__file__).parent.parent
-_GENERATORS = sorted(f for name in ("build", "ir", "source") for f in _HOME.glob(f"{name}/*.py"))
+_GENERATORS = sorted(
+    file
+    for folder in (
+        _HOME / "build",
+        _HOME / "source",
+        INCLUDE.parent / "build",
+        INCLUDE.parent / "instrument",
+    )
+    for file in folder.glob("*.py")
+)
 
 
 def build(request: BuildRequest) -> Path:
@@ -63,24 +71,6 @@ def is_built(request: BuildRequest) -> bool:
     return headers.current(_plan(request)[2]) is not None
 
 
-@cache
-def load_runtime() -> ctypes.CDLL:
-    """The host runtime. Host libraries leave its symbols undefined, so it is loaded globally."""
-    recipe = recipes.runtime_recipe()
-    interface = recipes.CUDA_STAND_INS / "index64_runtime.h"
-    library = library_path("runtime", recipe, digest_of(recipes.RUNTIME), digest_of(interface))
-    sources = sorted(recipes.RUNTIME.glob("*.cpp"))
-    try:
-        if not (built := headers.current(library)):
-            with doing("building the host runtime, once"):
-                built = build_once(library, partial(compile_library, recipe, sources))
-    except CompilerOutput as output:
-        raise BuildError(
-            f"{recipe.compiler.path} cannot build the host runtime:\n{last_words(str(output))}"
-        ) from None
-    return ctypes.CDLL(str(built), mode=ctypes.RTLD_GLOBAL)
-
-
 def _plan(request: BuildRequest) -> tuple[list[Unit], Recipe, Path]:
     check_names(request.functions, request.defines)
     units, folders = request.units(), own_folders(request.include_dirs)
@@ -98,7 +88,7 @@ def _plan(request: BuildRequest) -> tuple[list[Unit], Recipe, Path]:
 def _our_part(request: BuildRequest) -> str:
     """Of all that a build depends on."""
     machine = cuda_compiler().version if request.backend == "cuda" else cpu_features()
-    ours = (recipes.BINDING, recipes.CUDA_STAND_INS, recipes.TORCH_STAND_INS, *_GENERATORS)
+    ours = (recipes.BINDING, recipes.CUDA_STAND_INS, recipes.TORCH_STAND_INS, INCLUDE, *_GENERATORS)
     return library_path("", machine, list(map(digest_of, ours))).parent.name
 
 

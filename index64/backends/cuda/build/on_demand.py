@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from index64.backends.build_cache import use
-from index64.backends.cuda.build.cache import library_path
-from index64.backends.cuda.build.library import load_runtime
 from index64.backends.cuda.build.request import BuildRequest
+from index64.emulator.build.cache import library_path
+from index64.emulator.build.store import use
+from index64.emulator.library import load_runtime
 from index64.model.errors import Again
 from index64.reports.files import write_atomically
 

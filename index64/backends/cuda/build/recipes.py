@@ -7,16 +7,20 @@ from pathlib import Path
 
 import torch
 
-from index64.backends.cuda.build.cache import Recipe, digest_of, library_path
-from index64.backends.cuda.build.driver import HEADERS, LINKED, USERS_FILE
-from index64.backends.cuda.build.toolchain import (
+from index64.backends.cuda.source.files import uses_torch
+from index64.emulator import device
+from index64.emulator.build.cache import Recipe, digest_of, library_path
+from index64.emulator.build.driver import HEADERS, LINKED, USERS_FILE
+from index64.emulator.build.toolchain import (
+    NO_CLANG,
     cpu_features,
     cuda_architectures,
     cuda_compiler,
     editing_compiler,
     host_compiler,
 )
-from index64.backends.cuda.source.files import uses_torch
+from index64.emulator.library import INCLUDE
+from index64.model.errors import ToolchainError
 
 _HERE = Path(__file__).resolve().parent.parent
 BINDING = _HERE / "binding" / "include"
@@ -25,7 +29,6 @@ LEAN_TORCH = BINDING / "lean"
 _GENERATED = BINDING / "generated"
 CUDA_STAND_INS = _HERE / "host" / "include"
 TORCH_STAND_INS = _HERE / "host" / "torch_include"
-RUNTIME = _HERE / "host" / "runtime"
 
 _NEEDS_CPP20 = re.compile(
     r"<(?:bit|concepts|numbers|ranges|span)>|\bconsteval\b|\bconcept \w+ =|^\s*requires\b", re.M
@@ -54,11 +57,6 @@ def _standard(texts: Collection[str]) -> list[str]:
     return ["-std=c++20" if any(map(_NEEDS_CPP20.search, texts)) else "-std=c++17"]
 
 
-def runtime_recipe() -> Recipe:
-    flags = ("-O2", "-std=c++17", "-pthread", "-U_FORTIFY_SOURCE", "-fvisibility=hidden")
-    return Recipe(host_compiler(), flags, ("-pthread", "-ldl"), (CUDA_STAND_INS,))
-
-
 def cuda_recipe(texts: Collection[str], folders: Sequence[Path], is_linked: bool) -> Recipe:
     toolkit = Path(cuda_compiler().path).parent.parent
     flags = ["-O3", "-lineinfo", "-w", "--extended-lambda", *_standard(texts)]
@@ -80,8 +78,17 @@ def cuda_recipe(texts: Collection[str], folders: Sequence[Path], is_linked: bool
 def host_recipe(
     files: Mapping[Path, str], folders: Sequence[Path], is_linked: bool, *, traced: bool
 ) -> Recipe:
-    compiler, texts = editing_compiler() or host_compiler(traced=traced), files.values()
-    flags = [*_standard(texts), *_SECTIONS, "-w", "-pthread", "-U_FORTIFY_SOURCE"]
+    compiler, texts = editing_compiler() or host_compiler(), files.values()
+    if traced and not compiler.zig:
+        raise ToolchainError(NO_CLANG)
+    flags = [
+        *device.compiler_flags(),
+        *_standard(texts),
+        *_SECTIONS,
+        "-w",
+        "-pthread",
+        "-U_FORTIFY_SOURCE",
+    ]
     flags += ["-fno-strict-aliasing", "-ffp-contract=off", "-fno-math-errno"]
     # nvcc lets a braced initializer narrow.
     if compiler.is_clang:
@@ -91,15 +98,12 @@ def host_recipe(
         flags += ["-Wno-narrowing", "-fno-gnu-unique", *["-fwhole-program"] * (not is_linked)]
     flags += [LINKED] * is_linked
     if compiler.zig:
-        ours = list(map(digest_of, (BINDING, CUDA_STAND_INS, TORCH_STAND_INS)))
+        ours = list(map(digest_of, (BINDING, CUDA_STAND_INS, TORCH_STAND_INS, INCLUDE)))
         machine = compiler.version, "" if traced else cpu_features()
         flags.append(HEADERS + library_path("", ours, machine).parent.name)
     link = [*_LINK, "-pthread"]
-    if traced and compiler.zig:
+    if traced:
         flags += (f"{USERS_FILE}{path}" for path in files)
-    elif traced:
-        flags += _tracing_flags(compiler.is_clang)
-        link.append("-Wl,--wrap=memcpy,--wrap=memset,--wrap=memmove")
     else:
         # Without -fwrapv the optimiser may widen an overflowing int, and so erase the fault.
         flags += ["-O3", "-fwrapv", "-march=native"]
@@ -110,7 +114,7 @@ def host_recipe(
         compiler,
         flags,
         link,
-        (BINDING, *folders, LEAN_TORCH, *stand_ins, _GENERATED),
+        (BINDING, *folders, LEAN_TORCH, *stand_ins, INCLUDE, _GENERATED),
         uses_torch(texts),
     )
 
@@ -118,19 +122,3 @@ def host_recipe(
 def with_half_operators(recipe: Recipe) -> Recipe:
     """torch switches off the operators of `__half`. Many projects switch them on again."""
     return replace(recipe, flags=[*recipe.flags, *_ALLOW_HALF])
-
-
-def _tracing_flags(is_clang: bool) -> list[str]:
-    """The compiler's hooks on every access and overflow. Our runtime answers them."""
-    flags = ["-O1", "-gdwarf-4", "-g1", "-fsanitize=thread,signed-integer-overflow"]
-    flags += ["-fno-builtin-memcpy", "-fno-builtin-memset", "-fno-builtin-memmove"]
-    if not is_clang:
-        return [*flags, "--param=tsan-instrument-func-entry-exit=0"]
-    return [
-        *flags,
-        "-fsanitize=unsigned-integer-overflow,implicit-integer-truncation",
-        "-fno-sanitize-thread-func-entry-exit",
-        "-fno-sanitize-thread-atomics",
-        "-mllvm",
-        "-tsan-instrument-read-before-write",
-    ]

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from index64.backends import headers
-from index64.backends.cuda.build.cache import build_once, library_path
 from index64.backends.cuda.build.request import BuildRequest
-from index64.backends.cuda.build.toolchain import cuda_home, nvcc
 from index64.backends.cuda.source.files import read_source, uses_torch
+from index64.emulator.build import headers
+from index64.emulator.build.cache import build_once, library_path
+from index64.emulator.build.toolchain import cuda_home, nvcc
 from index64.model.errors import BuildError
 from index64.model.results import KernelResources
 

@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from index64.backends.cuda.build import macros
-from index64.backends.cuda.build.compiler_output import CALL_SITE, printable
-from index64.backends.cuda.build.driver import USES_TORCH
 from index64.backends.cuda.build.request import BuildRequest, Unit
-from index64.backends.cuda.build.toolchain import cuda_version
 from index64.backends.cuda.source import outline
 from index64.backends.cuda.source.files import included_names, uses_torch
 from index64.backends.cuda.source.nearby import advice_on_definition, files_defining
 from index64.backends.cuda.source.rewrite import file_number, has_file_scope_shared, host_edits
 from index64.backends.cuda.source.rewrite_torch import needs_whole_torch
 from index64.backends.cuda.source.tokens import apply_edits
+from index64.emulator.build.compiler_output import CALL_SITE, printable
+from index64.emulator.build.driver import USES_TORCH
+from index64.emulator.build.toolchain import cuda_version
 from index64.model.errors import BuildError, CallError
 
 _NAME = re.compile(r"(::)?[A-Za-z_]\w*(::[A-Za-z_]\w*)*(<[\w:<>, *+-]*>)?", re.ASCII)

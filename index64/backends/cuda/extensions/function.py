@@ -10,7 +10,6 @@ from typing import Any
 import torch
 
 from index64.backends.cuda.binding.function import Function
-from index64.backends.cuda.build.library import load_runtime
 from index64.backends.cuda.extensions.declared import Extension
 from index64.backends.cuda.program import CudaProgram
 from index64.backends.cuda.source import outline, reach
@@ -20,6 +19,7 @@ from index64.backends.cuda.source.overloads import Parameter, parameters_of
 from index64.backends.cuda.targets import loaded
 from index64.backends.noting import Notebook, noted, plain_torch
 from index64.backends.target import EntryPoint, Invocation, Sources
+from index64.emulator.library import load_runtime
 from index64.model.arguments import Argument, ListArgument, TensorArgument
 from index64.model.calls import Call
 from index64.model.errors import (

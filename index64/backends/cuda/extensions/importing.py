@@ -17,12 +17,12 @@ from unittest.mock import patch
 
 import torch
 
-from index64.backends.build_cache import cache_folder
 from index64.backends.cuda.extensions import declared
 from index64.backends.cuda.extensions.declared import Extension
 from index64.backends.cuda.extensions.module import module_for
 from index64.backends.cuda.source import inline
 from index64.backends.noting import Notebook, project_files
+from index64.emulator.build.store import cache_folder
 from index64.model.errors import BuildError
 from index64.reports.files import write_atomically
 

@@ -4,7 +4,7 @@ import ctypes
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from index64.backends.cuda.host.watched_torch import WatchedTorch
+from index64.emulator.watched_torch import WatchedTorch
 
 # As `index64_device_allocate` in binding/include/index64_torch_values.h takes them.
 _STOP, _LAZY, _IN_USE = range(3)

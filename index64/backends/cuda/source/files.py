@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from index64.backends.headers import folders_from_environment
+from index64.emulator.build.headers import folders_from_environment
 from index64.model.errors import BuildError, CallError
 
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?P<target>"[^"\n]+"|<[^>\n]+>)', re.MULTILINE)

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from index64.backends.build_cache import use
 from index64.backends.cuda.source.files import read_source
+from index64.emulator.build.store import use
 from index64.model.errors import BuildError
 from index64.model.verdict import EMBEDDED
 from index64.reports.files import explained, write_atomically

@@ -11,9 +11,8 @@ using Word =
 
 // Replaces *address with update(*address) and returns the old value.
 template <typename T, typename Update>
-INDEX64_UNTRACED_ATOMIC T update_atomically(T* address, Update update) {
+T update_atomically(T* address, Update update) {
   using Bits = Word<sizeof(T)>;
-  note_atomic(address, sizeof(T));
   Bits* word = reinterpret_cast<Bits*>(address);
   Bits old = __atomic_load_n(word, __ATOMIC_RELAXED);
   while (!__atomic_compare_exchange_n(word, &old,
@@ -30,11 +29,8 @@ INDEX64_UNTRACED_ATOMIC T update_atomically(T* address, Update update) {
   inline T name##_system(T* address, T value) { return name(address, value); }
 
 // An operation that the CPU has.
-#define INDEX64_NATIVE_ATOMIC(name, T, builtin)                \
-  INDEX64_UNTRACED_ATOMIC inline T name(T* address, T value) { \
-    index64::host::note_atomic(address, sizeof(T));            \
-    return builtin(address, value, __ATOMIC_SEQ_CST);          \
-  }                                                            \
+#define INDEX64_NATIVE_ATOMIC(name, T, builtin)                                            \
+  inline T name(T* address, T value) { return builtin(address, value, __ATOMIC_SEQ_CST); } \
   INDEX64_ATOMIC_SCOPES(name, T)
 
 // One that stores `updated`, an expression of `old` and `value`.
@@ -45,10 +41,9 @@ INDEX64_UNTRACED_ATOMIC T update_atomically(T* address, Update update) {
   }                                                                         \
   INDEX64_ATOMIC_SCOPES(name, T)
 
-#define INDEX64_ATOMIC_CAS(name, T)                                        \
-  INDEX64_UNTRACED_ATOMIC inline T name(T* address, T expected, T value) { \
-    index64::host::note_atomic(address, sizeof(T));                        \
-    return __sync_val_compare_and_swap(address, expected, value);          \
+#define INDEX64_ATOMIC_CAS(name, T)                               \
+  inline T name(T* address, T expected, T value) {                \
+    return __sync_val_compare_and_swap(address, expected, value); \
   }
 
 #define INDEX64_INTEGER_ATOMICS(T)                          \

@@ -38,7 +38,7 @@ inline int __syncthreads_or(int vote) { return __syncthreads_count(vote) != 0; }
 inline int __syncthreads_and(int vote) { return __syncthreads_count(!vote) == 0; }
 
 inline void __threadfence_block() { __asm__ volatile("" ::: "memory"); }
-INDEX64_UNTRACED_ATOMIC inline void __threadfence() { __sync_synchronize(); }
+inline void __threadfence() { __sync_synchronize(); }
 inline void __threadfence_system() { __threadfence(); }
 inline void __nanosleep(unsigned) { __threadfence_block(); }
 

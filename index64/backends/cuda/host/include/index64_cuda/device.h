@@ -1,29 +1,29 @@
-// The one device that the host pretends to be: 132 multiprocessors and CUDA's own limits.
+// The one device that the host pretends to be. emulator/device.py describes it.
 #pragma once
 
 #include "errors.h"
 
 struct cudaDeviceProp {
-  char name[256] = "index64 host";
-  size_t totalGlobalMem = size_t{80} << 30;
+  char name[256] = INDEX64_GPU_NAME;
+  size_t totalGlobalMem = INDEX64_GPU_TOTAL_MEMORY;
   size_t totalConstMem = 65536;
-  size_t sharedMemPerBlock = 49152;
-  size_t sharedMemPerBlockOptin = 232448;
-  size_t sharedMemPerMultiprocessor = 233472;
+  size_t sharedMemPerBlock = INDEX64_GPU_SHARED_MEMORY_PER_BLOCK;
+  size_t sharedMemPerBlockOptin = INDEX64_GPU_SHARED_MEMORY_PER_BLOCK_OPTIN;
+  size_t sharedMemPerMultiprocessor = INDEX64_GPU_SHARED_MEMORY_PER_MULTIPROCESSOR;
   size_t memPitch = INT_MAX;
   size_t textureAlignment = 512;
-  int major = 8;
-  int minor = 0;
-  int multiProcessorCount = 132;
-  int warpSize = 32;
-  int maxThreadsPerBlock = 1024;
-  int maxThreadsPerMultiProcessor = 2048;
+  int major = INDEX64_GPU_MAJOR;
+  int minor = INDEX64_GPU_MINOR;
+  int multiProcessorCount = INDEX64_GPU_MULTI_PROCESSOR_COUNT;
+  int warpSize = INDEX64_GPU_WARP_SIZE;
+  int maxThreadsPerBlock = INDEX64_GPU_MAX_THREADS_PER_BLOCK;
+  int maxThreadsPerMultiProcessor = INDEX64_GPU_MAX_THREADS_PER_MULTI_PROCESSOR;
   int maxBlocksPerMultiProcessor = 32;
-  int maxThreadsDim[3] = {1024, 1024, 64};
-  int maxGridSize[3] = {INT_MAX, 65535, 65535};
-  int regsPerBlock = 65536;
-  int regsPerMultiprocessor = 65536;
-  int l2CacheSize = 50 << 20;
+  int maxThreadsDim[3] = {INDEX64_GPU_BLOCK_X, INDEX64_GPU_BLOCK_Y, INDEX64_GPU_BLOCK_Z};
+  int maxGridSize[3] = {INDEX64_GPU_GRID_X, INDEX64_GPU_GRID_Y, INDEX64_GPU_GRID_Z};
+  int regsPerBlock = INDEX64_GPU_REGS_PER_MULTIPROCESSOR;
+  int regsPerMultiprocessor = INDEX64_GPU_REGS_PER_MULTIPROCESSOR;
+  int l2CacheSize = INDEX64_GPU_L2_CACHE_SIZE;
   int clockRate = 1000000;
   int memoryClockRate = 1000000;
   int memoryBusWidth = 5120;

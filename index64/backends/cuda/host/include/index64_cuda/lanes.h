@@ -7,7 +7,7 @@ namespace index64::host {
 
 constexpr unsigned kAllLanes = 0xffffffffu;
 
-INDEX64_UNTRACED inline int lane_id() { return static_cast<int>(current.rank % 32); }
+inline int lane_id() { return static_cast<int>(current.rank % 32); }
 
 constexpr unsigned lanes_below(int lane) {
   return static_cast<unsigned>((uint64_t{1} << lane) - 1);
@@ -23,7 +23,7 @@ inline unsigned lanes_of_part(int width) {
 constexpr uint64_t kAsking = 0xfff9a5c3e17bu;
 inline volatile bool some_lane_has_asked = false;
 
-INDEX64_UNTRACED inline bool holds_asker(const WarpValues& warp) {
+inline bool holds_asker(const WarpValues& warp) {
   for (unsigned lane = 0; lane < 32; ++lane) {
     if ((warp.present >> lane & 1) && warp.lane[lane] >> 16 == kAsking) return true;
   }
@@ -31,14 +31,14 @@ INDEX64_UNTRACED inline bool holds_asker(const WarpValues& warp) {
 }
 
 // Lanes in __activemask() are still in another branch, so after meeting them we wait again.
-INDEX64_UNTRACED inline const WarpValues& meet_lanes(unsigned mask, uint64_t value) {
+inline const WarpValues& meet_lanes(unsigned mask, uint64_t value) {
   for (;;) {
     const WarpValues& warp = exchange_in_warp(mask, value);
     if (!some_lane_has_asked || !holds_asker(warp)) return warp;
   }
 }
 
-INDEX64_UNTRACED inline unsigned lanes_holding(const WarpValues& warp, uint64_t wanted) {
+inline unsigned lanes_holding(const WarpValues& warp, uint64_t wanted) {
   unsigned lanes = 0;
   for (unsigned lane = 0; lane < 32; ++lane) lanes |= unsigned{warp.lane[lane] == wanted} << lane;
   return lanes & warp.present;
@@ -50,14 +50,14 @@ inline unsigned lanes_offering(unsigned mask, uint64_t offered, uint64_t wanted)
 }
 
 // The lanes that reach the same line, once every other has ended or is waiting elsewhere.
-INDEX64_UNTRACED inline unsigned lanes_at_line(int line) {
+inline unsigned lanes_at_line(int line) {
   some_lane_has_asked = true;
   const uint64_t question = kAsking << 16 | static_cast<uint16_t>(line);
   return lanes_holding(exchange_in_warp(kAllLanes, question), question);
 }
 
 template <typename T>
-INDEX64_UNTRACED uint64_t as_word(T value) {
+uint64_t as_word(T value) {
   static_assert(sizeof(T) <= 8, "a lane offers at most 8 bytes");
   uint64_t word = 0;
   __builtin_memcpy(&word, &value, sizeof(T));
@@ -66,7 +66,7 @@ INDEX64_UNTRACED uint64_t as_word(T value) {
 
 // Copies the value of each lane in `wanted` to `values`, in lane order. Returns how many took part.
 template <size_t Bytes>
-INDEX64_UNTRACED int gather_lanes(unsigned mask, unsigned wanted, const void* own, void* values) {
+int gather_lanes(unsigned mask, unsigned wanted, const void* own, void* values) {
   int count = 0;
   for (size_t done = 0; done < Bytes; done += 8) {
     const size_t part = Bytes - done < 8 ? Bytes - done : 8;
@@ -84,7 +84,7 @@ INDEX64_UNTRACED int gather_lanes(unsigned mask, unsigned wanted, const void* ow
 
 // The value of lane `source`, or the caller's own where that lane is absent.
 template <typename T>
-INDEX64_UNTRACED T read_lane(unsigned mask, T value, int source) {
+T read_lane(unsigned mask, T value, int source) {
   gather_lanes<sizeof(T)>(mask, 1u << source, &value, &value);
   return value;
 }

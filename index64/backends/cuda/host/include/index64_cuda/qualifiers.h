@@ -19,7 +19,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "../index64_runtime.h"
+#include <index64_runtime.h>
 
 #ifndef INDEX64_HOST
 #define INDEX64_HOST 1
@@ -30,7 +30,7 @@
 #define __CUDACC__ 1
 #endif
 #ifndef __CUDA_ARCH__
-#define __CUDA_ARCH__ 800
+#define __CUDA_ARCH__ INDEX64_GPU_ARCH
 #endif
 #define __CUDACC_VER_MAJOR__ 12
 #define __CUDACC_VER_MINOR__ 4
@@ -61,14 +61,6 @@
 // For code whose accesses and wraps a probe should report at the line that called it.
 #define INDEX64_INLINE __attribute__((always_inline)) inline
 
-#ifdef __clang__
-// For arithmetic that wraps by definition, which a probe must not report.
-#define INDEX64_WRAPS __attribute__((no_sanitize("integer")))
-// clang instruments atomic operations even in a no_sanitize("thread") function.
-#define INDEX64_UNTRACED_ATOMIC \
-  INDEX64_UNTRACED INDEX64_WRAPS __attribute__((disable_sanitizer_instrumentation))
-#else
-#define INDEX64_WRAPS __attribute__((no_sanitize("signed-integer-overflow")))
-#define INDEX64_UNTRACED_ATOMIC INDEX64_UNTRACED INDEX64_WRAPS
+#ifndef __clang__
 #define __builtin_assume(condition) ((void)0)
 #endif

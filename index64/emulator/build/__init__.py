@@ -1,0 +1,1 @@
+"""Compiles C++ through torch.utils.cpp_extension.load, and keeps the results in a cache."""

@@ -1,0 +1,95 @@
+"""The runtime's hooks as the IR declares them, and the table of the lines that call them."""
+
+import enum
+import os
+
+from index64.emulator.instrument.places import Place
+
+SITE_TYPE = "{ ptr, i32, i32, i32, i32 }"
+BINARY = ("add", "sub", "mul", "shl", "lshr", "ashr", "sdiv", "udiv", "srem", "urem")
+BITWISE = ("and", "or", "xor")
+# Each takes its site first, and gives a shadow unless it says otherwise.
+_HOOKS = {
+    **dict.fromkeys((*BINARY, *BITWISE, "compare"), "i64, i64, i64, i64"),
+    **dict.fromkeys(("trunc", "sext", "zext", "branch", "to_float"), "i64, i64"),
+    **dict.fromkeys(("offset", "pack", "unpack"), "i64, i64, i64"),
+    "select": "i64, i64, i64, i64, i64, i64",
+    "float": "double, i64, double, i64, double",
+    "from_float": "double, i64, i64",
+    "load": "ptr, i64, i64",
+    "store": "ptr, i64, i64, i64, i64",
+    "atomic": "ptr, i64, i64, i64, i64",
+    "copy": "ptr, i64, ptr, i64, i64, i64",
+    "fill": "ptr, i64, i64, i64, i64",
+    "allocating": "i64",
+    "inherit": "ptr, ptr, i64",
+    "loop": "ptr, i64, i64, i64",
+}
+# Shadows cross a call in memory, marked with the function that they are meant for.
+MOST_ARGUMENTS = 64
+PASSED = "@index64_passed"
+# The hook of an access leaves here how far to move it, in bytes.
+CORRECTION = "@index64_correction"
+
+
+class Trait(enum.IntFlag):
+    """Of a site. Its lowest byte is a width in bits, and the next one is the hook's own."""
+
+    SIGNED = 1 << 16
+    USERS = 1 << 17
+    LEAVES_LOOP = 1 << 18
+    LOCAL = 1 << 19
+    STANDS_ALONE = 1 << 20
+    ADDS = 1 << 21
+
+
+class Predicate(enum.IntEnum):
+    EQ = 0
+    NE = enum.auto()
+    LT = enum.auto()
+    LE = enum.auto()
+    GT = enum.auto()
+    GE = enum.auto()
+
+
+class FloatOp(enum.IntEnum):
+    SAME = 0
+    FADD = enum.auto()
+    FSUB = enum.auto()
+    FMUL = enum.auto()
+    FDIV = enum.auto()
+    FNEG = enum.auto()
+    SQRT = enum.auto()
+    FLOOR = enum.auto()
+    CEIL = enum.auto()
+    TRUNC = enum.auto()
+    ROUND = enum.auto()
+    RINT = enum.auto()
+    FABS = enum.auto()
+    MINNUM = enum.auto()
+    MAXNUM = enum.auto()
+
+
+class Sites:
+    def __init__(self) -> None:
+        self._files: dict[str, int] = {}
+        self._sites: list[str] = []
+
+    def add(self, place: Place, traits: int) -> str:
+        """A pointer to a new site."""
+        file = self._files.setdefault(place.file, len(self._files))
+        traits |= Trait.USERS * place.is_users
+        fields = f"ptr @$file{file}, i32 {place.line}, i32 {place.column}, i32 {int(traits)}, i32 0"
+        self._sites.append(f"{SITE_TYPE} {{ {fields} }}")
+        return f"getelementptr ({SITE_TYPE}, ptr @$sites, i64 {len(self._sites) - 1})"
+
+    def declarations(self) -> list[str]:
+        lines = [
+            f"declare i64 @index64_{n}(ptr, {p}) nonlazybind nounwind" for n, p in _HOOKS.items()
+        ]
+        lines += (f"{name} = external global i64" for name in (PASSED, CORRECTION))
+        for file, number in self._files.items():
+            name = "".join(f"\\{byte:02X}" for byte in os.fsencode(file) + b"\0")
+            lines.append(f'@$file{number} = private constant [{len(name) // 3} x i8] c"{name}"')
+        table = f"[{len(self._sites)} x {SITE_TYPE}] [{', '.join(self._sites)}]"
+        return [*lines, f"@$sites = private global {table}"]

@@ -1,0 +1,217 @@
+"""Gives each integer and pointer a shadow: how far it is from its value in unbounded arithmetic.
+
+runtime/shadow.h says what a shadow holds. Here each instruction gets the call that works out
+its result's shadow, and a value that can have none gets no call.
+"""
+
+import re
+
+from index64.emulator.instrument.hooks import BINARY, BITWISE, FloatOp, Predicate, Trait
+from index64.emulator.instrument.module import BUILT_INS, Instruction, Typed, typed
+from index64.emulator.instrument.writer import WIDTHS, Writer, size_of
+
+# The bit of a shadow that marks data which the probe does not know.
+_UNKNOWN = 1 << 15
+_FLOATS = ("float", "double")
+_INTEGERS = ("i16", "i32", "i64")
+_PASS_THROUGH = ("ptrtoint", "inttoptr", "freeze")
+# Small structs travel in one i64. clang names the steps that pack and unpack them.
+_PACKING = re.compile(r"\.(?:insert|extract)\.(ext|shift|mask|insert|trunc)\d*|coerce\.val\.(ii)")
+_LIBRARY = {"fmin": "minnum", "fmax": "maxnum", "nearbyint": "rint"}
+
+
+def _float_step(each: Instruction) -> tuple[FloatOp, list[Typed]] | None:
+    if each.opcode in ("fadd", "fsub", "fmul", "fdiv"):
+        return FloatOp[each.opcode.upper()], list(each.operands)
+    if each.opcode in ("fpext", "fptrunc"):
+        return FloatOp.SAME, [each.cast[0]]
+    if each.opcode == "fneg":
+        return FloatOp.FNEG, [typed(each.parts[0])]
+    if each.opcode == "call" and each.call.type in _FLOATS:
+        name = each.call.callee.removeprefix("@llvm.").lstrip("@").partition(".")[0]
+        name = name.removesuffix("f")
+        if step := FloatOp.__members__.get(_LIBRARY.get(name, name).upper()):
+            return step, each.call.arguments
+    return None
+
+
+def result_type(each: Instruction) -> str:
+    if each.opcode in ("call", "invoke"):
+        return each.call.type
+    if each.opcode.endswith("cmp"):
+        return "i1" if each.operands[0].type[0] != "<" else ""
+    if each.opcode in ("getelementptr", "alloca"):
+        return "ptr"
+    if " to " in each.parts[0] and len(each.parts) == 1:
+        return each.cast[1]
+    return typed(each.parts[each.opcode in ("select", "atomicrmw") and 1]).type
+
+
+class Shadows:
+    def __init__(self, writer: Writer) -> None:
+        self._writer, self._definitions = writer, writer.function.definitions
+        self._names: dict[str, str] = {}
+        for kind, name in writer.function.parameters:
+            if self.follows(kind):
+                self._names[name] = writer.fresh()
+        # Floats are followed only on their way to an integer.
+        self._floats: set[str] = set()
+        waiting = [each for each in self._definitions.values() if each.opcode.startswith("fpto")]
+        while waiting:
+            for name in set(waiting.pop().uses) - self._floats:
+                source = self._definitions.get(name)
+                if source and (source.opcode in ("phi", "select") or _float_step(source)):
+                    waiting += [source] * (result_type(source) in _FLOATS)
+                if source and source.parts and result_type(source) in _FLOATS:
+                    self._floats.add(name)
+
+    @staticmethod
+    def follows(kind: str) -> bool:
+        return kind in WIDTHS or kind.startswith("{ ")
+
+    def of(self, value: str) -> str:
+        """The name of a value's shadow, or "0" if it can have none."""
+        if value not in self._names:
+            each = self._definitions.get(value)
+            # Code that cannot be reached may define a value by itself.
+            self._names[value] = "0"
+            self._names[value] = self._name(each) if each else "0"
+        return self._names[value]
+
+    def base(self, pointer: str) -> str:
+        """What a pointer is an offset from."""
+        while each := self._definitions.get(pointer):
+            if each.opcode == "getelementptr":
+                pointer = typed(each.parts[1]).value
+            elif each.opcode == "call" and "threadlocal" in each.call.callee:
+                pointer = each.call.arguments[0].value
+            else:
+                break
+        return pointer
+
+    def is_built_in(self, pointer: str) -> bool:
+        return self.base(pointer) == BUILT_INS
+
+    def is_local(self, pointer: str) -> bool:
+        """It cannot point into a tensor."""
+        each = self._definitions.get(base := self.base(pointer))
+        return base.startswith("@") or (each is not None and each.opcode == "alloca")
+
+    def _name(self, each: Instruction) -> str:
+        opcode = each.opcode
+        if opcode in ("alloca", "landingpad", "va_arg", "fcmp", "extractelement", "bitcast"):
+            return "0"
+        if opcode == "extractvalue":
+            return "0" if self.of(typed(each.parts[0]).value) == "0" else self._writer.fresh()
+        kind = result_type(each)
+        if kind in _FLOATS:
+            known = opcode in ("phi", "select", "sitofp", "uitofp") or _float_step(each)
+            return self._writer.fresh() if known and each.result in self._floats else "0"
+        if opcode == "phi":
+            return self._writer.fresh() if self.follows(kind) else "0"
+        if not self.follows(kind) or self._writer.places.of(each.place).is_number_format:
+            return "0"
+        if opcode == "load":
+            return "0" if self.is_built_in(typed(each.parts[1]).value) else self._writer.fresh()
+        if opcode in _PASS_THROUGH:
+            return self.of(typed(each.parts[0].partition(" to ")[0]).value)
+        if opcode == "getelementptr":
+            base, *indices = (self.of(typed(part).value) for part in each.parts[1:])
+            return base if set(indices) <= {"0"} else self._writer.fresh()
+        is_intrinsic = opcode == "call" and each.call.callee.startswith("@llvm.")
+        can_lose = opcode in ("add", "sub", "mul", "shl", "trunc", "atomicrmw") or "fpto" in opcode
+        if can_lose or (opcode in ("call", "invoke") and not is_intrinsic):
+            return self._writer.fresh()
+        return self._writer.fresh() if {self.of(name) for name in each.uses} - {"0"} else "0"
+
+    def pair(self, operand: Typed) -> list[str]:
+        return [self._writer.word(operand), self.of(operand.value)]
+
+    def define(self, each: Instruction) -> None:
+        """Writes what works out the shadow of an instruction that touches no memory."""
+        writer, opcode = self._writer, each.opcode
+        name = self.of(each.result or "")
+        if opcode in ("sitofp", "uitofp") and each.cast[0].type in _INTEGERS:
+            source, kind = each.cast
+            traits = (
+                WIDTHS[source.type] | (kind == "double") << 8 | Trait.SIGNED * (opcode[0] == "s")
+            )
+            if name != "0" or self.of(source.value) != "0":
+                writer.hook(
+                    "to_float", each, traits, *self.pair(source), to=name.strip("0") and name
+                )
+        elif name == "0" or opcode in _PASS_THROUGH:
+            return
+        elif opcode == "getelementptr":
+            self._offset(each, name)
+        elif opcode in ("insertvalue", "extractvalue") or _PACKING.search(each.result or ""):
+            self._packing(each, name)
+        elif opcode in (*BINARY, *BITWISE) and each.operands[0].type in ("i1", *_INTEGERS):
+            left, right = each.operands
+            traits = WIDTHS[left.type] | Trait.SIGNED * ("nsw" in each.flags or opcode == "ashr")
+            # Which operands are constants, whose sign is as it is printed.
+            traits |= sum(1 << 8 + n for n, e in enumerate((left, right)) if e.value[0] != "%")
+            writer.hook(opcode, each, traits, *self.pair(left), *self.pair(right), to=name)
+        elif opcode == "icmp" and each.operands[0].type in WIDTHS:
+            left, right = each.operands
+            test = each.parts[0].partition(" ")[0]
+            traits = WIDTHS[left.type] | Predicate[test[-2:].upper()] << 8
+            traits |= Trait.SIGNED * test.startswith("s")
+            writer.hook("compare", each, traits, *self.pair(left), *self.pair(right), to=name)
+        elif opcode in ("trunc", "sext", "zext") and {each.cast[0].type, each.cast[1]} <= {*WIDTHS}:
+            source, kind = each.cast
+            traits = WIDTHS[source.type] | WIDTHS[kind] << 8
+            writer.hook(opcode, each, traits, *self.pair(source), to=name)
+        elif opcode == "select" and each.parts[0].startswith("i1 "):
+            pairs = [word for part in each.parts for word in self.pair(typed(part))]
+            writer.hook("select", each, WIDTHS.get(typed(each.parts[1]).type, 0), *pairs, to=name)
+        elif opcode.startswith("fpto") and each.cast[0].type in _FLOATS:
+            source, kind = each.cast
+            result = writer.word(Typed(kind, each.result or ""))
+            traits = WIDTHS[kind] | Trait.SIGNED * (opcode == "fptosi")
+            writer.hook("from_float", each, traits, *self._real(source), result, to=name)
+        elif (step := _float_step(each)) and step[1][0].type in _FLOATS:
+            result = self._real(Typed(result_type(each), each.result or ""))[0]
+            first, last = self._real(step[1][0]), self._real(step[1][-1])
+            writer.hook("float", each, step[0] << 8, *first, *last, result, to=name)
+        else:
+            joined = "0"
+            for shadow in {self.of(used) for used in each.uses} - {"0"}:
+                joined = writer.value(f"or i64 {joined}, {shadow}")
+            writer.value(f"and i64 {joined}, {_UNKNOWN}", name)
+
+    def _real(self, operand: Typed) -> list[str]:
+        wide = operand.type == "double"
+        value = operand.value if wide else self._writer.value(f"fpext {operand} to double")
+        return [f"double {value}", self.of(operand.value)]
+
+    def _offset(self, each: Instruction, name: str) -> None:
+        kind, base, *indices = each.parts
+        shadow = self.of(typed(base).value)
+        moving = [at for at, part in enumerate(indices) if self.of(typed(part).value) != "0"]
+        for at in moving:
+            steps = ", ".join([*["i32 0"] * at, "i32 1"])
+            stride = f"ptrtoint (ptr getelementptr ({kind}, ptr null, {steps}) to i64)"
+            arguments = shadow, self.of(typed(indices[at]).value), stride if at else size_of(kind)
+            shadow = self._writer.hook("offset", each, 0, *arguments, to=name * (at == moving[-1]))
+
+    def _packing(self, each: Instruction, name: str) -> None:
+        """A pack holds the shadows of two parts: a word's halves, or an aggregate's members."""
+        hook, opcode, parts = self._writer.hook, each.opcode, each.parts
+        first = self.of(typed(parts[0].partition(" to ")[0]).value)
+        if opcode == "insertvalue":
+            hook("pack", each, 0, first, self.of(typed(parts[1]).value), parts[2], to=name)
+        elif opcode == "extractvalue":
+            hook("unpack", each, 0, first, parts[1], "0", to=name)
+        elif opcode == "zext":
+            hook("pack", each, 0, "0", first, "0", to=name)
+        elif opcode == "trunc":
+            hook("unpack", each, 0, first, "0" if each.cast[1] == "i32" else "2", "0", to=name)
+        elif opcode == "or":
+            hook("pack", each, 0, first, self.of(parts[1]), "-1", to=name)
+        else:
+            # A shift moves one half, and a mask keeps one.
+            moves = {("shl", "32"): ("0", "1"), ("lshr", "32"): ("1", "0")}
+            moves |= {("and", str(2**32 - 1)): ("0", "0"), ("and", str(-(2**32))): ("1", "1")}
+            source, target = moves.get((opcode, parts[-1]), ("2", "2"))
+            hook("pack", each, 0, "0", hook("unpack", each, 0, first, source, "0"), target, to=name)

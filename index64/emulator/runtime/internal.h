@@ -1,0 +1,206 @@
+// What the parts of the host runtime share.
+#pragma once
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "index64_runtime.h"
+
+#define INDEX64_EXPORT extern "C" __attribute__((visibility("default")))
+
+namespace index64::host {
+
+constexpr size_t kPageBytes = 4096;
+// Addresses are in zones as long as a guard. emulator/instrument/shortcuts.py reads these two
+// tables.
+constexpr unsigned kGuardBits = 36, kZones = 4096, kSearch = 255, kMarks = 1 << 16;
+// For each zone: 0, the number of the region that has all of it plus 1, or kSearch.
+INDEX64_EXPORT uint8_t index64_owners[kZones];
+// Set for each 8 bytes in which a shadow may be kept.
+INDEX64_EXPORT bool index64_marks[kMarks + 1];
+
+struct Grid {
+  LaunchConfig config;
+  void (*run_threads)(const void*);
+  const void* body;
+  std::vector<uint3> thread_ids;
+};
+
+// Readies this CPU thread to run blocks of the grid. Blocks are numbered with x fastest.
+void enter_grid(const Grid& grid);
+void run_block(const Grid& grid, uint64_t block, int only_thread = -1);
+
+// Memory between two guards.
+struct Mapping {
+  char* start;
+  size_t bytes;
+  char *first, *end;  // with the guards
+};
+Mapping map_guarded(size_t bytes);
+void unmap(const Mapping& mapping);
+
+// Turns a segmentation fault in a probed block into an event, and backs lazy folds.
+void install_signal_handlers();
+
+namespace probe {
+
+// Python mirrors the numbers and layouts below, and tests/test_layouts.py holds it to them.
+enum EventKind : int32_t {
+  kSignedOverflow,
+  kUnsignedWrap,
+  kNarrowing,
+  kOutOfBounds,
+  kWriteToInput,
+  kWildAccess,
+  kTrap,
+  kEndlessLoop,
+  kOverBudget,
+  kLongBlock,   // its threads are independent so far, and better run one at a time
+  kNeedsBlock,  // a thread that ran alone came to wait for others
+  kUnsupported,
+  kUnfollowed,
+  kRounding,
+  kMisaligned,
+  kNeedsData,  // an address or a loop depends on what no sampled block produced
+};
+
+// What a value that is not ideal has decided.
+enum Sink : int32_t { kNoSink, kAddress, kBranch, kLaunch, kBytes, kValue };
+
+enum AccessKind : int64_t { kRead, kWrite, kAtomic, kUnwatchedWrite };
+
+struct Event {
+  int32_t kind;
+  int32_t line;
+  int64_t block;  // -1 in the launcher
+  int64_t region;
+  int64_t offset;
+  int64_t access;
+  int32_t column, sink, sink_line;
+  bool recovered;  // the block went on from the address that the access was meant for
+  bool in_library;
+  // Of a loss: the operation, as one of + - * < or 0 for a conversion, its operands and its type.
+  char sign;
+  bool is_signed, is_unsigned;
+  int32_t bits;
+  // Two 128-bit numbers.
+  uint8_t operands[32];
+  char file[1024];
+  char sink_file[1024];
+  char text[512];
+};
+
+struct Interval {
+  int64_t block, region, access, start, stop;
+};
+
+struct Harvest {
+  const Interval* rows;
+  size_t row_count;
+  const Event* events;
+  size_t event_count;
+  uint64_t accesses;
+  // Sums over the accesses and over the atomics, which are equal if those were.
+  uint64_t digest, atomics;
+  bool skipped_rounds, inexact, guessed, counts;
+};
+
+struct Site;
+
+struct Manner {
+  bool widened;  // each branch goes the way that it would if no bits were lost
+  bool steady;   // the inputs are constant, so rounds and blocks are alike
+};
+
+struct Limits {
+  uint64_t long_after, budget;       // in accesses
+  uint64_t rounds, rounds_together;  // of a loop, before some are left out
+  uint64_t weight;                   // how many blocks' atomic sums each one stands for
+  bool sampled;
+};
+
+struct Fill {
+  size_t start, stop;
+  uint64_t word, step;  // the region's nth 8 bytes hold word + n * step
+};
+
+struct Region {
+  Mapping memory;
+  const char* pattern;
+  size_t period;
+  bool writable;
+  std::vector<Fill> fills;  // memsets, applied to each page as it is backed
+  bool is_signed = false;
+  // Of its elements. Where nothing has declared that, the narrowest access so far stands for it.
+  size_t itemsize = 8;
+  bool has_declared_itemsize = false;
+  const Site* allocated_at = nullptr;
+  // If set, it writes each page in place of the pattern.
+  void (*compute)(size_t start, size_t stop) = nullptr;
+  // If blocks that did not run would have written it: the starts and stops of what is known.
+  bool incomplete = false;
+  std::vector<int64_t> known = {};
+
+  bool knows(int64_t start, int64_t stop) const {
+    const auto after = std::upper_bound(known.begin(), known.end(), start);
+    return !incomplete || ((after - known.begin()) % 2 && stop <= *after);
+  }
+
+  bool holds(const void* address, size_t bytes) const {
+    const size_t offset = static_cast<const char*>(address) - memory.start;
+    return offset <= memory.bytes && bytes <= memory.bytes - offset;
+  }
+};
+
+extern bool active;
+// The call of the allocation that is under way, if instrumented code made it.
+extern const Site* allocating;
+// The user's line that has launched the running kernel through a library.
+extern const Site* library_call;
+extern Manner manner;
+extern Limits limits;
+extern Harvest harvested;
+inline bool& guessed = harvested.guessed;
+
+// While the runtime's own containers are in use, a signal must not jump out.
+extern volatile int busy;
+struct Busy {
+  Busy() { busy = busy + 1; }
+  ~Busy() { busy = busy - 1; }
+};
+
+[[noreturn]] void stop_at(EventKind kind, const Site* site, int region = -1, int64_t offset = 0,
+                          AccessKind access = kRead);
+void recover_from(const Site* site, int region, const void* address, size_t bytes,
+                  AccessKind access);
+bool is_known(int region, const void* address, size_t bytes);
+void move_shadows(void* to, const void* from, size_t bytes);
+bool in_block();
+Event& add_event(EventKind kind);
+[[noreturn]] void abandon_block();
+// Ends the probed block, or else the process.
+[[noreturn]] void halt(EventKind kind, const char* message, const char* file, int line);
+void on_timer();
+void sample(const Grid& grid);
+// For a block that another back end runs. `within_block` is false if the block was abandoned.
+void enter_block(int64_t number, const Limits& limits);
+bool within_block(void (*work)(const void*), const void* argument);
+void leave_block();
+void record(int region, const void* address, size_t bytes, AccessKind access, const Site* site);
+extern std::vector<Region> regions;
+int search_regions(const void* address);
+// The region whose memory or guards hold the address, or -1.
+inline int find_region(const void* address) {
+  const int owner = index64_owners[(reinterpret_cast<uintptr_t>(address) >> kGuardBits) % kZones];
+  return owner == kSearch ? search_regions(address) : owner - 1;
+}
+char* add_region(size_t bytes, const char* pattern, size_t period, bool writable);
+void back(int region, size_t start, size_t stop);
+void fill(int region, size_t start, size_t stop, uint64_t word, uint64_t step = 0);
+size_t backed_pages();
+void release_regions();
+void note_launcher_access(int region, size_t start, size_t stop, AccessKind access);
+
+}  // namespace probe
+}  // namespace index64::host

@@ -1,0 +1,162 @@
+// Samples a long loop as a launch is sampled: its first rounds, then those where something changes.
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "shadow.h"
+
+namespace index64::host::probe {
+namespace {
+
+// These three are laid out on the thread's stack by emulator/instrument/instrument.py.
+struct LoopState {
+  uint64_t looks;    // so far, of the three that show a steady step
+  uint64_t spacing;  // the rounds between them
+  uint64_t jumps, laps;
+  uint64_t weight;      // what this loop has multiplied the thread's by
+  uint64_t has_waited;  // since the last jump, for a counter to get clear of a limit
+  uint64_t unused[2];
+};
+
+struct Counter {
+  uint64_t nature;  // its width, and 256 if data can change it
+  uint64_t value;
+  Shadow shadow;
+  uint64_t last, step;
+  Shadow last_shadow;
+};
+
+struct Test {
+  int64_t gap, last, step;
+};
+
+// A loop's first rounds often differ from the rest, so they all run unless fewer are asked for.
+constexpr uint64_t kFirstLook = 2, kOpeningRounds = 16;
+// A counter that cycles, as through a pipeline's stages, is steady over a multiple of its cycle.
+constexpr uint64_t kSpacings[] = {2, 24};
+constexpr uint64_t kNever = ~uint64_t{0};
+constexpr uint64_t kEndlessJumps = 16;
+
+struct Decision {
+  uint64_t jump, wait;
+};
+
+// Threads that wait for each other must leave out the same rounds.
+std::map<std::pair<const Site*, uint64_t>, Decision> decisions;
+std::array<ThreadNotes, 1024> notes;
+
+// In steps: how far it is until `gap` changes its sign.
+uint64_t steps_until(Wide gap, int64_t step) {
+  if (!step || (gap < 0) == (step < 0) || !gap) return kNever;
+  return static_cast<uint64_t>(-gap / step);
+}
+
+// A counter passes 2^31 or 2^32 by its own arithmetic, so that the loss has its line.
+uint64_t steps_within_type(const Counter& counter, int64_t step) {
+  const unsigned bits = counter.nature & 255;
+  if (bits == 64) return kNever;
+  const uint64_t half = uint64_t{1} << (bits - 1), place = counter.value % half;
+  return steps_until(step > 0 ? Wide{place} - half : Wide{place} + 1, step);
+}
+
+}  // namespace
+
+ThreadNotes& thread_notes() { return notes[current.rank]; }
+
+void forget_loops() {
+  decisions.clear();
+  std::fill_n(notes.begin(), current.thread_count, ThreadNotes{false, false, 1});
+}
+
+// Returns the round in which to look again.
+INDEX64_EXPORT uint64_t index64_loop(Site* site, LoopState* state, size_t counter_count,
+                                     size_t test_count, uint64_t round) {
+  if (!in_block()) return kNever;
+  if (round == kFirstLook) {
+    *state = {0, kSpacings[0], 0, 0, 1, 0, {}};
+    if (limits.rounds >= kOpeningRounds) return kOpeningRounds;
+  }
+  auto* const counters = reinterpret_cast<Counter*>(state + 1);
+  auto* const tests = reinterpret_cast<Test*>(counters + counter_count);
+  ThreadNotes& thread = thread_notes();
+  thread.skipped_weight /= std::exchange(state->weight, 1);
+
+  const auto change = [](const Counter& c) { return as_signed(c.value - c.last, c.nature & 255); };
+  const auto keeps_step = [&](const Counter& c) {
+    const bool is_hash = (c.nature & 255) < 64 && std::abs(change(c)) >> 28;
+    return change(c) == static_cast<int64_t>(c.step) && !is_hash &&
+           (manner.steady || c.nature < 256);
+  };
+  const auto is_steady = [&](const Counter& c) {
+    return keeps_step(c) && error_of(c.shadow) == error_of(c.last_shadow);
+  };
+  if (++state->looks < 3) {
+    for (Counter* c = counters; c < counters + counter_count; ++c)
+      *c = {c->nature, c->value, c->shadow, c->value, static_cast<uint64_t>(change(*c)), c->shadow};
+    for (Test* t = tests; t < tests + test_count; ++t)
+      *t = {t->gap, t->gap, static_cast<int64_t>(uint64_t(t->gap) - uint64_t(t->last))};
+    return round + state->spacing;
+  }
+  state->looks = 0;
+
+  uint64_t to_test = kNever, room = kNever;
+  bool all_steady = true, moves = false;
+  for (const Test* t = tests; t < tests + test_count; ++t)
+    if (uint64_t(t->gap) - uint64_t(t->last) == uint64_t(t->step))
+      to_test = std::min(to_test, steps_until(t->gap, t->step));
+  for (const Counter* c = counters; c < counters + counter_count; ++c) {
+    if (is_steady(*c)) room = std::min(room, steps_within_type(*c, change(*c)));
+    all_steady &= is_steady(*c) || c->nature >= 256;
+    moves |= change(*c) && c->nature < 256;
+  }
+  if (thread.overran && (!moves || state->laps >= kEndlessJumps)) stop_at(kEndlessLoop, site);
+  if (!moves && std::any_of(counters, counters + counter_count,
+                            [](const Counter& c) { return is_lost(c.shadow) && c.nature < 256; }))
+    stop_at(kEndlessLoop, site);
+  if (to_test == kNever) return 2 * round;
+
+  // A count that passed the limit of its type between two looks is steady again at the next.
+  const auto has_just_passed = [&](const Counter& c) { return keeps_step(c) && !is_steady(c); };
+  if (manner.steady && std::any_of(counters, counters + counter_count, has_just_passed) &&
+      !std::exchange(state->has_waited, 1))
+    return round + 1;
+
+  const uint64_t spacing = state->spacing;
+  const uint64_t most = current.cooperating ? limits.rounds_together : limits.rounds;
+  const bool is_long = state->jumps || to_test > std::max(most, kOpeningRounds) / spacing;
+  if (is_long && !all_steady && spacing == kSpacings[0]) {
+    state->spacing = kSpacings[1];
+    return round + 1;
+  }
+  room = std::min(room, to_test);
+  Decision decision{is_long && room > 3 ? room - 3 : 0, 0};
+  decision.wait = (room - decision.jump + 1) * spacing;
+  if (current.cooperating) {
+    const Busy guard;
+    const Decision first = decisions.try_emplace({site, round}, decision).first->second;
+    if (first.jump < room) decision = first;
+  }
+  if (!decision.jump) return round + decision.wait;
+
+  bool exact = site->is(kStandsAlone) || manner.steady;
+  for (Counter* c = counters; c < counters + counter_count; ++c) {
+    if (is_steady(*c)) {
+      c->value += decision.jump * c->step;
+    } else {
+      c->shadow = kUnknown;
+      exact = false;
+    }
+  }
+  ++state->jumps;
+  state->has_waited = 0;
+  state->laps += thread.overran;
+  harvested.skipped_rounds = true;
+  harvested.inexact |= !exact;
+  if (!manner.steady) return round + decision.wait;
+  // With the same data in every round, the next few stand for those left out in what they count.
+  state->weight = decision.jump + 1;
+  thread.skipped_weight *= state->weight;
+  return round + spacing;
+}
+
+}  // namespace index64::host::probe

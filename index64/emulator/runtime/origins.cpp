@@ -1,0 +1,117 @@
+// Where bits were lost, and the events that say so.
+#include <cstdio>
+#include <cstring>
+#include <map>
+#include <string>
+
+#include "shadow.h"
+
+namespace index64::host::probe {
+namespace {
+
+std::vector<Origin> origins(2);
+std::string places_on_purpose;
+std::vector<std::pair<Shadow, Shadow>> packs;
+std::map<std::pair<Shadow, Shadow>, size_t> pack_numbers;
+constexpr size_t kMostPacks = 1 << 20;
+
+Event& tell(const Origin& origin, bool lost, const Site* site) {
+  Event& event = add_event(lost || origin.kind == kRounding ? origin.kind : kNarrowing);
+  event.sign = origin.sign;
+  event.bits = static_cast<int32_t>(origin.bits);
+  // A value that is not lost fits its bits, but not with the sign that it was then read with.
+  event.is_unsigned = lost ? origin.kind == kUnsignedWrap : origin.left < 0 || origin.sign == '-';
+  event.is_signed = lost ? origin.kind == kSignedOverflow : !event.is_unsigned;
+  memcpy(event.operands, &origin.left, sizeof(Wide));
+  memcpy(event.operands + sizeof(Wide), &origin.right, sizeof(Wide));
+  if (!site->is(kUsers) && library_call && in_block()) site = library_call;
+  snprintf(event.file, sizeof event.file, "%s", site->file);
+  event.line = site->line;
+  event.column = site->column;
+  event.in_library = !site->is(kUsers);
+  return event;
+}
+
+}  // namespace
+
+Origin& origin_of(Shadow shadow) { return origins[shadow & kOriginBits]; }
+
+Shadow note_origin(Site* site, bool lost, EventKind kind, Wide left, char sign, Wide right,
+                   unsigned bits) {
+  if (site->origin >= origins.size() || origins[site->origin].site != site) {
+    if (origins.size() >= kOriginBits) return 0;
+    const Busy guard;
+    const std::string place = "\n" + std::string(site->file) + ":" + std::to_string(site->line) +
+                              ":" + std::to_string(site->column) + "\n";
+    site->origin = static_cast<uint32_t>(origins.size());
+    const bool on_purpose = places_on_purpose.find(place) != std::string::npos;
+    origins.resize(origins.size() + 2, {site, kind, 0, 0, 0, 0, on_purpose, 0});
+  }
+  Origin& origin = origins[site->origin + lost];
+  if (origin.on_purpose) return 0;
+  origin = {site, kind, sign, left, right, bits, false, origin.told};
+  if (lost && !(origin.told & 1 << kNoSink)) {
+    origin.told |= 1 << kNoSink;
+    const Busy guard;
+    tell(origin, true, site);
+  }
+  return site->origin + lost;
+}
+
+void reach(Shadow shadow, Sink sink, const Site* site, int region) {
+  Origin& origin = origin_of(shadow);
+  if (!origin.site) return;
+  if (origin.kind == kRounding && in_block()) {
+    // An estimate that is then compared may be put right, as an integer square root often is.
+    thread_notes().corrected |= sink == kBranch;
+    if (thread_notes().corrected || sink == kValue) return;
+  }
+  if (origin.told & 1 << sink) return;
+  origin.told |= 1 << sink;
+  const Busy guard;
+  // A number from Python, or from a library, is blamed on the first line of the user's to use it.
+  const bool elsewhere = !origin.site->is(kUsers) && site && site->is(kUsers);
+  Event& event = tell(origin, shadow & 1, elsewhere ? site : origin.site);
+  event.sink = sink;
+  event.region = region;
+  event.offset = -error_of(shadow);
+  if (site && site->is(kUsers)) {
+    snprintf(event.sink_file, sizeof event.sink_file, "%s", site->file);
+    event.sink_line = site->line;
+  }
+}
+
+Shadow pack(Shadow low, Shadow high) {
+  if ((low | high) & kUnknown) return kUnknown;
+  if (!(low | high) || packs.size() >= kMostPacks) return 0;
+  const Busy guard;
+  const auto [entry, is_new] = pack_numbers.try_emplace({low, high}, packs.size());
+  if (is_new) packs.push_back({low, high});
+  return entry->second << 16 | kPack;
+}
+
+Shadow unpack(Shadow shadow, uint64_t half) {
+  if (!(shadow & kPack) || half > 1 || shadow >> 16 >= packs.size()) return shadow & kUnknown;
+  return half ? packs[shadow >> 16].second : packs[shadow >> 16].first;
+}
+
+void forget_origins(const char* on_purpose) {
+  places_on_purpose = on_purpose;
+  origins.resize(2);
+  packs.clear();
+  pack_numbers.clear();
+}
+
+// Puts `part` in one half of a pack or, for -1, joins two packs.
+INDEX64_EXPORT Shadow index64_pack(Site*, Shadow whole, Shadow part, int64_t half) {
+  if (!(whole | part)) return 0;
+  const Shadow low = unpack(whole, 0), high = unpack(whole, 1);
+  if (half < 0) return pack(low ? low : unpack(part, 0), high ? high : unpack(part, 1));
+  return pack(half == 0 ? part : low, half == 1 ? part : high) | (part & kUnknown);
+}
+
+INDEX64_EXPORT Shadow index64_unpack(Site*, Shadow whole, uint64_t half, uint64_t) {
+  return whole ? unpack(whole, half) : 0;
+}
+
+}  // namespace index64::host::probe

@@ -1,0 +1,297 @@
+// Runs the blocks that a probe asks for, and records every byte that each one touches.
+#include <setjmp.h>
+#include <sys/time.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <deque>
+#include <unordered_map>
+#include <utility>
+
+#include "shadow.h"
+
+namespace index64::host::probe {
+
+bool active = false;
+Manner manner;
+Limits limits;
+Harvest harvested;
+volatile int busy;
+
+namespace {
+
+constexpr size_t kMaxPagesPerBlock = 40'000;
+constexpr size_t kMaxPages = 120'000;
+
+using Bits = std::array<uint64_t, kPageBytes / 64>;
+
+struct PageUse {
+  int region;
+  size_t page;
+  Bits bits[3];       // by AccessKind
+  uint64_t words[3];  // those of the bits that may be set
+};
+
+void (*on_launch)(const LaunchConfig*);
+const Grid* grid;
+__thread bool running;
+int64_t block = -1;
+sigjmp_buf block_exit;
+// The running thread's `current`, which costs a call to look up.
+const ThreadState* thread;
+int only_thread;
+unsigned last_rank;
+uint64_t& accesses = harvested.accesses;
+uint64_t accesses_at_last_tick;
+const Site* last_site;
+
+std::deque<PageUse> uses;
+std::unordered_map<uintptr_t, PageUse*> use_of_page;
+std::array<std::pair<uintptr_t, PageUse*>, 512> recent_pages;
+std::vector<const void*> reported;
+std::vector<Interval> intervals;
+std::vector<Event> events;
+
+Event& add_ending(EventKind kind, int region, int64_t offset, AccessKind access) {
+  Event& event = add_event(kind);
+  if (last_site && last_site->is(kUsers)) {
+    snprintf(event.file, sizeof event.file, "%s", last_site->file);
+    event.line = last_site->line;
+  }
+  event.region = region;
+  event.offset = offset;
+  event.access = access;
+  return event;
+}
+
+[[noreturn]] void stop(EventKind kind, int region = -1, int64_t offset = 0,
+                       AccessKind access = kRead) {
+  add_ending(kind, region, offset, access);
+  abandon_block();
+}
+
+[[gnu::noinline]] PageUse& look_up(int region, size_t page, uintptr_t key) {
+  const Busy guard;
+  PageUse*& use = use_of_page[key];
+  if (!use) {
+    if (uses.size() >= kMaxPagesPerBlock || backed_pages() >= kMaxPages) stop(kOverBudget);
+    back(region, page * kPageBytes, page * kPageBytes + 1);
+    use = &uses.emplace_back(PageUse{region, page, {}, {}});
+  }
+  recent_pages[key % recent_pages.size()] = {key, use};
+  return *use;
+}
+
+inline PageUse& use_of(int region, size_t page) {
+  const uintptr_t key =
+      reinterpret_cast<uintptr_t>(regions[region].memory.start) / kPageBytes + page;
+  const auto& recent = recent_pages[key % recent_pages.size()];
+  return recent.first == key ? *recent.second : look_up(region, page, key);
+}
+
+void emit(const PageUse& use, AccessKind access, size_t first_of_kind) {
+  for (uint64_t words = use.words[access]; words; words &= words - 1) {
+    const size_t word = __builtin_ctzll(words);
+    for (uint64_t rest = use.bits[access][word]; rest;) {
+      const unsigned low = __builtin_ctzll(rest);
+      const uint64_t gaps = ~(rest >> low);
+      const unsigned length = gaps ? __builtin_ctzll(gaps) : 64;
+      const int64_t start = use.page * kPageBytes + word * 64 + low;
+      if (intervals.size() > first_of_kind && intervals.back().region == use.region &&
+          intervals.back().stop == start) {
+        intervals.back().stop += length;
+      } else {
+        intervals.push_back({block, use.region, access, start, start + length});
+      }
+      rest = low + length == 64 ? 0 : rest & (~uint64_t{0} << (low + length));
+    }
+  }
+}
+
+void close_block() {
+  std::vector<const PageUse*> ordered;
+  for (const PageUse& use : uses) ordered.push_back(&use);
+  std::sort(ordered.begin(), ordered.end(), [](const PageUse* a, const PageUse* b) {
+    return std::pair(a->region, a->page) < std::pair(b->region, b->page);
+  });
+  for (const AccessKind access : {kRead, kWrite, kAtomic}) {
+    const size_t first_of_kind = intervals.size();
+    for (const PageUse* use : ordered) emit(*use, access, first_of_kind);
+  }
+  uses.clear();
+  use_of_page = {};
+  recent_pages = {};
+}
+
+// False if the block was abandoned.
+bool trace_block() {
+  if (sigsetjmp(block_exit, 0) != 0) return false;
+  running = true;
+  thread = &current;
+  forget_loops();
+  run_block(*grid, block, only_thread);
+  return true;
+}
+
+void set_timer(int seconds) {
+  const itimerval timer{{seconds, 0}, {seconds, 0}};
+  setitimer(ITIMER_VIRTUAL, &timer, nullptr);
+}
+
+}  // namespace
+
+bool in_block() { return running; }
+
+void stop_at(EventKind kind, const Site* site, int region, int64_t offset, AccessKind access) {
+  last_site = site;
+  stop(kind, region, offset, access);
+}
+
+// Tells of an access that would have ended the block.
+void recover_from(const Site* site, int region, const void* address, size_t bytes,
+                  AccessKind access) {
+  const Busy guard;
+  if (std::find(reported.begin(), reported.end(), site) != reported.end()) return;
+  reported.push_back(site);
+  last_site = site;
+  EventKind kind = kWildAccess;
+  int64_t offset = 0;
+  if (region >= 0) {
+    kind = regions[region].holds(address, bytes) ? kWriteToInput : kOutOfBounds;
+    offset = static_cast<const char*>(address) - regions[region].memory.start;
+  }
+  add_ending(kind, region, offset, access).recovered = true;
+}
+
+bool is_known(int index, const void* address, size_t bytes) {
+  const Region& region = regions[index];
+  if (!region.incomplete || !running) return true;
+  const int64_t offset = static_cast<const char*>(address) - region.memory.start;
+  const size_t byte = offset % kPageBytes;
+  if (use_of(index, offset / kPageBytes).bits[kWrite][byte / 64] >> byte % 64 & 1) return true;
+  return region.knows(offset, offset + bytes);
+}
+
+Event& add_event(EventKind kind) {
+  const Busy guard;
+  Event& event = events.emplace_back();
+  event.kind = kind;
+  event.block = running ? block : -1;
+  event.region = -1;
+  return event;
+}
+
+void abandon_block() { siglongjmp(block_exit, 1); }
+
+// A loop that touches no tensor escapes the access budget, so a timer ends it.
+void on_timer() {
+  if (!running || busy) return;
+  if (accesses == accesses_at_last_tick) stop(kOverBudget);
+  accesses_at_last_tick = accesses;
+}
+
+void enter_block(int64_t number, const Limits& given) {
+  block = number;
+  limits = given;
+}
+
+bool within_block(void (*work)(const void*), const void* argument) {
+  if (sigsetjmp(block_exit, 0) != 0) return busy = 0, running = false;
+  running = true;
+  thread = &current;
+  work(argument);
+  running = false;
+  return true;
+}
+
+void leave_block() { close_block(); }
+
+void sample(const Grid& launched) {
+  grid = &launched;
+  reported.clear();
+  enter_grid(launched);
+  on_launch(&launched.config);
+}
+
+void note_launcher_access(int region, size_t start, size_t stop, AccessKind access) {
+  intervals.push_back(
+      {-1, region, access, static_cast<int64_t>(start), static_cast<int64_t>(stop)});
+}
+
+void record(int index, const void* address, size_t bytes, AccessKind access, const Site* site) {
+  last_site = site;
+  if (!running) return device_touch(address, bytes, access != kRead);
+  Region& region = regions[index];
+  if (bytes < region.itemsize && !region.has_declared_itemsize) region.itemsize = bytes;
+  const int64_t offset = static_cast<const char*>(address) - region.memory.start;
+  if (offset < 0 || offset + bytes > region.memory.bytes) stop(kOutOfBounds, index, offset, access);
+  if (access != kRead && !region.writable) stop(kWriteToInput, index, offset, access);
+  if (std::exchange(last_rank, thread->rank) != thread->rank && accesses > limits.long_after &&
+      !thread->cooperating && thread->rank < thread->thread_count / 16)
+    stop(kLongBlock);
+  if (++accesses > limits.budget) stop(kOverBudget);
+  for (size_t at = offset, end = offset + bytes; at < end;) {
+    PageUse& use = use_of(index, at / kPageBytes);
+    const size_t word = at % kPageBytes / 64, length = std::min(end - at, 64 - at % 64);
+    uint64_t bits = ~uint64_t{0} >> (64 - length) << at % 64;
+    // Reading back its own write makes a block depend on no other.
+    if (access == kRead) bits &= ~use.bits[kWrite][word];
+    use.bits[access][word] |= bits;
+    use.words[access] |= uint64_t{1} << word;
+    at += length;
+  }
+}
+
+// `on_purpose` has a line "file:line:column" for each site whose wraps are not to be followed.
+INDEX64_EXPORT void index64_probe_begin(void (*callback)(const LaunchConfig*), const Manner* how,
+                                        const char* on_purpose) {
+  install_signal_handlers();
+  on_launch = callback;
+  manner = *how;
+  harvested = {};
+  forget_origins(on_purpose);
+  forget_shadows();
+  reported.clear();
+  intervals.clear();
+  events.clear();
+  active = true;
+}
+
+INDEX64_EXPORT void index64_probe_end() {
+  active = false;
+  forget_shadows();
+  release_regions();
+}
+
+// Runs blocks of the launch in progress, until one is abandoned or the budget is spent.
+INDEX64_EXPORT void index64_probe_run_blocks(int64_t first, int64_t count, int alone,
+                                             const Limits* given) {
+  only_thread = alone;
+  limits = *given;
+  accesses_at_last_tick = ~uint64_t{0};
+  set_timer(1);
+  bool completed = true;
+  for (block = first; completed && block < first + count; ++block) {
+    completed = trace_block();
+    running = false;
+    busy = 0;
+    close_block();
+  }
+  set_timer(0);
+}
+
+// What was recorded since the last harvest. It holds until the next.
+INDEX64_EXPORT void index64_probe_harvest(Harvest* harvest) {
+  static std::vector<Interval> kept_intervals;
+  static std::vector<Event> kept_events;
+  kept_intervals = std::exchange(intervals, {});
+  kept_events = std::exchange(events, {});
+  *harvest = std::exchange(harvested, {});
+  harvest->rows = kept_intervals.data();
+  harvest->row_count = kept_intervals.size();
+  harvest->events = kept_events.data();
+  harvest->event_count = kept_events.size();
+}
+
+}  // namespace index64::host::probe

@@ -1,0 +1,215 @@
+"""The host runtime as a Tracer. tests/test_layouts.py holds these structures to the C++ ones."""
+
+import ctypes
+import math
+import os
+import sys
+from collections.abc import Callable, Iterator, Set
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from index64.emulator import regions
+from index64.memory.host_range import bytes_at
+from index64.model.errors import Again
+from index64.model.tensors import Values
+from index64.model.verdict import original_file
+from index64.probe.tracer import (
+    LOSSES,
+    Access,
+    Arithmetic,
+    Event,
+    Harvest,
+    Kind,
+    Limits,
+    Manner,
+    OnLaunch,
+    Sink,
+    Tracer,
+)
+
+# Gives the name that a language has for an integer type of so many bits, unsigned or not.
+TypeNames = Callable[[int, bool], str]
+
+
+class _Event(ctypes.Structure):
+    _fields_ = (
+        ("kind", ctypes.c_int32),
+        ("line", ctypes.c_int32),
+        ("block", ctypes.c_int64),
+        ("region", ctypes.c_int64),
+        ("offset", ctypes.c_int64),
+        ("access", ctypes.c_int64),
+        ("column", ctypes.c_int32),
+        ("sink", ctypes.c_int32),
+        ("sink_line", ctypes.c_int32),
+        ("recovered", ctypes.c_bool),
+        ("in_library", ctypes.c_bool),
+        ("sign", ctypes.c_char),
+        ("is_signed", ctypes.c_bool),
+        ("is_unsigned", ctypes.c_bool),
+        ("bits", ctypes.c_int32),
+        ("operands", ctypes.c_uint8 * 32),
+        ("file", ctypes.c_char * 1024),
+        ("sink_file", ctypes.c_char * 1024),
+        ("text", ctypes.c_char * 512),
+    )
+
+
+class _Harvest(ctypes.Structure):
+    _fields_ = (
+        ("rows", ctypes.c_void_p),
+        ("row_count", ctypes.c_size_t),
+        ("events", ctypes.POINTER(_Event)),
+        ("event_count", ctypes.c_size_t),
+        ("accesses", ctypes.c_uint64),
+        ("digest", ctypes.c_uint64),
+        ("atomics", ctypes.c_uint64),
+        *((name, ctypes.c_bool) for name in ("skipped_rounds", "inexact", "guessed", "counts")),
+    )
+
+
+class _Manner(ctypes.Structure):
+    _fields_ = (("widened", ctypes.c_bool), ("steady", ctypes.c_bool))
+
+
+class RawLimits(ctypes.Structure):
+    _fields_ = (
+        *((name, ctypes.c_uint64) for name in Limits._fields[:-1]),
+        ("sampled", ctypes.c_bool),
+    )
+
+
+class LaunchConfig(ctypes.Structure):
+    _fields_ = (
+        ("grid", ctypes.c_uint * 3),
+        ("block", ctypes.c_uint * 3),
+    )  # and more that is not read
+
+
+_Callback = ctypes.CFUNCTYPE(None, ctypes.POINTER(LaunchConfig))
+
+
+def _arithmetic(raw: _Event, type_names: TypeNames) -> Arithmetic:
+    halves = bytes(raw.operands)[:16], bytes(raw.operands)[16:]
+    left, right = (int.from_bytes(each, "little", signed=True) for each in halves)
+    if raw.kind == Kind.ROUNDING:
+        return Arithmetic(None, left, None, "a float32, which holds 24 bits")
+    name = f"{raw.bits} bits"
+    if raw.is_signed or raw.is_unsigned:
+        name = type_names(raw.bits, raw.is_unsigned)
+    if raw.sign == b"\0":
+        return Arithmetic(None, left, None, name)
+    return Arithmetic(raw.sign.decode().replace("<", "<<"), left, right, name)
+
+
+def _event(raw: _Event, type_names: TypeNames) -> Event:
+    return Event(
+        Kind(raw.kind),
+        raw.block,
+        f"{os.fsdecode(raw.file)}:{raw.line}" if raw.line else None,
+        raw.text.decode(errors="replace"),
+        raw.region,
+        raw.offset,
+        Access(raw.access),
+        raw.column,
+        Sink(raw.sink),
+        f"{os.fsdecode(raw.sink_file)}:{raw.sink_line}" if raw.sink_line else None,
+        raw.in_library,
+        raw.recovered,
+        _arithmetic(raw, type_names) if raw.kind in LOSSES else None,
+    )
+
+
+def c_type_name(bits: int, is_unsigned: bool) -> str:
+    name = {64: "long", 32: "int", 16: "short"}.get(bits, "char")
+    return f"unsigned {name}" if is_unsigned else name
+
+
+class HostTracer(Tracer):
+    def __init__(self, kernel: Any, type_names: TypeNames = c_type_name) -> None:
+        self.kernel: Any = kernel
+        self._runtime, self._type_names = regions.runtime(), type_names
+
+    @contextmanager
+    def watching(self, on_launch: OnLaunch, manner: Manner) -> Iterator[None]:
+        errors: list[BaseException] = []
+
+        def launched(config: "ctypes._Pointer[LaunchConfig]") -> None:
+            try:
+                if not errors:
+                    on_launch(tuple(config[0].grid), math.prod(config[0].block))
+            except BaseException as error:  # ctypes would print it and carry on
+                errors.append(error)
+
+        callback = _Callback(launched)
+        self._periods: list[torch.Tensor] = []
+        how, sites = _Manner(manner.widened, manner.steady), "\n".join(["", *manner.on_purpose, ""])
+        self._runtime.index64_probe_begin(callback, ctypes.byref(how), os.fsencode(sites))
+        try:
+            yield
+        finally:
+            self._runtime.index64_probe_end()
+            errors += regions.forget_computed()
+            if errors and not isinstance(sys.exc_info()[1], Again):
+                raise errors[0]
+
+    def allocate(self, nbytes: int, period: torch.Tensor, writable: bool) -> torch.Tensor:
+        self._periods.append(period)
+        how = period.data_ptr(), period.nbytes, writable, period.dtype.is_signed
+        if not (address := self._runtime.index64_probe_allocate(nbytes, *how)):
+            raise MemoryError(f"no room for {nbytes:,} bytes of addresses")
+        return bytes_at(address, nbytes)
+
+    def harvest(self) -> Harvest:
+        raw = _Harvest()
+        self._runtime.index64_probe_harvest(ctypes.byref(raw))
+        rows = np.empty((raw.row_count, 5), dtype=np.int64)
+        ctypes.memmove(rows.ctypes.data, raw.rows or 0, rows.nbytes)
+        events = [_event(each, self._type_names) for each in raw.events[: raw.event_count]]
+        return Harvest(rows, events, *(getattr(raw, field[0]) for field in raw._fields_[4:]))
+
+    def run(self, first: int, count: int, thread: int, limits: Limits) -> None:
+        self._runtime.index64_probe_run_blocks(
+            first, count, thread, ctypes.byref(RawLimits(*limits))
+        )
+
+    def contents(self, region: int, start: int, stop: int) -> torch.Tensor:
+        self._runtime.index64_probe_back(region, start, stop)
+        return bytes_at(self._runtime.index64_probe_region_start(region) + start, stop - start)
+
+    def region_at(self, address: int) -> int:
+        return int(self._runtime.index64_probe_find_region(address))
+
+    def region_bytes(self, region: int) -> int:
+        return int(self._runtime.index64_probe_region_bytes(region))
+
+    def region_itemsize(self, region: int) -> int:
+        return int(self._runtime.index64_probe_itemsize(region))
+
+    def region_line(self, region: int) -> str | None:
+        line = ctypes.c_int()
+        file = self._runtime.index64_probe_region_line(region, ctypes.byref(line))
+        return f"{os.fsdecode(file)}:{line.value}" if line.value else None
+
+    def compute(self, region: int, dtype: torch.dtype, values: Values) -> None:
+        regions.compute(region, dtype, values)
+
+    def know_only(self, region: int, known: NDArray[np.int64]) -> None:
+        edges = np.ascontiguousarray(known)
+        self._runtime.index64_probe_know_only(region, edges.ctypes.data, edges.size)
+
+    def fill(self, region: int, start: int, stop: int, word: int, step: int = 0) -> None:
+        self._runtime.index64_probe_fill(region, start, stop, word, step)
+
+    def written(self, region: int) -> torch.Tensor:
+        return bytes_at(self._runtime.index64_probe_region_start(region), self.region_bytes(region))
+
+    def coverage(self) -> Set[str]:
+        return {*map(original_file, self.kernel.sites), *self.kernel.switches}
+
+    def backed_bytes(self) -> int:
+        return int(self._runtime.index64_probe_backed_bytes())

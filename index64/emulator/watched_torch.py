@@ -1,0 +1,239 @@
+"""Runs torch's operators for a launcher under a probe, at no cost however large the tensors.
+
+A small operation runs. A large copy or pointwise one is worked out page by page as it is read.
+The result of any other, or of data that sampled blocks left incomplete, is marked as unknown.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from index64.emulator import regions
+from index64.emulator.regions import Span
+from index64.model.errors import TooLarge, Unsupported
+from index64.probe.tracer import Access
+
+# In bytes. Integers get more, since addresses may depend on them.
+_MOST_FLOATS, _MOST_INTEGERS = 4 << 20, 64 << 20
+_ALLOCATES = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided", "resize_"}
+_ONLY_LOOKS = {"_unsafe_view", "is_same_size", "is_pinned", "record_stream", "set_"}
+_COPIES = {"clone", "_to_copy"}
+# Each makes an empty tensor and fills it: with this value, or else with its last argument.
+_FILLS = {
+    f"{prefix}{name}{suffix}": (f"{prefix}empty{suffix}", value)
+    for name, value in (("zeros", 0), ("ones", 1), ("full", None))
+    for prefix, suffix in (("", ""), ("new_", ""), ("", "_like"))
+}
+
+_most_bytes: ContextVar[int | None] = ContextVar("most_bytes", default=None)
+
+
+@contextmanager
+def allocation_limit(most_bytes: int) -> Iterator[None]:
+    """Stops a call, before its kernels run, once its new tensors pass this size."""
+    token = _most_bytes.set(most_bytes)
+    try:
+        yield
+    finally:
+        _most_bytes.reset(token)
+
+
+def tensors_in(*values: Any) -> list[torch.Tensor]:
+    return [each for each in tree_leaves(values) if isinstance(each, torch.Tensor)]
+
+
+def _is_large(tensor: torch.Tensor) -> bool:
+    span = Span.of(tensor)
+    most = _MOST_FLOATS if tensor.is_floating_point() else _MOST_INTEGERS
+    return tensor.nbytes > most or (span is not None and span.nbytes > _MOST_INTEGERS)
+
+
+def read_by_launcher(tensor: torch.Tensor) -> None:
+    """Before its memory is read with no operator, as by `tolist`."""
+    if span := Span.of(tensor):
+        if _is_large(tensor):
+            raise Unsupported("it cannot be probed: the launcher reads all of a large tensor")
+        span.back()
+        span.note(Access.READ)
+
+
+def shapes_only(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """The result on torch's meta device, or None where its shape depends on the data."""
+
+    def hollow(tensor: torch.Tensor) -> torch.Tensor:
+        shape, strides = tensor.shape, tensor.stride()
+        return torch.empty_strided(shape, strides, dtype=tensor.dtype, device="meta")
+
+    args, kwargs = tree_map_only(torch.Tensor, hollow, (args, dict(kwargs)))
+    if any(each.name == "device" and each.kwarg_only for each in func._schema.arguments):
+        kwargs = {**kwargs, "device": "meta"}
+    try:
+        return func(*args, **kwargs)
+    except (NotImplementedError, RuntimeError):
+        return None
+
+
+class WatchedTorch(TorchDispatchMode):
+    """Sees each operator before it touches any memory. A subclass says how tensors are made."""
+
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._bytes_left = _most_bytes.get()
+        self._is_probing = bool(regions.runtime().index64_probe_is_active())
+        self.error: Exception | None = None  # C++ sees only that something was raised
+
+    def allocated(self, make: Callable[..., Any], args: Sequence[Any], kwargs: Any) -> Any:
+        """The empty tensor, in memory that costs nothing until it is touched."""
+        raise NotImplementedError
+
+    def evaluated(self, func: Any, args: Sequence[Any], kwargs: Any) -> Any:
+        """The operator's result, in memory that is watched."""
+        raise NotImplementedError
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # or else torch imports its compiler, which takes seconds
+
+    def __torch_dispatch__(
+        self,
+        func: Any,
+        types: object,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> Any:
+        try:
+            return self._run(func, args, kwargs or {})
+        except Exception as error:
+            self.error = error
+            raise
+
+    def _run(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        name = func.overloadpacket.__name__
+        if name in _ALLOCATES:
+            return self._allocate(func, *args, **kwargs)
+        if func.is_view or torch.Tag.inplace_view in func.tags or name in _ONLY_LOOKS:
+            return func(*args, **kwargs)
+        if name in _FILLS and "out" not in kwargs:
+            empty, value = _FILLS[name]
+            *shape, value = args if value is None else (*args, value)
+            if name == "full" and kwargs.get("dtype") is None:
+                kwargs = {**kwargs, "dtype": torch.full((), value).dtype}
+            tensor = self._allocate(getattr(torch.ops.aten, empty), *shape, **kwargs)
+            return _filled(tensor, value)
+        span = Span.of(args[0]) if name in ("zero_", "fill_") else None
+        if span and span.nbytes == args[0].nbytes and not tensors_in(args[1:]):
+            return _filled(args[0], args[1] if name == "fill_" else 0)
+        return (
+            self._operate(func, args, kwargs)
+            if self._is_probing
+            else self.evaluated(func, args, kwargs)
+        )
+
+    def _allocate(self, make: Callable[..., torch.Tensor], *args: Any, **kwargs: Any) -> Any:
+        if self._bytes_left is not None and "resize_" not in str(make):
+            self._bytes_left -= make(*args, **{**kwargs, "device": "meta"}).nbytes
+            if self._bytes_left < 0:
+                raise TooLarge("with the tensors that it makes, this size exceeds --up-to")
+        tensor = self.allocated(make, args, kwargs)
+        if span := Span.of(tensor):
+            span.declare_itemsize(tensor.element_size())
+            # at::tensor({...}) writes its values straight into a small empty tensor.
+            if tensor.nbytes <= 4096:
+                span.back()
+        return tensor
+
+    def _operate(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        read, written = [], []
+        for position, parameter in enumerate(func._schema.arguments):
+            value = args[position] if position < len(args) else kwargs.get(parameter.name)
+            is_written = parameter.alias_info is not None and parameter.alias_info.is_write
+            only_written = parameter.is_out or func.overloadpacket.__name__ in ("copy_", "fill_")
+            written += tensors_in(value) if is_written else []
+            read += [] if is_written and only_written else tensors_in(value)
+        spans = list(filter(None, map(Span.of, read)))
+        is_known, is_large = all(e.is_known for e in spans), any(map(_is_large, read + written))
+        hollow = shapes_only(func, args, kwargs)
+        if hollow is None and is_large:
+            name = func.overloadpacket.__name__
+            raise Unsupported(f"cannot be probed: torch's {name} needs all of a large tensor")
+        if hollow is None or (
+            is_known and not (is_large or any(map(_is_large, tensors_in(hollow))))
+        ):
+            for access, tensors in ((Access.READ, read), (Access.WRITE, written)):
+                for span in filter(None, map(Span.of, tensors)):
+                    span.back()
+                    span.note(access)
+            return self.evaluated(func, args, kwargs)
+        for span in (each for each in spans if each.is_known):
+            span.note(Access.READ)
+        result = self._stand_in(hollow, written)
+        is_pointwise = torch.Tag.pointwise in func.tags or func.overloadpacket.__name__ in _COPIES
+        is_fixed = is_known and not any(_is_large(e) and _may_change(e) for e in read)
+        if is_pointwise and is_fixed and not written and isinstance(result, torch.Tensor):
+            _derive(result, func, args, kwargs)
+        else:
+            for span in filter(None, map(Span.of, tensors_in(result, written))):
+                span.note(Access.UNWATCHED_WRITE)
+        return result
+
+    def _stand_in(self, hollow: Any, written: Sequence[torch.Tensor]) -> Any:
+        if written and len(tensors_in(hollow)) == len(written):
+            targets = iter(written)
+            return tree_map_only(torch.Tensor, lambda _: next(targets), hollow)
+
+        def like(tensor: torch.Tensor) -> Any:
+            make = torch.ops.aten.empty_strided.default
+            return self._allocate(make, tensor.shape, tensor.stride(), dtype=tensor.dtype)
+
+        return tree_map_only(torch.Tensor, like, hollow)
+
+
+def _may_change(tensor: torch.Tensor) -> bool:
+    return (span := Span.of(tensor)) is None or span.is_writable
+
+
+def _filled(tensor: torch.Tensor, value: Any) -> torch.Tensor:
+    if not (span := Span.of(tensor)):
+        return tensor.fill_(value)
+    element = bytes(torch.empty(1, dtype=tensor.dtype).fill_(value).view(torch.uint8).tolist())
+    if element[:8] * (len(element) // 8) in (b"", element):
+        span.fill(element[:8])
+    else:
+        span.note(Access.UNWATCHED_WRITE)
+    return tensor
+
+
+def _derive(result: torch.Tensor, func: Any, args: Sequence[Any], kwargs: Any) -> None:
+    """Makes each page of a pointwise result, when it is touched, from the elements behind it."""
+
+    def kept(tensor: torch.Tensor) -> torch.Tensor:
+        if _is_large(tensor):
+            return tensor.detach()
+        if span := Span.of(tensor):
+            span.back()
+        return tensor.detach().clone()
+
+    operands = tree_map_only(torch.Tensor, kept, args)
+    options = {name: value for name, value in kwargs.items() if name != "memory_format"}
+    axes = [(size, max(step, 1)) for size, step in zip(result.shape, result.stride(), strict=True)]
+
+    def values(position: torch.Tensor) -> Any:
+        index = tuple(position // step % size for size, step in axes)
+
+        def gathered(tensor: torch.Tensor) -> torch.Tensor:
+            view = tensor.expand([size for size, _ in axes])
+            if span := Span.of(view):
+                steps = zip(index, view.stride(), strict=True)
+                span.back(sum((at * step for at, step in steps), 0 * position), view.element_size())
+            return view[index] if tensor.ndim else tensor
+
+        return func(*tree_map_only(torch.Tensor, gathered, operands), **options)
+
+    if span := Span.of(result):
+        regions.compute(span.region, result.dtype, values)
+        span.note(Access.WRITE)
