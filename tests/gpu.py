@@ -178,7 +178,9 @@ def main() -> int:
         rows += [[step.part, step.name, f"{seconds:.0f} s", each] for each in found or ["-"]]
         is_short |= bool(found)
     twins = {name: name.replace(f" on {given.device}", " on host") for name in ended}
-    pairs = [(ended[e][0], ended[twin][0]) for e, twin in twins.items() if e != twin and twin in ended]
+    pairs = [
+        (ended[e][0], ended[twin][0]) for e, twin in twins.items() if e != twin and twin in ended
+    ]
     agreed = sum(ours == theirs and ours in (0, 1) for ours, theirs in pairs)
     notes = [f"The host and the GPU agree on {agreed} of {len(pairs)} examples."] * bool(pairs)
     notes += ["This ran on the host, and says nothing of a GPU."] * (given.device == "host")

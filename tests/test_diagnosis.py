@@ -2,8 +2,6 @@
 
 import re
 
-
-
 SOURCE = """
 #include <cstdint>
 __global__ void read_rows(const float* x, float* out, int64_t cols) {

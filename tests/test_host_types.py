@@ -11,13 +11,13 @@ from itertools import product
 from pathlib import Path
 
 import pytest
+from compiling import STAND_IN_FLAGS
 
 from index64.backends.cuda.build.recipes import CUDA_STAND_INS
-from index64.emulator.library import INCLUDE
-from compiling import STAND_IN_FLAGS
 from index64.backends.cuda.source.outline import declarations
 from index64.backends.cuda.source.tokens import split_commas
 from index64.emulator.build.toolchain import cuda_home, host_compiler
+from index64.emulator.library import INCLUDE
 
 pytestmark = pytest.mark.skipif(cuda_home() is None, reason="there is no nvcc")
 
@@ -68,7 +68,16 @@ NOT_COMPARABLE = {
 
 
 def with_headers(folder, *arguments):
-    return run(host_compiler().path, "-std=c++17", "-w", f"-I{folder}", *STAND_IN_FLAGS[1:], "-x", "c++", *arguments)
+    return run(
+        host_compiler().path,
+        "-std=c++17",
+        "-w",
+        f"-I{folder}",
+        *STAND_IN_FLAGS[1:],
+        "-x",
+        "c++",
+        *arguments,
+    )
 
 
 def symbols(headers, folder, *flags):
@@ -89,7 +98,9 @@ def stand_in_declarations():
         r'^# \d+ "(.*)".*$', with_headers(CUDA_STAND_INS, "-E", SOURCE), flags=re.MULTILINE
     )
     files = zip(pieces[1::2], pieces[2::2], strict=True)
-    ours = "".join(text for file, text in files if file.startswith((str(CUDA_STAND_INS), str(INCLUDE))))
+    ours = "".join(
+        text for file, text in files if file.startswith((str(CUDA_STAND_INS), str(INCLUDE)))
+    )
     return [item for item in declarations(ours) if not item.scope]
 
 

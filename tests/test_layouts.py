@@ -11,6 +11,7 @@ from index64.emulator import tracer
 from index64.emulator.build.toolchain import host_compiler
 from index64.emulator.instrument import hooks
 from index64.emulator.library import RUNTIME
+from index64.emulator.tiles import steps
 from index64.probe.tracer import Access, Kind, Sink
 
 STRUCTURES = {
@@ -22,6 +23,11 @@ STRUCTURES = {
     "host::probe::Manner": tracer._Manner,
     "host::probe::Limits": tracer.RawLimits,
     "host::LaunchConfig": tracer.LaunchConfig,
+    "host::probe::Site": steps.RawSite,
+    **{
+        f"host::tiles::{name}": getattr(steps, f"Raw{name}")
+        for name in ("Step", "Register", "Carried", "Loop", "Program", "Launch")
+    },
 }
 ENUMERATIONS = {
     "binding::Event": function._Event,
@@ -31,6 +37,10 @@ ENUMERATIONS = {
     "host::probe::Trait": hooks.Trait,
     "host::probe::Predicate": hooks.Predicate,
     "host::probe::FloatOp": hooks.FloatOp,
+    **{
+        f"host::tiles::{name}": getattr(steps, name)
+        for name in ("Op", "Format", "Update", "Outcome", "BitCount")
+    },
 }
 
 
@@ -48,7 +58,7 @@ def claims():
 
 def test_every_field_and_number_agrees():
     source = '#include "index64_host_prelude.h"\n#include "index64_entry.h"\n'
-    source += '#include "shadow.h"\nusing namespace index64;\n'
+    source += '#include "tiles.h"\nusing namespace index64;\n'
     source += "".join(f'static_assert({claim}, "{claim}");\n' for claim in claims())
     folders = [f"-I{recipes.BINDING}", f"-I{RUNTIME}", *STAND_IN_FLAGS]
     command = [host_compiler().path, "-std=c++17", "-w", "-fsyntax-only", *folders, "-xc++", "-"]

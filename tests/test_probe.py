@@ -48,9 +48,7 @@ def probes(runner, name):
 
 
 @with_and_without_golden
-@pytest.mark.parametrize(
-    "name", [*SETTLED, *CORRECT]
-)
+@pytest.mark.parametrize("name", [*SETTLED, *CORRECT])
 def test_a_correct_kernel_passes(runner, name, blind):
     for case, verdict in probes(runner, name + blind):
         assert verdict.outcome == "passed", f"{case.id}: {verdict.reason}"

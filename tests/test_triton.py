@@ -40,7 +40,7 @@ FAULTS = {
     "wide_span": ("strided(float16[n], [4096])", "2**19 + 1", "524288 * 4096 does not fit"),
     "id_from_memory": ("float16[n, 1000], index(int32[9], n)", ROWS[1], "* 1000 does not fit"),
     "squared": ("uint8[n]", "46341", "46341 * 46341 does not fit"),
-    "float_index": ("uint8[n]", "2**24 + 2", "16777217 is rounded"),
+    "float_index": ("uint8[n]", "2**24 + 2", "16777217 does not fit in a float32"),
     "counter": ("uint8[n]", "2**31 + 5000", "does not fit in int32"),
     "loop_variable": (*ROWS, "2147484 * 1000 does not fit"),
     "descriptor": ("float16[n, 512]", "2**22", "2147483648 does not fit in int32"),

@@ -1,6 +1,5 @@
 """What a back end provides. docs/architecture.md says how to add one."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -26,8 +25,6 @@ class Target(Protocol):
     traceable: bool = False
     # Whether `pausing` works.
     pauses: bool = False
-    # Past this offset a whole launch is too slow, and the size is probed.
-    largest_whole: float = math.inf
     # Set if the code never runs on this device.
     excluded: Verdict | None = None
 

@@ -1,4 +1,4 @@
-"""Has the host runtime stop between parts of each launch."""
+"""Has the host runtime stop between parts of each launch, or at a deadline."""
 
 import ctypes
 from collections.abc import Callable, Iterator
@@ -31,3 +31,15 @@ def pausing(pauses: int, goes_on: Callable[[], bool]) -> Iterator[None]:
         pause(ctypes.c_uint64(1), None)
     if errors:
         raise errors[0]
+
+
+@contextmanager
+def deadline(seconds: float) -> Iterator[Callable[[], bool]]:
+    """Leaves out the blocks that have not begun in time. It gives what tells if any were."""
+    runtime = load_runtime()
+    runtime.index64_was_late.restype = ctypes.c_bool
+    runtime.index64_set_deadline(ctypes.c_double(seconds))
+    try:
+        yield runtime.index64_was_late
+    finally:
+        runtime.index64_clear_deadline()

@@ -34,7 +34,7 @@ def runtime() -> ctypes.CDLL:
     library.index64_probe_region_start.restype = address
     library.index64_probe_fill.argtypes = [ctypes.c_int, size, size, *[ctypes.c_uint64] * 2]
     library.index64_probe_know_only.argtypes = [ctypes.c_int, address, size]
-    library.index64_probe_declare_itemsize.argtypes = [ctypes.c_int, size]
+    library.index64_probe_declare.argtypes = [ctypes.c_int, size, ctypes.c_bool]
     library.index64_probe_note.argtypes = [ctypes.c_int, size, size, number]
     library.index64_probe_knows.argtypes = [ctypes.c_int, size, size]
     library.index64_probe_knows.restype = library.index64_probe_is_writable.restype = ctypes.c_bool
@@ -105,8 +105,8 @@ class Span:
         for first, past in intervals.merged(np.c_[pages, pages + 1]).tolist():
             runtime().index64_probe_back(self.region, first * _PAGE, (past - 1) * _PAGE + 1)
 
-    def declare_itemsize(self, itemsize: int) -> None:
-        runtime().index64_probe_declare_itemsize(self.region, itemsize)
+    def declare(self, dtype: torch.dtype) -> None:
+        runtime().index64_probe_declare(self.region, dtype.itemsize, dtype.is_signed)
 
     def note(self, access: Access) -> None:
         runtime().index64_probe_note(self.region, self.start, self.stop, access)

@@ -48,6 +48,7 @@ class _Event(ctypes.Structure):
         ("sink_line", ctypes.c_int32),
         ("recovered", ctypes.c_bool),
         ("in_library", ctypes.c_bool),
+        ("is_plain", ctypes.c_bool),
         ("sign", ctypes.c_char),
         ("is_signed", ctypes.c_bool),
         ("is_unsigned", ctypes.c_bool),
@@ -69,11 +70,12 @@ class _Harvest(ctypes.Structure):
         ("digest", ctypes.c_uint64),
         ("atomics", ctypes.c_uint64),
         *((name, ctypes.c_bool) for name in ("skipped_rounds", "inexact", "guessed", "counts")),
+        ("needs_values", ctypes.c_bool),
     )
 
 
 class _Manner(ctypes.Structure):
-    _fields_ = (("widened", ctypes.c_bool), ("steady", ctypes.c_bool))
+    _fields_ = tuple((name, ctypes.c_bool) for name in ("widened", "values", "steady"))
 
 
 class RawLimits(ctypes.Structure):
@@ -121,6 +123,7 @@ def _event(raw: _Event, type_names: TypeNames) -> Event:
         raw.in_library,
         raw.recovered,
         _arithmetic(raw, type_names) if raw.kind in LOSSES else None,
+        raw.is_plain,
     )
 
 
@@ -147,7 +150,8 @@ class HostTracer(Tracer):
 
         callback = _Callback(launched)
         self._periods: list[torch.Tensor] = []
-        how, sites = _Manner(manner.widened, manner.steady), "\n".join(["", *manner.on_purpose, ""])
+        how = _Manner(manner.widened, manner.values, manner.steady)
+        sites = "\n".join(["", *manner.on_purpose, ""])
         self._runtime.index64_probe_begin(callback, ctypes.byref(how), os.fsencode(sites))
         try:
             yield

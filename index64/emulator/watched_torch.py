@@ -141,7 +141,7 @@ class WatchedTorch(TorchDispatchMode):
                 raise TooLarge("with the tensors that it makes, this size exceeds --up-to")
         tensor = self.allocated(make, args, kwargs)
         if span := Span.of(tensor):
-            span.declare_itemsize(tensor.element_size())
+            span.declare(tensor.dtype)
             # at::tensor({...}) writes its values straight into a small empty tensor.
             if tensor.nbytes <= 4096:
                 span.back()

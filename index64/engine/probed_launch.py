@@ -86,8 +86,10 @@ def _run(
     kind: type[Sampler] = SteadySampler if manner.steady else Sampler
     if case.is_even and not (manner.steady or thorough):
         kind, manner = EvenSampler, manner._replace(steady=True)
+    manner = manner._replace(values=manner.values or plan.needs_values or look is not None)
     sampler = kind(tracer, regions, plan, thorough, manner.budget)
     trace = sampler.trace
+    trace.has_values = manner.values
     with tracer.watching(sampler.on_launch, manner):
         seeds = {name: seed for seed, name in enumerate(case.specs)}
         tensors = {n: _allocate(tracer, spec, seeds[n], given.get(n)) for n, spec in passed.items()}
@@ -147,10 +149,10 @@ def _traced(
 ) -> Trace:
     plan, demands, again = Plan(is_hopeless=not case.size.probe), 0, True
     while again:
-        styles = dict(plan.styles)
+        styles, had_values = dict(plan.styles), plan.needs_values
         may_demand = demands < _MOST_DEMANDS and case.size.probe and not manner.steady
         trace, again = _run(case, manner, plan, thorough, look, given or {}, may_demand)
-        demands += plan.styles == styles
+        demands += (plan.styles, plan.needs_values) == (styles, had_values)
     return trace
 
 
@@ -183,6 +185,12 @@ def _against_itself(case: Case, manner: Manner) -> tuple[Trace, demand.Breach | 
     def keep(tracer: Tracer, trace: Trace, outputs: Mapping[int, torch.Tensor]) -> None:
         kept.update({trace.regions[i].name: Kept(tracer, trace, i, t) for i, t in outputs.items()})
 
+    try:
+        demand.require_a_law(case, _BENCH)
+    except NoLaw as why:
+        trace = _traced(case, manner)
+        trace.values_reason = str(why)
+        return trace, None
     trace = _traced(case, manner, look=keep)
     if any(event.kind in LOSSES and event.sink for event in trace.events):
         return trace, None  # the cause says more than its values could

@@ -193,7 +193,7 @@ class Runner:
         if not target.traceable:
             return self._launch_whole(case, "probe")
         verdict = self.sample(case)
-        limit = min(_CONFIRM_LIMIT if case.size.probe else _UNFIT_LIMIT, target.largest_whole)
+        limit = _CONFIRM_LIMIT if case.size.probe else _UNFIT_LIMIT
         if verdict.doubt and case.max_offset <= limit:
             return self._confirmed(case, verdict, verdict.doubt)
         return Attempt(verdict, mode, first)

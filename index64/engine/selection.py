@@ -41,8 +41,7 @@ def select_cases(origin: Origin, settings: Settings, device: Device) -> Iterator
         ):
             continue
         rehearsal = origin.source.rehearsed and tier == "small" and traceable
-        only_probed = rehearsal or case.max_offset > target.largest_whole
-        if settings.mode == "probe" or (settings.mode == "auto" and only_probed):
+        if settings.mode == "probe" or (settings.mode == "auto" and rehearsal):
             yield probe
         elif tier in ("small", "quick") or (asked and case.max_offset <= limit):
             yield case

@@ -88,6 +88,11 @@ def expectations(case: Case, bench: Bench, wanted: Wanted, with_sums: bool) -> l
         raise
 
 
+def require_a_law(case: Case, bench: Bench) -> None:
+    """Raises NoLaw if no value of a probe could be compared, so that none need be worked out."""
+    expectations(case, bench, lambda name, positions: False, with_sums=False)
+
+
 def elements(tensor: torch.Tensor, positions: Positions) -> torch.Tensor:
     index = np.unravel_index(positions, tensor.shape) if tensor.ndim else ()
     chosen = patterns.as_bits(tensor)[

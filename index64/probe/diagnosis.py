@@ -20,6 +20,8 @@ _DECIDES = {
     Sink.LAUNCH: "it decides the shape of a launch",
     Sink.BYTES: "it decides a count of bytes",
     Sink.VALUE: "it ends up in a result",
+    Sink.GENERATOR: "it goes into a random generator, whose numbers then repeat",
+    Sink.FLOAT: "it becomes a float that a result depends on",
 }
 
 

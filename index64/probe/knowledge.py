@@ -22,6 +22,8 @@ class Plan:
 
     # No blocks will be run for what later launches read, so long loops over it add nothing.
     is_hopeless: bool = False
+    # Something has read floats that were left out, so all are worked out from now on.
+    needs_values: bool = False
     styles: dict[int, Style] = field(default_factory=dict)
     # By launch and region: bytes that a later launch reads, whose blocks are to be run.
     wanted: dict[tuple[int, int], Intervals] = field(default_factory=dict)

@@ -19,6 +19,8 @@ class Tracing(Protocol):
 
 
 _SPARE_ACCESSES = 20_000
+# What a loss decides at these sinks may come to the same, as a bound that is never reached does.
+_MAY_BE_HARMLESS = (Sink.BRANCH, Sink.FLOAT)
 # The sites that wrap at small sizes too, which spares each later case a run.
 _on_purpose: dict[Origin, frozenset[str]] = {}
 # Those that a case has shown to be faults, which need no small sizes to show that again.
@@ -37,18 +39,23 @@ class Examination:
             self._set_hashes_aside()
         self.reached = self.trace.reached
         self.faults = self._decisive(lambda event: bool(event.sink))
-        if self.faults and all(each.sink == Sink.BRANCH for each in self.faults):
-            # A run that does far more work has taken another course, and need not finish.
-            budget = 2 * self.trace.accesses + _SPARE_ACCESSES
-            widened = tracing(case, self._manner._replace(widened=True, budget=budget))
-            decides_more = {event.sink for event in widened.events} - {Sink.NO_SINK, Sink.BRANCH}
-            if _course(widened) == _course(self.trace) and not decides_more:
-                self.faults = []
+        if self.faults and all(each.sink in _MAY_BE_HARMLESS for each in self.faults):
+            self.faults = self.faults if self._widening_matters() else []
         if self.faults and any(event.kind == Kind.ENDLESS_LOOP for event in self.trace.events):
             # Only a run in which the loop ends can show what comes after it.
             after = tracing(case, self._manner._replace(widened=True)).events
             self.faults = self._decisive(lambda event: bool(event.sink), after)
         known.update(each.site for each in self.faults)
+
+    def _widening_matters(self) -> bool:
+        """Tells whether a run in which no bits are lost touches other bytes or writes others."""
+        manner = self._manner._replace(values=True)
+        usual = self.trace if self.trace.has_values else self._tracing(self.case, manner)
+        # A run that does far more work has taken another course, and need not finish.
+        budget = 2 * usual.accesses + _SPARE_ACCESSES
+        widened = self._tracing(self.case, manner._replace(widened=True, budget=budget))
+        decides_more = {e.sink for e in widened.events} - {Sink.NO_SINK, *_MAY_BE_HARMLESS}
+        return _course(widened) != _course(usual) or bool(decides_more)
 
     @cached_property
     def _small_traces(self) -> list[Trace]:
@@ -72,7 +79,8 @@ class Examination:
             traces = [
                 self._tracing(each, self._manner._replace(steady=False)) for each in alike[:1]
             ]
-        return {e.site for each in traces for e in each.events if e.kind in LOSSES}
+        losses = [e for each in traces for e in each.events if e.kind in LOSSES]
+        return {e.site for e in losses} - {e.site for e in losses if e.is_plain}
 
     def _set_hashes_aside(self) -> None:
         usual = self._usual_sites() | self._manner.on_purpose

@@ -145,6 +145,9 @@ class Sampler:
     def _take(self, harvest: Harvest, in_launcher: bool = False) -> bool:
         """Whether what was written can be relied on."""
         trace = self.trace
+        if harvest.needs_values:
+            self._plan.needs_values = self.restart = True
+            raise Stop
         trace.accesses += harvest.accesses
         trace.skipped_rounds |= harvest.skipped_rounds
         trace.guessed |= harvest.guessed

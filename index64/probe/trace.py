@@ -50,6 +50,8 @@ class Trace:
     unsure: dict[int, Intervals] = field(default_factory=dict)
     # Something counted, summed or read what only the whole launch would have made.
     has_totals: bool = False
+    # All floats were worked out, and not only those that an address depends on.
+    has_values: bool = False
     skipped_rounds: bool = False
     guessed: bool = False
     digest: int = 0

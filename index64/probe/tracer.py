@@ -61,6 +61,8 @@ class Sink(enum.IntEnum):
     LAUNCH = 3
     BYTES = 4
     VALUE = 5
+    GENERATOR = 6  # it went into a hash or a random generator, whose numbers then repeat
+    FLOAT = 7  # the launcher made a float of it
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,8 @@ class Event:
     recovered: bool = False
     # Of a loss.
     arithmetic: Arithmetic | None = None
+    # Nothing about the loss suggests a hash, so it is a mistake even if small sizes have it too.
+    is_plain: bool = False
 
     @property
     def site(self) -> str:
@@ -123,6 +127,8 @@ class Harvest:
     guessed: bool = False
     # It added integers with atomics.
     counts: bool = False
+    # It read floats that an earlier block had left out, and cannot do without them.
+    needs_values: bool = False
 
 
 class Manner(NamedTuple):
@@ -138,6 +144,8 @@ class Manner(NamedTuple):
     variant: int = 0
     # In accesses, where less than the usual will do.
     budget: int | None = None
+    # Floats are worked out even where no address depends on them.
+    values: bool = False
 
 
 class Limits(NamedTuple):

@@ -13,44 +13,20 @@ from unittest.mock import patch
 import numpy as np
 import torch
 import triton
-from triton._C.libtriton import ir
+from triton._C.libtriton import ir, passes
 from triton.backends.compiler import GPUTarget
+from triton.language.semantic import TritonSemantic
 from triton.runtime.autotuner import Autotuner
 
-from index64.backends.triton.ir import Operation, read_module
-from index64.backends.triton.numbers import fitted
-from index64.backends.triton.values import Value
+from index64.backends.triton.ir import UNSIGNED, read_module
+from index64.backends.triton.launch import Argument, Build, Launch
 from index64.emulator.device import GPU
-from index64.model.noted import KernelName
 
 MOST_CONFIGURATIONS = 8
 _ARCH = os.environ.get("TRITON_OVERRIDE_ARCH", "")
-_IS_ROCM = _ARCH.startswith("gfx")
-_TARGET = GPUTarget("hip", _ARCH, 64) if _IS_ROCM else GPUTarget("cuda", GPU.capability, 32)
+IS_ROCM = _ARCH.startswith("gfx")
+_TARGET = GPUTarget("hip", _ARCH, 64) if IS_ROCM else GPUTarget("cuda", GPU.capability, 32)
 _LIBRARY = str(Path(triton.__file__).parent / "language")
-_ADDRESSES = ("tt.addptr", "tt.load", "tt.store", "tt.atomic_rmw", "tt.atomic_cas")
-_SCALARS = {"fp16": "f16", "bf16": "bf16", "fp32": "f32", "fp64": "f64"}
-
-
-@dataclass(frozen=True)
-class Launch:
-    functions: Mapping[str, Operation]
-    grid: tuple[int, int, int]
-    arguments: Sequence[Value]
-    tensors: Sequence[torch.Tensor]
-    # The Python function under @triton.jit.
-    kernel: Any = None
-
-    @property
-    def name(self) -> KernelName:
-        code = self.kernel.__code__
-        return KernelName(str(Path(code.co_filename).resolve()), code.co_firstlineno, code.co_name)
-
-    @property
-    def accessing_lines(self) -> frozenset[str]:
-        """The lines that touch memory, which differ between the branches that constants choose."""
-        operations = (each for function in self.functions.values() for each in function.within())
-        return frozenset(str(each.location) for each in operations if each.name in _ADDRESSES)
 
 
 @dataclass
@@ -67,22 +43,39 @@ class Session:
 
 
 _sessions: list[Session] = []
-_compiled: dict[object, Mapping[str, Operation]] = {}
+_builds: dict[object, Build] = {}
 
 
-def _functions(source: Any, options: Mapping[str, Any]) -> Mapping[str, Operation]:
+def _marking_sign(arithmetic: Callable[..., Any]) -> Callable[..., Any]:
+    """Triton's IR has integers with no sign, so only its front end knows which may wrap at 2^31."""
+
+    def marked(semantic: Any, *args: Any, **kwargs: Any) -> Any:
+        result = arithmetic(semantic, *args, **kwargs)
+        if result.dtype.is_int_unsigned():
+            result.handle.set_attr(UNSIGNED, semantic.builder.get_bool_attr(True))
+        return result
+
+    return marked
+
+
+def _built(source: Any, options: Mapping[str, Any]) -> Build:
     """Hints of alignment change no width, so sizes that differ only in those share a build."""
     key = source.fn, repr((source.signature, source.constants, options)), _sessions[-1].edition
-    if key not in _compiled:
+    if key not in _builds:
         backend, context = triton.compiler.make_backend(_TARGET), ir.context()
         parsed = backend.parse_options(options)
         ir.load_dialects(context)
         backend.load_dialects(context)
         helpers = backend.get_codegen_implementation(parsed), backend.get_module_map()
-        module = source.make_ir(_TARGET, parsed, *helpers, context)
-        module = backend.make_ttir(module, {}, parsed, *[] if _IS_ROCM else [GPU.capability])
-        _compiled[key] = read_module(module, _LIBRARY)
-    return _compiled[key]
+        marked: Any = {
+            e: _marking_sign(getattr(TritonSemantic, e)) for e in ("add", "sub", "mul", "shl")
+        }
+        # Equal products on two lines are two faults, so they must not be merged.
+        with patch.multiple(TritonSemantic, **marked), patch.object(passes.common, "add_cse"):
+            module = source.make_ir(_TARGET, parsed, *helpers, context)
+            module = backend.make_ttir(module, {}, parsed, *[] if IS_ROCM else [GPU.capability])
+        _builds[key] = Build(read_module(module, _LIBRARY), source.fn.fn)
+    return _builds[key]
 
 
 def _flattened(kind: Any, given: Any) -> Iterator[tuple[str, Any]]:
@@ -101,14 +94,6 @@ def _flattened(kind: Any, given: Any) -> Iterator[tuple[str, Any]]:
         yield kind, given
 
 
-def _argument(kind: str, given: Any) -> Value:
-    if kind.startswith("*"):
-        return Value(np.int64(given.data_ptr() if hasattr(given, "data_ptr") else given or 0))
-    if kind in _SCALARS:
-        return Value(fitted(_SCALARS[kind], np.float64(given)))
-    return Value(fitted(f"i{kind[1:]}", np.uint64(int(given) % 2**64)))
-
-
 class _Compiled:
     """Stands in for Triton's CompiledKernel."""
 
@@ -116,7 +101,7 @@ class _Compiled:
     n_regs, n_spills = 32, 0
 
     def __init__(self, source: Any, options: Mapping[str, Any], **_: object) -> None:
-        self.src, self.name, self._functions = source, source.name, _functions(source, options)
+        self.src, self.name, self._build = source, source.name, _built(source, options)
         self.metadata = SimpleNamespace(**{**options, "shared": 1024, "name": source.name})
 
     def _init_handles(self) -> None:
@@ -131,14 +116,15 @@ class _Compiled:
 
     def __getitem__(self, grid: Sequence[int]) -> Callable[..., None]:
         def launch(*given: Any, stream: object = None) -> None:
-            flat = list(_flattened(tuple(self.src.signature.values()), given))
-            bases = (getattr(each, "base", each) for _, each in flat)
-            tensors = [each for each in bases if isinstance(each, torch.Tensor)]
+            pairs = zip(self.src.signature.items(), given, strict=True)
+            arguments = [
+                Argument(name, *each)
+                for (name, kind), value in pairs
+                for each in _flattened(kind, value)
+            ]
             x, y, z = map(int, (*grid, 1, 1)[:3])
             with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
-                arguments = [_argument(*each) for each in flat]
-                made = Launch(self._functions, (x, y, z), arguments, tensors, self.src.fn.fn)
-                _sessions[-1].on_launch(made)
+                _sessions[-1].on_launch(Launch(self._build, (x, y, z), arguments))
 
         return launch
 

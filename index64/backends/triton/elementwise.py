@@ -1,173 +1,134 @@
-"""What each operation on single elements computes, before its result is fitted to its type."""
+"""Lowers Triton's operations on single elements to the steps of a tile program."""
 
-import math
-import operator
-import re
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Sequence
 
-import numpy as np
-import torch
+from index64.backends.triton.ir import UNSIGNED, Operation
+from index64.emulator.instrument.hooks import Predicate, Trait
+from index64.emulator.tiles.steps import Format, Op, Outcome
+from index64.emulator.tiles.writer import FLOAT32, FLOAT64, INT64, TRUTH, Element, Tile, Writer
 
-from index64.backends.triton.ir import Operation
-from index64.backends.triton.numbers import (
-    BITS,
-    Array,
-    decode,
-    encode,
-    fitted,
-    is_float,
-    stored_as,
-    unsigned,
-)
-
-Function = Callable[..., Array]
-
-
-def _of_torch(function: Callable[..., torch.Tensor]) -> Function:
-    return lambda *values: function(*(torch.tensor(np.asarray(each)) for each in values)).numpy()
-
-
-def _advanced(itemsize: int, pointer: Array, offset: Array) -> Array:
-    return pointer + offset * itemsize
-
-
-def _quotient(a: Array, b: Array) -> Array:
-    return (a - np.fmod(a, b)) // b
-
-
-def _high_half(kind: str, a: Array, b: Array) -> Array:
-    a, b, bits = unsigned(kind, a), unsigned(kind, b), BITS[kind]
-    if bits < 64:
-        return (a.astype(np.uint64) * b.astype(np.uint64) >> np.uint64(bits)).astype(np.int64)
-    return np.asarray(np.asarray(a, object) * np.asarray(b, object) >> 64).astype(np.uint64)
-
-
-def _on_unsigned(kind: str, function: Function) -> Function:
-    return lambda *values: function(*(unsigned(kind, each) for each in values))
-
-
-def _same(values: Array) -> Array:
-    return values
-
-
-_MAY_LOSE: dict[str, Function] = {
-    "addi": np.add,
-    "subi": np.subtract,
-    "muli": np.multiply,
-    "shli": np.left_shift,
-    "trunci": _same,
+_FLOATS = {
+    "f64": FLOAT64,
+    "f32": FLOAT32,
+    "f16": Element(16, Format.F16),
+    "bf16": Element(16, Format.BF16),
+    "f8E4M3FN": Element(8, Format.E4M3),
+    "f8E5M2": Element(8, Format.E5M2),
 }
-_UNSIGNED: dict[str, Function] = {
-    "divui": np.floor_divide,
-    "remui": np.remainder,
-    "shrui": np.right_shift,
-    "minui": np.minimum,
-    "maxui": np.maximum,
-    "extui": _same,
-    "uitofp": lambda values: values.astype(float),
+# Triton's IR does not say whether these are signed, so compiler.py marks them.
+_EITHER_SIGN = {"addi": Op.ADD, "subi": Op.SUB, "muli": Op.MUL, "shli": Op.SHL}
+_SIGNED = {"divsi": Op.SDIV, "remsi": Op.SREM, "shrsi": Op.ASHR}
+_SIGNED |= {"andi": Op.AND, "ori": Op.OR, "xori": Op.XOR}
+_UNSIGNED = {"divui": Op.UDIV, "remui": Op.UREM, "shrui": Op.LSHR, "mulhiui": Op.MUL_HIGH}
+_ARITHMETIC = {"addf": Op.FADD, "subf": Op.FSUB, "mulf": Op.FMUL, "fma": Op.FMA}
+_ARITHMETIC |= {"divf": Op.FDIV, "precise_divf": Op.FDIV}
+_FUNCTIONS = {
+    **{"negf": "neg", "absf": "fabs", "remf": "fmod", "precise_sqrt": "sqrt", "powf": "pow"},
+    **{"minnumf": "fmin", "maxnumf": "fmax", "minimumf": "minimum", "maximumf": "maximum"},
+    **{name: name for name in ("exp", "exp2", "log", "log2", "sqrt", "rsqrt", "sin", "cos")},
+    **{name: name for name in ("erf", "floor", "ceil", "tanh")},
 }
-_PLAIN: dict[str, Function] = {
-    **dict.fromkeys(("extf", "truncf", "fp_to_fp", "int_to_ptr", "ptr_to_int"), _same),
-    **dict.fromkeys(("divf", "precise_divf", "fdivide", "div"), np.divide),
-    **dict.fromkeys(("absi", "absf", "abs", "llabs"), np.abs),
-    **dict.fromkeys(("minsi", "minimumf", "min"), np.minimum),
-    **dict.fromkeys(("maxsi", "maximumf", "max"), np.maximum),
-    **dict.fromkeys(("remsi", "remf"), np.fmod),
-    **{"addf": np.add, "subf": np.subtract, "mulf": np.multiply, "negf": np.negative},
-    **{"add": np.add, "sub": np.subtract, "mul": np.multiply, "rcp": np.reciprocal},
-    **{"andi": np.bitwise_and, "ori": np.bitwise_or, "xori": np.bitwise_xor},
-    **{"minnumf": np.fmin, "maxnumf": np.fmax, "shrsi": np.right_shift, "divsi": _quotient},
-    **{"select": np.where, "precise_sqrt": np.sqrt, "pow": np.power, "powi": np.power},
-    **{"ex2": np.exp2, "lg2": np.log2, "nearbyint": np.rint, "llrint": np.rint},
-    **{"isnan": np.isnan, "isinf": np.isinf, "finite": np.isfinite, "isfinite": np.isfinite},
-    **{"erf": _of_torch(torch.erf), "erfc": _of_torch(torch.erfc)},
-    **{"erfinv": _of_torch(torch.erfinv), "lgamma": _of_torch(torch.lgamma)},
-    "extsi": lambda values: -values.astype(np.int64) if values.dtype == bool else values,
-    "sitofp": lambda values: values.astype(float),
-    "clampf": lambda values, low, high: np.fmin(np.fmax(values, low), high),
-    "fma": lambda a, b, c: a.astype(float) * b + c,
-    "rsqrt": lambda values: 1 / np.sqrt(values),
-    "exp10": lambda values: 10**values,
-    "round": lambda values: np.trunc(values + np.copysign(0.5, values)),
-    "saturate": lambda values: np.clip(values, 0, 1),
-    "sinpi": lambda values: np.sin(math.pi * values),
-    "cospi": lambda values: np.cos(math.pi * values),
+_CONVERSIONS = ("extsi", "trunci", "extf", "truncf", "fp_to_fp", "sitofp", "fptosi")
+_UNSIGNED_CONVERSIONS = ("extui", "uitofp", "fptoui")
+_OUTCOMES = {
+    "eq": Outcome.EQUAL,
+    "ne": Outcome.LESS | Outcome.GREATER,
+    "lt": Outcome.LESS,
+    "le": Outcome.LESS | Outcome.EQUAL,
+    "gt": Outcome.GREATER,
+    "ge": Outcome.GREATER | Outcome.EQUAL,
+    "rd": Outcome.LESS | Outcome.EQUAL | Outcome.GREATER,  # of "ord"
+    "no": Outcome(0),  # of "uno"
 }
-_AS_IN_NUMPY = "exp exp2 expm1 log log2 log10 log1p sqrt cbrt sin cos tan sinh cosh tanh floor ceil"
-_PLAIN |= {name: getattr(np, name) for name in _AS_IN_NUMPY.split()}
-_PLAIN |= {n: getattr(np, n) for n in ("trunc", "rint", "fmod", "fmin", "fmax", "fabs", "hypot")}
-_PLAIN |= {n: getattr(np, n) for n in ("copysign", "signbit", "ldexp", "nextafter")}
-_PLAIN |= {f"a{n}": getattr(np, f"arc{n}") for n in ("sin", "cos", "tan", "tan2", "sinh", "cosh")}
-_PLAIN["atanh"] = np.arctanh
 
 
-def _comparison(operation: Operation) -> Function:
-    predicate, kind = operation.text.split(",")[0].strip(), operation.operand_types[0].kind
-    if predicate in ("ord", "uno"):
-        return lambda a, b: ((a != a) | (b != b)) ^ (predicate == "ord")
-    test: Function = getattr(operator, predicate[-2:])
-    if is_float(kind) and predicate[0] == "u":
-        return lambda a, b: test(a, b) | (a != a) | (b != b)
-    if predicate == "one":
-        return lambda a, b: (a < b) | (a > b)
-    if predicate[0] == "u":
-        return lambda a, b: test(unsigned(kind, a), unsigned(kind, b))
-    return test
+class NeedsGpu(Exception):
+    """The host cannot run this operation or type. The text names it."""
 
 
-def _to_integer(kind: str, signed: bool) -> Function:
-    """It saturates, as on a GPU."""
-    bits = BITS[kind]
-    low, high = (-(2.0 ** (bits - 1)), 2.0 ** (bits - 1)) if signed else (0, 2.0**bits)
-    most = min(high - 1, 2.0**63 - 1024)
-    return lambda values: np.clip(np.nan_to_num(values.astype(float)), low, most).astype(np.int64)
+def element_of(kind: str) -> Element:
+    if kind.startswith("!tt.ptr"):
+        return INT64
+    if kind[0] == "i" and kind[1:].isdecimal():
+        return Element(int(kind[1:]))
+    if kind not in _FLOATS:
+        raise NeedsGpu(f"the type {kind}")
+    return _FLOATS[kind]
 
 
-def _reinterpreted(source: str, kind: str) -> Function:
-    if source.startswith("!"):
-        return _same
-    return lambda values: decode(kind, encode(source, fitted(source, values)).view(stored_as(kind)))
+def pointee_of(pointer: str) -> Element:
+    return element_of(pointer.removeprefix("!tt.ptr<").removesuffix(">").partition(",")[0])
 
 
-def _by_name(operation: Operation) -> Function | None:
-    """For a function of libdevice, or one instruction of PTX on floats."""
-    one_instruction = re.match(r' "\s*(\w+)(\.\w+)*\.f(32|64) [^;]*;(\s|\\0A)*"', operation.text)
-    name = one_instruction[1] if one_instruction else operation.attribute("symbol")
-    name = re.sub(r"^__(nv|ocml|triton_hip)_(fast_)?|_(r[nzdu]|f32|f64)$", "", name)
-    names = name, name[:-1], name[1:], f"f{name[:-1]}"
-    return next((_PLAIN[each] for each in names if each in _PLAIN), None)
+def extreme(writer: Writer, test: Predicate, left: Tile, right: Tile, is_signed: bool) -> Tile:
+    """Returns the lesser of two integers for `Predicate.LT`, and the greater for `GT`."""
+    return writer.select(writer.compare(test, left, right, is_signed), left, right)
 
 
-def function_of(operation: Operation) -> tuple[Function, bool] | None:
-    """With whether fitting its result may lose bits of an index."""
-    if len(operation.types) != 1 or not operation.operand_types:
-        return None
-    name, kind = operation.name.partition(".")[2], operation.types[0].kind
-    source = operation.operand_types[0].kind
-    function: Any = _PLAIN.get(name)
-    if name in _MAY_LOSE:
-        return _MAY_LOSE[name], kind not in ("i1", "i64")
-    if name in _UNSIGNED:
-        function = _on_unsigned(source, _UNSIGNED[name])
-    elif name == "mulhiui":
-        function = partial(_high_half, kind)
-    elif name == "addptr":
-        size = np.dtype(stored_as(pointed(kind))).itemsize
-        function = partial(_advanced, size)
-    elif name in ("cmpi", "cmpf"):
-        function = _comparison(operation)
-    elif name in ("fptosi", "fptoui"):
-        function = _to_integer(kind, name == "fptosi")
-    elif name == "bitcast":
-        function = _reinterpreted(source, kind)
-    elif name in ("extern_elementwise", "elementwise_inline_asm"):
-        function = _by_name(operation)
-    if function and kind == "f32" and operation.may_index and name not in ("bitcast", "select"):
-        return lambda *values: function(*(each.astype(float) for each in values)), True
-    return function and (function, False)
+def absolute(writer: Writer, tile: Tile) -> Tile:
+    zero = writer.constant(tile.element, [0])
+    negated = writer.integer(Op.SUB, zero, tile)
+    return writer.select(writer.compare(Predicate.LT, tile, zero), negated, tile)
 
 
-def pointed(kind: str) -> str:
-    return re.split(r"[,>]", kind.removeprefix("!tt.ptr<"))[0]
+def compare_floats(writer: Writer, predicate: str, left: Tile, right: Tile) -> Tile:
+    """Returns the outcome of a comparison that has one of MLIR's predicates, such as "olt"."""
+    outcomes = _OUTCOMES[predicate[1:]] | Outcome.UNORDERED * (predicate[0] == "u")
+    return writer.lanewise(Op.FCOMPARE, TRUTH, [left, right], extra=outcomes)
+
+
+def _advanced(writer: Writer, operation: Operation, pointer: Tile, index: Tile) -> Tile:
+    itemsize, bits = pointee_of(operation.types[0].kind).itemsize, index.element.bits
+    traits = bits | 64 << 8 | Trait.SIGNED
+    return writer.lanewise(
+        Op.OFFSET, INT64, [pointer, index], bits=bits, extra=itemsize, traits=traits
+    )
+
+
+def _clamped(writer: Writer, operation: Operation, tile: Tile, low: Tile, high: Tile) -> Tile:
+    keeps_nan = operation.attribute("propagateNan") == "all"
+    least, most = ("minimum", "maximum") if keeps_nan else ("fmin", "fmax")
+    return writer.function(least, writer.function(most, tile, low), high)
+
+
+def _comparison(writer: Writer, operation: Operation, left: Tile, right: Tile) -> Tile:
+    predicate = operation.text.split(",")[0].strip()
+    if left.element.is_float:
+        return compare_floats(writer, predicate, left, right)
+    return writer.compare(Predicate[predicate[-2:].upper()], left, right, predicate[0] != "u")
+
+
+_OTHERS: dict[str, Callable[..., Tile]] = {
+    "addptr": _advanced,
+    "clampf": _clamped,
+    "cmpi": _comparison,
+    "cmpf": _comparison,
+    "select": lambda writer, _, *tiles: writer.select(*tiles),
+    "absi": lambda writer, _, tile: absolute(writer, tile),
+    "int_to_ptr": lambda _, __, tile: tile,
+    "ptr_to_int": lambda _, __, tile: tile,
+}
+
+
+def lowered(writer: Writer, operation: Operation, tiles: Sequence[Tile]) -> Tile:
+    """Returns the result of the operation. It raises NeedsGpu for one that is not known here."""
+    name = operation.name.partition(".")[2]
+    if name in _EITHER_SIGN:
+        is_signed = operation.attribute(UNSIGNED) != "true"
+        return writer.integer(_EITHER_SIGN[name], tiles[0], tiles[1], is_signed)
+    if name in _SIGNED or name in _UNSIGNED:
+        return writer.integer((_SIGNED | _UNSIGNED)[name], tiles[0], tiles[1], name in _SIGNED)
+    if name in ("minsi", "maxsi", "minui", "maxui"):
+        test = Predicate.LT if name.startswith("min") else Predicate.GT
+        return extreme(writer, test, tiles[0], tiles[1], name.endswith("si"))
+    if name in _ARITHMETIC:
+        return writer.real(_ARITHMETIC[name], tiles[0].element, *tiles)
+    if name in _FUNCTIONS:
+        return writer.function(_FUNCTIONS[name], *tiles)
+    if name in (*_CONVERSIONS, *_UNSIGNED_CONVERSIONS):
+        return writer.converted(tiles[0], element_of(operation.types[0].kind), name in _CONVERSIONS)
+    if name == "bitcast":
+        return writer.reinterpreted(tiles[0], element_of(operation.types[0].kind))
+    if name not in _OTHERS:
+        raise NeedsGpu(operation.name)
+    return _OTHERS[name](writer, operation, *tiles)

@@ -5,6 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from index64.emulator.instrument.places import Place
+
+# The attribute that says whether a sum or a product has no sign.
+UNSIGNED = "index64.unsigned"
 _OPERATION = re.compile(r'(?:(%[^=]*) = )?"?(\w+\.[\w.]+)"?(.*)')
 _NAME = re.compile(r"%[\w$.#-]+")
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
@@ -29,6 +33,8 @@ class Type(NamedTuple):
 class Block:
     label: str
     parameters: list[str]
+    # Those of its parameters, if it has a label.
+    types: list[Type] = field(default_factory=list)
     operations: "list[Operation]" = field(default_factory=list)
 
 
@@ -43,12 +49,7 @@ class Operation:
     types: list[Type] = field(default_factory=list)
     operand_types: list[Type] = field(default_factory=list)
     # In the user's code, though it be in a function of Triton's that this calls.
-    location: str | None = None
-    column: int = 0
-    # A float of it may become an index.
-    may_index: bool = False
-    # What runs it, made when it is first reached.
-    run: Any = None
+    place: Place | None = None
 
     def attribute(self, name: str) -> str:
         found = re.search(rf'\b{name} = (?:array<i32: ([^>]*)>|"([^"]*)"|([-\w]+))', self.text)
@@ -95,7 +96,8 @@ def read_module(module: Any, library: str) -> dict[str, Operation]:
         if line.startswith("^"):
             label, region = re.split(r"[(:]", line)[0], open_[-1].regions[-1]
             names = _NAME.findall(_STRING.sub("", line))
-            region[:] = [*(each for each in region if each.operations), Block(label, names)]
+            kinds = [Type.read(each) for each in re.findall(r"%\S+: (.*?) loc\(", line)]
+            region[:] = [*(each for each in region if each.operations), Block(label, names, kinds)]
         elif line.startswith("}") and line.endswith("{"):
             open_[-1].regions.append([Block("", [])])
         elif line.startswith("}") and len(open_) > 1:
@@ -115,20 +117,11 @@ def read_module(module: Any, library: str) -> dict[str, Operation]:
         ours.types = [Type.read(each.get_type()) for each in results]
         ours.operand_types = [Type.read(each.get_type()) for each in operands]
         for file, line, column in _places(ours.text.rpartition(" loc(")[2], aliases):
-            if not (ours.location or file.startswith(library)):
-                ours.location, ours.column = f"{file}:{line}", int(column)
-    _mark_float_indices(everything)
+            if not (ours.place or file.startswith(library)):
+                ours.place = Place(file, int(line), int(column), is_users=True)
     functions = sorted(open_[0].regions[0][0].operations, key=lambda e: "public @" not in e.text)
     return {symbol(each): each for each in functions}
 
 
 def symbol(operation: Operation) -> str:
     return str(re.findall(r'@("[^"]*"|[^(]*)', operation.text)[0])
-
-
-def _mark_float_indices(operations: list[Operation]) -> None:
-    wanted: set[str] = set()
-    for each in reversed(operations):
-        if each.name.startswith("arith.fpto") or wanted.intersection(each.results):
-            each.may_index = True
-            wanted.update(each.operands if each.name != "tt.load" else ())

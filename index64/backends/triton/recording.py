@@ -1,39 +1,30 @@
 """Notes each Triton launch that a test makes, and runs those that are quick."""
 
-import math
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
 
-import numpy as np
 from triton.runtime.jit import KernelInterface
 
 from index64.backends.noting import Notebook, Unsayable, noted
 from index64.backends.python.callers import Callers, callee_in
-from index64.backends.triton.compiler import Launch, Session, without_a_gpu
-from index64.backends.triton.target import evaluator_of
-from index64.backends.triton.values import Ended
+from index64.backends.triton.compiler import Session, without_a_gpu
+from index64.backends.triton.launch import Launch
+from index64.emulator.device import broken_limit
+from index64.emulator.pausing import deadline
 from index64.model.noted import NotedArgument, NotedCall, Use
 
-_MOST_SECONDS, _MOST_ACCESSES = 0.5, 2**22
+_MOST_SECONDS, _MOST_ACCESSES = 0.5, 2**24
 
 
 def _ran(launch: Launch) -> bool:
-    evaluator, blocks = evaluator_of(launch, None), math.prod(launch.grid)
-    evaluator.memory.limits = evaluator.memory.limits._replace(budget=_MOST_ACCESSES)
-    started = time.process_time()
-    with suppress(Ended, LookupError, TypeError, ValueError), np.errstate(all="ignore"):
-        for block in range(blocks):
-            evaluator.run(block)
-            # The first block also makes what runs each operation.
-            started = started if block else time.process_time()
-            if (time.process_time() - started) * blocks > _MOST_SECONDS * (block + 1):
-                return False
-        return True
+    if broken_limit(launch.grid, (1, 1, 1)):
+        return False
+    with suppress(LookupError, TypeError, ValueError), deadline(_MOST_SECONDS) as was_late:
+        return not (launch.run(_MOST_ACCESSES) or was_late())
     return False
 
 
@@ -54,7 +45,7 @@ class _Launches:
         return launch
 
     def _bare_call(self, launch: Launch) -> Iterator[NotedCall]:
-        module, name = sys.modules.get(launch.kernel.__module__), launch.kernel.__name__
+        module, name = sys.modules.get(launch.build.kernel.__module__), launch.build.kernel.__name__
         if module and self._bare and getattr(module, name, None) is self._bare[0]:
             kernel, args, kwargs = self._bare
             with suppress(Unsayable):
@@ -69,8 +60,8 @@ class _Launches:
             return
         calls, in_backward = self._callers.candidates()
         calls += self._bare_call(launch)
-        lines, mark = launch.accessing_lines, frozenset([str(launch.name)])
-        use = Use(frozenset([launch.name]), lines, tuple(calls), in_backward)
+        lines, mark = launch.build.accessing_lines, frozenset([str(launch.build.name)])
+        use = Use(frozenset([launch.build.name]), lines, tuple(calls), in_backward)
         self._notebook.write(replace(use, launches=mark, branches=lines))
         self._notebook.is_stale = self._notebook.is_stale or not _ran(launch)
 

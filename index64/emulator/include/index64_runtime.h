@@ -92,6 +92,8 @@ void device_memset(void* address, int byte, size_t bytes);
 void device_memcpy(void* to, const void* from, size_t bytes);
 // Shows a probe a count of bytes, before anything is made of it.
 void note_byte_count(size_t bytes);
+// Shows a probe a number that picks a random generator's place in its stream.
+void note_counter(uint64_t counter);
 // Says that code which a probe cannot watch is about to read or write this memory.
 void device_touch(const void* address, size_t bytes, bool write);
 

@@ -21,7 +21,7 @@ _HOOKS = {
     "atomic": "ptr, i64, i64, i64, i64",
     "copy": "ptr, i64, ptr, i64, i64, i64",
     "fill": "ptr, i64, i64, i64, i64",
-    "allocating": "i64",
+    **dict.fromkeys(("allocating", "reinterpret"), "i64"),
     "inherit": "ptr, ptr, i64",
     "loop": "ptr, i64, i64, i64",
 }
@@ -41,6 +41,12 @@ class Trait(enum.IntFlag):
     LOCAL = 1 << 19
     STANDS_ALONE = 1 << 20
     ADDS = 1 << 21
+    OF_TILES = 1 << 22
+    # provenance.py explains these four.
+    LEFT_FIXED = 1 << 23
+    RIGHT_FIXED = 1 << 24
+    OF_POSITION = 1 << 25
+    NO_COUNTER = 1 << 26
 
 
 class Predicate(enum.IntEnum):

@@ -16,7 +16,7 @@ from index64.emulator.instrument.module import (
     without_metadata,
 )
 from index64.emulator.instrument.places import Places
-from index64.emulator.instrument.shadows import Shadows
+from index64.emulator.instrument.shadows import Shadows, makes_float_of_integer
 from index64.emulator.instrument.shortcuts import DECLARATIONS
 from index64.emulator.instrument.writer import WIDTHS, Writer, size_of
 
@@ -44,8 +44,8 @@ class _Instrumenter:
     def __init__(self, function: Function, places: Places, sites: Sites, on_device: bool) -> None:
         self._function, self._on_device = function, on_device
         self._writer = Writer(function, places, sites, is_hot=on_device)
-        self._shadows = Shadows(self._writer)
         self._loops = loops_of(function) if on_device else []
+        self._shadows = Shadows(self._writer, on_device, self._loops)
         self._states = {id(loop): self._writer.fresh() for loop in self._loops if loop.tests}
 
     def text(self) -> str:
@@ -155,6 +155,8 @@ class _Instrumenter:
             self._bulk(each)
         elif opcode in ("br", "switch") and not each.rest.startswith("label"):
             self._branch(block, each)
+        elif makes_float_of_integer(each):
+            self._shadows.to_float(each, self._on_device)
         else:
             if opcode == "ret" and self._shadows.follows(typed(each.rest).type):
                 writer.line(f"store ptr {self._function.name}, {_passed(_RETURNER)}")

@@ -5,9 +5,12 @@ its result's shadow, and a value that can have none gets no call.
 """
 
 import re
+from collections.abc import Sequence
 
 from index64.emulator.instrument.hooks import BINARY, BITWISE, FloatOp, Predicate, Trait
+from index64.emulator.instrument.loops import Loop
 from index64.emulator.instrument.module import BUILT_INS, Instruction, Typed, typed
+from index64.emulator.instrument.provenance import Node, traits_of
 from index64.emulator.instrument.writer import WIDTHS, Writer, size_of
 
 # The bit of a shadow that marks data which the probe does not know.
@@ -35,6 +38,10 @@ def _float_step(each: Instruction) -> tuple[FloatOp, list[Typed]] | None:
     return None
 
 
+def makes_float_of_integer(each: Instruction) -> bool:
+    return each.opcode in ("sitofp", "uitofp") and each.cast[0].type in _INTEGERS
+
+
 def result_type(each: Instruction) -> str:
     if each.opcode in ("call", "invoke"):
         return each.call.type
@@ -48,8 +55,15 @@ def result_type(each: Instruction) -> str:
 
 
 class Shadows:
-    def __init__(self, writer: Writer) -> None:
+    def __init__(self, writer: Writer, on_device: bool, loops: Sequence[Loop]) -> None:
         self._writer, self._definitions = writer, writer.function.definitions
+        carried = {each for loop in loops for each in loop.header.instructions}
+        nodes = {
+            name: self._node(each, each in carried) for name, each in self._definitions.items()
+        }
+        # A launcher's arguments are the sizes themselves, and no constants of a hash.
+        sizes = () if on_device else writer.function.parameters
+        self._provenance = traits_of({each.value: Node[str]("data") for each in sizes} | nodes)
         self._names: dict[str, str] = {}
         for kind, name in writer.function.parameters:
             if self.follows(kind):
@@ -64,6 +78,22 @@ class Shadows:
                     waiting += [source] * (result_type(source) in _FLOATS)
                 if source and source.parts and result_type(source) in _FLOATS:
                     self._floats.add(name)
+
+    def _node(self, each: Instruction, is_carried: bool) -> Node[str]:
+        opcode = each.opcode
+        if opcode == "load" and self.is_built_in(pointer := typed(each.parts[1]).value):
+            return Node("position")
+        if opcode == "load":
+            return Node("data") if self.is_local(pointer) else Node(opcode, (pointer,))
+        if opcode in (*BINARY, *BITWISE):
+            operands = tuple(side.value for side in each.operands)
+            return Node("shr" if opcode.endswith("shr") else opcode, operands)
+        if opcode == "trunc":
+            return Node(opcode, (each.cast[0].value,))
+        is_call = opcode in ("call", "invoke") and not each.call.callee.startswith("@llvm.")
+        if is_call or opcode in ("atomicrmw", "cmpxchg"):
+            return Node("data")
+        return Node("merge" if opcode == "phi" and not is_carried else opcode, tuple(each.uses))
 
     @staticmethod
     def follows(kind: str) -> bool:
@@ -127,19 +157,29 @@ class Shadows:
     def pair(self, operand: Typed) -> list[str]:
         return [self._writer.word(operand), self.of(operand.value)]
 
+    def to_float(self, each: Instruction, on_device: bool) -> None:
+        """Writes a conversion to a float. In a launcher, a widened run converts the ideal."""
+        writer, (source, kind), name = self._writer, each.cast, self.of(each.result or "")
+        if name != "0" or self.of(source.value) != "0":
+            is_signed = each.opcode == "sitofp"
+            traits = WIDTHS[source.type] | (kind == "double") << 8 | Trait.SIGNED * is_signed
+            moved, to = None if on_device else writer.fresh(), None if name == "0" else name
+            writer.hook("to_float", each, traits, *self.pair(source), to=to, correction=moved)
+            if moved and source.type != "i64":
+                wide = writer.value(f"{'sext' if is_signed else 'zext'} {source} to i64")
+                writer.value(
+                    f"sitofp i64 {writer.value(f'add i64 {wide}, {moved}')} to {kind}", each.result
+                )
+                return
+        writer.line(str(each))
+
     def define(self, each: Instruction) -> None:
         """Writes what works out the shadow of an instruction that touches no memory."""
         writer, opcode = self._writer, each.opcode
         name = self.of(each.result or "")
-        if opcode in ("sitofp", "uitofp") and each.cast[0].type in _INTEGERS:
-            source, kind = each.cast
-            traits = (
-                WIDTHS[source.type] | (kind == "double") << 8 | Trait.SIGNED * (opcode[0] == "s")
-            )
-            if name != "0" or self.of(source.value) != "0":
-                writer.hook(
-                    "to_float", each, traits, *self.pair(source), to=name.strip("0") and name
-                )
+        if opcode == "bitcast" and each.cast[1] in _FLOATS:
+            if (shadow := self.of(each.cast[0].value)) != "0" and each.cast[0].type in _INTEGERS:
+                writer.hook("reinterpret", each, 0, shadow)
         elif name == "0" or opcode in _PASS_THROUGH:
             return
         elif opcode == "getelementptr":
@@ -151,6 +191,7 @@ class Shadows:
             traits = WIDTHS[left.type] | Trait.SIGNED * ("nsw" in each.flags or opcode == "ashr")
             # Which operands are constants, whose sign is as it is printed.
             traits |= sum(1 << 8 + n for n, e in enumerate((left, right)) if e.value[0] != "%")
+            traits |= self._provenance.get(each.result or "", 0)
             writer.hook(opcode, each, traits, *self.pair(left), *self.pair(right), to=name)
         elif opcode == "icmp" and each.operands[0].type in WIDTHS:
             left, right = each.operands
@@ -161,6 +202,7 @@ class Shadows:
         elif opcode in ("trunc", "sext", "zext") and {each.cast[0].type, each.cast[1]} <= {*WIDTHS}:
             source, kind = each.cast
             traits = WIDTHS[source.type] | WIDTHS[kind] << 8
+            traits |= self._provenance.get(each.result or "", 0)
             writer.hook(opcode, each, traits, *self.pair(source), to=name)
         elif opcode == "select" and each.parts[0].startswith("i1 "):
             pairs = [word for part in each.parts for word in self.pair(typed(part))]

@@ -7,7 +7,7 @@
 namespace index64::host::probe {
 namespace {
 
-// An index is never this far off, and a hash soon is.
+// An index is never this far off, and a hash soon is. A shadow has no room for more.
 constexpr Wide kMostError = Wide{1} << 46;
 
 Wide ideal(uint64_t value, Shadow shadow, unsigned bits, bool is_signed) {
@@ -29,11 +29,12 @@ bool misread(uint64_t value, Shadow shadow, unsigned bits, bool is_signed) {
   return ideal(value, shadow, bits, is_signed) != ideal(value, 0, bits, is_signed);
 }
 
-Shadow shadow_for(Wide exact, uint64_t value, unsigned bits, Shadow source) {
+Shadow shadow_for(Wide exact, uint64_t value, unsigned bits, Shadow source, bool mixes = false) {
+  if (!(source & kOriginBits)) return 0;
   const Wide error = exact - as_signed(value, bits);
-  if (error >= kMostError || error <= -kMostError || !(source & kOriginBits)) return 0;
+  if (source & kOpaque || error >= kMostError || error <= -kMostError) return opaque(source, mixes);
   if (!error && (bits == 64 || exact >= 0)) return 0;
-  return static_cast<Shadow>(error) << 16 | (source & (kOriginBits | kProduct));
+  return static_cast<Shadow>(error) << 16 | (source & kOriginBits);
 }
 
 // A value from Python or from a library is the user's once their line misreads it.
@@ -57,6 +58,7 @@ struct Operands {
 
   // The operand whose loss the result inherits, if any.
   Shadow source() const {
+    if ((sa | sb) & kOpaque) return sa & kOpaque ? sa : sb;
     if (is_lost(sa) && is_lost(sb)) return less_reported(sa, sb);
     if (is_lost(sa) || is_lost(sb)) return is_lost(sa) ? sa : sb;
     const bool counts = is_signed || bits == 64;
@@ -69,7 +71,7 @@ struct Operands {
 };
 
 // A sum or a product, which can lose bits of its own.
-Shadow grown(const Operands& o, char sign, Wide exact, uint64_t actual, bool is_product) {
+Shadow grown(const Operands& o, char sign, Wide exact, uint64_t actual) {
   if (!active || o.unknown()) return active ? kUnknown : 0;
   Shadow source = o.source();
   if (!source) {
@@ -81,7 +83,10 @@ Shadow grown(const Operands& o, char sign, Wide exact, uint64_t actual, bool is_
     // Nothing could follow an error of 2^64, so it counts where it happens.
     if (o.bits == 64) reach(source, kValue, o.site);
   }
-  return shadow_for(exact, cut(actual, o.bits), o.bits, source | (is_product ? kProduct : 0));
+  // Only a hash multiplies so far that the product wraps by itself.
+  const bool mixes =
+      sign == '*' && o.source() && (static_cast<unsigned __int128>(o.a) * o.b) >> o.bits;
+  return shadow_for(exact, cut(actual, o.bits), o.bits, source, mixes);
 }
 
 // A quotient or a remainder. `reduces` if it is how a hash would be brought into range.
@@ -90,8 +95,9 @@ Shadow shrunk(const Operands& o, bool reduces, Operation operation) {
   if (o.unknown()) return kUnknown;
   const Wide left = ideal(o.a, 0, o.bits, o.is_signed), right = ideal(o.b, 0, o.bits, o.is_signed);
   const Shadow source = o.source();
+  if (source & kOpaque) return source;
   if (!source || !right || !o.right || (!o.is_signed && (o.left < 0 || left < 0))) return 0;
-  if (reduces && (source & kProduct) && !error_of(o.sb)) return 0;
+  if (reduces && origin_of(source).scrambles && !error_of(o.sb)) return 0;
   return shadow_for(operation(o.left, o.right), cut(operation(left, right), o.bits), o.bits,
                     source);
 }
@@ -99,6 +105,7 @@ Shadow shrunk(const Operands& o, bool reduces, Operation operation) {
 template <typename Operation>
 Shadow bitwise(Site* site, uint64_t a, Shadow sa, uint64_t b, Shadow sb, Operation operation) {
   if ((sa | sb) & kUnknown) return kUnknown;
+  if ((sa | sb) & kOpaque) return sa & kOpaque ? sa : sb;
   const unsigned bits = site->bits();
   const auto is_off = [&](Shadow shadow) {
     return bits == 32 ? is_lost(shadow) : error_of(shadow);
@@ -131,7 +138,7 @@ Shadow float_shadow(double exact, double value, Shadow source) {
   uint32_t bits;
   memcpy(&bits, &error, sizeof bits);
   const bool counts = error != 0 && std::isfinite(error) && (source & kOriginBits);
-  return counts ? Shadow{bits} << 32 | (source & (kOriginBits | kProduct)) : 0;
+  return counts ? Shadow{bits} << 32 | (source & kOriginBits) : 0;
 }
 
 }  // namespace
@@ -142,13 +149,13 @@ Shadow float_shadow(double exact, double value, Shadow source) {
 INDEX64_BINARY(add) {
   if (!(sa | sb) && is_small(a, b, site->bits())) return 0;
   const Operands o = of_a_sum(site, a, sa, b, sb);
-  return grown(o, '+', o.left + o.right, a + b, false);
+  return grown(o, '+', o.left + o.right, a + b);
 }
 
 INDEX64_BINARY(sub) {
   if (!(sa | sb) && is_small(a, b, site->bits()) && (a >= b || site->bits() == 64)) return 0;
   const Operands o = of_a_sum(site, a, sa, b, sb);
-  return grown(o, '-', o.left - o.right, a - b, false);
+  return grown(o, '-', o.left - o.right, a - b);
 }
 
 INDEX64_BINARY(mul) {
@@ -156,7 +163,14 @@ INDEX64_BINARY(mul) {
   if (!(sa | sb) && !__builtin_mul_overflow(a, b, &product) && !(product >> (site->bits() - 1)))
     return 0;
   const Operands o{site, a, sa, b, sb, site->is(kSigned)};
-  return grown(o, '*', o.left * o.right, a * b, true);
+  return grown(o, '*', o.left * o.right, a * b);
+}
+
+// The upper half of a product.
+INDEX64_BINARY(mul_high) {
+  if (!(sa | sb)) return 0;
+  const Operands o{site, a, sa, b, sb, false};
+  return o.unknown() ? kUnknown : opaque(o.source(), true);
 }
 
 INDEX64_BINARY(shl) {
@@ -165,7 +179,7 @@ INDEX64_BINARY(shl) {
   // Nothing says whether a shift is signed, so a small negative number is taken for one.
   Operands o{site, a, sa, b, sb & kUnknown, false};
   if (!sa && as_signed(a, bits) >= -65536) o.left = as_signed(a, bits);
-  return grown(o, '<', o.left * (Wide{1} << b), a << b, true);
+  return grown(o, '<', o.left * (Wide{1} << b), a << b);
 }
 
 #define INDEX64_SHRINKING(name, is_signed, reduces, operation)      \
@@ -179,8 +193,8 @@ INDEX64_SHRINKING(sdiv, true, false, left / right)
 INDEX64_SHRINKING(udiv, false, false, left / right)
 INDEX64_SHRINKING(srem, true, true, left % right)
 INDEX64_SHRINKING(urem, false, true, left % right)
-INDEX64_SHRINKING(ashr, true, b >= 16, left >> (right & 63))
-INDEX64_SHRINKING(lshr, false, b >= 16, left >> (right & 63))
+INDEX64_SHRINKING(ashr, true, b >= 8, left >> (right & 63))
+INDEX64_SHRINKING(lshr, false, b >= 8, left >> (right & 63))
 
 INDEX64_BINARY(and) {
   return sa | sb ? bitwise(site, a, sa, b, sb, [](auto x, auto y) { return x & y; }) : 0;
@@ -192,11 +206,14 @@ INDEX64_BINARY(or) {
 
 INDEX64_BINARY(xor) {
   if (!(sa | sb)) return 0;
-  // An index may have a few bits flipped, to find its partner. Anything more is a hash's mixing.
-  const uint64_t flipped = error_of(sa) ? b : a;
-  const bool mixes = (error_of(sa) && error_of(sb)) || ((sa | sb) & kProduct) ||
-                     (flipped >> 16 && flipped & (flipped - 1));
-  if (mixes && site->bits() > 1) return (sa | sb) & kUnknown;
+  if ((sa | sb) & kUnknown) return kUnknown;
+  // An index finds its partner by its low bits, one bit, or all below one. The rest is mixing.
+  const Shadow source = sb & kOpaque || !error_of(sa) ? sb : sa;
+  const uint64_t flipped = source == sa ? b : a;
+  const bool finds_partner = !(flipped >> 16 && flipped & (flipped - 1) && flipped & (flipped + 1));
+  const bool mixes =
+      (error_of(sa) && error_of(sb)) || origin_of(source).scrambles || !finds_partner;
+  if (mixes && site->bits() > 1) return error_of(source) ? opaque(source, true) : 0;
   return bitwise(site, a, sa, b, sb, [](auto x, auto y) { return x ^ y; });
 }
 
@@ -206,6 +223,7 @@ INDEX64_BINARY(compare) {
   const bool is_order = predicate >= kLt, is_signed = site->is(kSigned);
   const Operands o{site, a, sa, b, sb, is_signed};
   if (o.unknown()) return kUnknown;
+  if ((sa | sb) & kOpaque) return is_order ? o.source() : 0;
   const auto holds = [&](Wide left, Wide right) {
     if (!is_signed) left = cut(left, 64), right = cut(right, 64);
     const bool answers[] = {left == right, left != right,  (left < right),
@@ -224,6 +242,7 @@ INDEX64_BINARY(compare) {
 
 INDEX64_EXPORT Shadow index64_trunc(Site* site, uint64_t value, Shadow shadow) {
   const unsigned from = site->bits(), to = site->detail();
+  if (shadow & kOpaque) return shadow;
   if (to < 16 || shadow & (kUnknown | kPack)) return shadow & kUnknown;
   if ((!shadow && !(value >> (to - 1))) || !active) return 0;
   const Wide exact = ideal(value, shadow, from, true);
@@ -253,6 +272,7 @@ INDEX64_EXPORT Shadow index64_offset(Site*, Shadow base, Shadow index, uint64_t 
   if (!index) return base;
   if ((base | index) & kUnknown) return kUnknown;
   const Wide error = error_of(base) + Wide{error_of(index)} * stride;
+  if ((base | index) & kOpaque) return base & kOpaque ? base : index;
   const Shadow source = error_of(base) ? base : index;
   return shadow_for(error, 0, 64, error_of(index) ? less_reported(source, index) : source);
 }
@@ -274,13 +294,23 @@ INDEX64_EXPORT uint64_t index64_branch(Site* site, uint64_t value, Shadow shadow
   }
   if (site->bits() == 1 ? !error_of(shadow) : !is_lost(shadow)) return value;
   reach(shadow, kBranch, site);
-  if (origin_of(shadow).kind == kRounding) return value;
+  if (shadow & kOpaque || origin_of(shadow).kind == kRounding) return value;
   if (site->is(kLeavesLoop) && in_block()) thread_notes().overran = true;
   return manner.widened ? value + error_of(shadow) : value;
 }
 
+// Random bits may become a float as they are.
+INDEX64_EXPORT Shadow index64_reinterpret(Site* site, Shadow shadow) {
+  if (shadow & kOpaque) reach(shadow, kValue, site);
+  return 0;
+}
+
+// In a launcher it leaves in `index64_correction` what to add to the integer first.
 INDEX64_EXPORT Shadow index64_to_float(Site* site, uint64_t value, Shadow shadow) {
-  if ((!shadow && value <= 1 << 24) || !active) return 0;
+  if (!active) return 0;
+  index64_correction = 0;
+  if (!shadow && value <= 1 << 24) return 0;
+  if (shadow & kOpaque) return index64_reinterpret(site, shadow);
   if (shadow & (kUnknown | kPack)) return shadow & kUnknown;
   const bool is_signed = site->is(kSigned);
   const Wide number = ideal(value, 0, site->bits(), is_signed);
@@ -288,10 +318,17 @@ INDEX64_EXPORT Shadow index64_to_float(Site* site, uint64_t value, Shadow shadow
   const double exact = static_cast<double>(ideal(value, shadow, site->bits(), is_signed));
   if (misread(value, shadow, site->bits(), is_signed)) {
     // Floats are not followed as far as a result, so a count or a position is judged here. But a
-    // launcher often prepares a narrow form that it then does not choose.
+    // launcher often prepares a narrow form that it then does not choose, so there a widened run
+    // must show that it matters.
     const Origin& origin = origin_of(shadow);
     const bool overflowed = is_lost(shadow) && origin.kind == kSignedOverflow;
-    if (overflowed || (in_block() && origin.bits >= 32)) reach(shadow, kValue, site);
+    if (overflowed || (in_block() && origin.bits >= 32)) {
+      reach(shadow, kValue, site);
+    } else if (!in_block()) {
+      reach(shadow, kFloat, site);
+      if (manner.widened)
+        index64_correction = ideal(value, shadow, site->bits(), is_signed) - number;
+    }
     return float_shadow(exact, actual, shadow);
   }
   if (exact == actual || (number < 0 && !is_signed)) return 0;

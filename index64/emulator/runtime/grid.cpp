@@ -26,7 +26,7 @@ std::set<uint64_t> unbuilt;
 // While a project's tests are recorded, the blocks that a call has not begun by then are left out.
 using Clock = std::chrono::steady_clock;
 Clock::time_point deadline = Clock::time_point::max();
-std::atomic<bool> was_late;
+std::atomic<bool> was_late, is_stopped;
 
 // Each launch is run in so many parts. If `goes_on` says no between two, no more blocks are run.
 uint64_t parts = 1;
@@ -34,7 +34,7 @@ bool (*goes_on)();
 
 bool is_late() {
   if (deadline != Clock::time_point::max() && Clock::now() > deadline) was_late = true;
-  return was_late;
+  return was_late || is_stopped;
 }
 
 const char* broken_limit(const LaunchConfig& config) {
@@ -76,7 +76,7 @@ void run_blocks(const Grid& grid, uint64_t start, uint64_t stop) {
   std::atomic<uint64_t> next{start};
   const auto work = [&] {
     enter_grid(grid);
-    for (uint64_t first; (first = next.fetch_add(batch)) < stop && !meets_unbuilt && !was_late;)
+    for (uint64_t first; (first = next.fetch_add(batch)) < stop && !meets_unbuilt && !is_late();)
       for (uint64_t block = first; block < std::min(first + batch, stop) && !is_late(); ++block)
         run_block(grid, block);
   };
@@ -89,13 +89,16 @@ void run_blocks(const Grid& grid, uint64_t start, uint64_t stop) {
 void run_all_blocks(const Grid& grid) {
   const dim3 size = grid.config.grid;
   const uint64_t blocks = uint64_t{size.x} * size.y * size.z, part = (blocks - 1) / parts + 1;
-  for (uint64_t start = 0; start < blocks && !was_late; start += part) {
+  is_stopped = false;
+  for (uint64_t start = 0; start < blocks && !is_late(); start += part) {
     run_blocks(grid, start, std::min(start + part, blocks));
     if (goes_on && !goes_on()) was_late = true;
   }
 }
 
 }  // namespace
+
+void stop_launch() { is_stopped = true; }
 
 void run_grid(const LaunchConfig& config, void (*run_threads)(const void*), const void* body) {
   if (probe::active) judge_launch(config);
@@ -161,15 +164,16 @@ INDEX64_EXPORT void index64_pause_launches(uint64_t count, bool (*between)()) {
   was_late = false;
 }
 
-INDEX64_EXPORT void index64_begin_haste(double seconds) {
+INDEX64_EXPORT void index64_set_deadline(double seconds) {
   const std::chrono::duration<double> allowed(seconds);
   deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(allowed);
 }
 
-// Whether any block was left out.
-INDEX64_EXPORT bool index64_end_haste() {
+INDEX64_EXPORT bool index64_was_late() { return was_late; }
+
+INDEX64_EXPORT void index64_clear_deadline() {
   deadline = Clock::time_point::max();
-  return was_late.exchange(false);
+  was_late = false;
 }
 
 int& last_error() {

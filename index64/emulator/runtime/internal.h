@@ -19,6 +19,8 @@ constexpr unsigned kGuardBits = 36, kZones = 4096, kSearch = 255, kMarks = 1 << 
 INDEX64_EXPORT uint8_t index64_owners[kZones];
 // Set for each 8 bytes in which a shadow may be kept.
 INDEX64_EXPORT bool index64_marks[kMarks + 1];
+// After the hook of an access: the bytes to add to its address.
+INDEX64_EXPORT int64_t index64_correction;
 
 struct Grid {
   LaunchConfig config;
@@ -30,6 +32,9 @@ struct Grid {
 // Readies this CPU thread to run blocks of the grid. Blocks are numbered with x fastest.
 void enter_grid(const Grid& grid);
 void run_block(const Grid& grid, uint64_t block, int only_thread = -1);
+
+// Leaves out the blocks of the running launch that have not begun.
+void stop_launch();
 
 // Memory between two guards.
 struct Mapping {
@@ -66,7 +71,7 @@ enum EventKind : int32_t {
 };
 
 // What a value that is not ideal has decided.
-enum Sink : int32_t { kNoSink, kAddress, kBranch, kLaunch, kBytes, kValue };
+enum Sink : int32_t { kNoSink, kAddress, kBranch, kLaunch, kBytes, kValue, kGenerator, kFloat };
 
 enum AccessKind : int64_t { kRead, kWrite, kAtomic, kUnwatchedWrite };
 
@@ -80,6 +85,8 @@ struct Event {
   int32_t column, sink, sink_line;
   bool recovered;  // the block went on from the address that the access was meant for
   bool in_library;
+  // Nothing about the loss suggests a hash, so it is a mistake even if small sizes have it too.
+  bool is_plain;
   // Of a loss: the operation, as one of + - * < or 0 for a conversion, its operands and its type.
   char sign;
   bool is_signed, is_unsigned;
@@ -103,13 +110,14 @@ struct Harvest {
   uint64_t accesses;
   // Sums over the accesses and over the atomics, which are equal if those were.
   uint64_t digest, atomics;
-  bool skipped_rounds, inexact, guessed, counts;
+  bool skipped_rounds, inexact, guessed, counts, needs_values;
 };
 
 struct Site;
 
 struct Manner {
   bool widened;  // each branch goes the way that it would if no bits were lost
+  bool values;   // floats are worked out even where no address depends on them
   bool steady;   // the inputs are constant, so rounds and blocks are alike
 };
 
@@ -135,6 +143,8 @@ struct Region {
   // Of its elements. Where nothing has declared that, the narrowest access so far stands for it.
   size_t itemsize = 8;
   bool has_declared_itemsize = false;
+  // A block has left out floats that belong here.
+  bool lacks_values = false;
   const Site* allocated_at = nullptr;
   // If set, it writes each page in place of the pattern.
   void (*compute)(size_t start, size_t stop) = nullptr;
@@ -166,8 +176,13 @@ inline bool& guessed = harvested.guessed;
 // While the runtime's own containers are in use, a signal must not jump out.
 extern volatile int busy;
 struct Busy {
-  Busy() { busy = busy + 1; }
-  ~Busy() { busy = busy - 1; }
+  explicit Busy(bool counts = true) : counts(counts) {
+    if (counts) busy = busy + 1;
+  }
+  ~Busy() {
+    if (counts) busy = busy - 1;
+  }
+  const bool counts;
 };
 
 [[noreturn]] void stop_at(EventKind kind, const Site* site, int region = -1, int64_t offset = 0,
@@ -183,11 +198,8 @@ Event& add_event(EventKind kind);
 [[noreturn]] void halt(EventKind kind, const char* message, const char* file, int line);
 void on_timer();
 void sample(const Grid& grid);
-// For a block that another back end runs. `within_block` is false if the block was abandoned.
-void enter_block(int64_t number, const Limits& limits);
-bool within_block(void (*work)(const void*), const void* argument);
-void leave_block();
-void record(int region, const void* address, size_t bytes, AccessKind access, const Site* site);
+void record(int region, const void* address, size_t bytes, AccessKind access, const Site* site,
+            bool moves = true);
 extern std::vector<Region> regions;
 int search_regions(const void* address);
 // The region whose memory or guards hold the address, or -1.

@@ -8,30 +8,10 @@
 namespace index64::host::probe {
 namespace {
 
-// These three are laid out on the thread's stack by emulator/instrument/instrument.py.
-struct LoopState {
-  uint64_t looks;    // so far, of the three that show a steady step
-  uint64_t spacing;  // the rounds between them
-  uint64_t jumps, laps;
-  uint64_t weight;      // what this loop has multiplied the thread's by
-  uint64_t has_waited;  // since the last jump, for a counter to get clear of a limit
-  uint64_t unused[2];
-};
-
-struct Counter {
-  uint64_t nature;  // its width, and 256 if data can change it
-  uint64_t value;
-  Shadow shadow;
-  uint64_t last, step;
-  Shadow last_shadow;
-};
-
-struct Test {
-  int64_t gap, last, step;
-};
-
 // A loop's first rounds often differ from the rest, so they all run unless fewer are asked for.
-constexpr uint64_t kFirstLook = 2, kOpeningRounds = 16;
+constexpr uint64_t kOpeningRounds = 16;
+// A round of tiles does about as much as this many of one thread.
+constexpr uint64_t kRoundsInATile = 32;
 // A counter that cycles, as through a pipeline's stages, is steady over a multiple of its cycle.
 constexpr uint64_t kSpacings[] = {2, 24};
 constexpr uint64_t kNever = ~uint64_t{0};
@@ -74,7 +54,7 @@ INDEX64_EXPORT uint64_t index64_loop(Site* site, LoopState* state, size_t counte
   if (!in_block()) return kNever;
   if (round == kFirstLook) {
     *state = {0, kSpacings[0], 0, 0, 1, 0, {}};
-    if (limits.rounds >= kOpeningRounds) return kOpeningRounds;
+    if (limits.rounds >= kOpeningRounds && !site->is(kOfTiles)) return kOpeningRounds;
   }
   auto* const counters = reinterpret_cast<Counter*>(state + 1);
   auto* const tests = reinterpret_cast<Test*>(counters + counter_count);
@@ -122,7 +102,8 @@ INDEX64_EXPORT uint64_t index64_loop(Site* site, LoopState* state, size_t counte
     return round + 1;
 
   const uint64_t spacing = state->spacing;
-  const uint64_t most = current.cooperating ? limits.rounds_together : limits.rounds;
+  const uint64_t most = (current.cooperating ? limits.rounds_together : limits.rounds) /
+                        (site->is(kOfTiles) ? kRoundsInATile : 1);
   const bool is_long = state->jumps || to_test > std::max(most, kOpeningRounds) / spacing;
   if (is_long && !all_steady && spacing == kSpacings[0]) {
     state->spacing = kSpacings[1];

@@ -73,6 +73,12 @@ void note_byte_count(size_t) {
   probe::forget_passed();
 }
 
+void note_counter(uint64_t) {
+  const probe::Shadow shadow = probe::passed_to(reinterpret_cast<const void*>(&note_counter), 0);
+  if (probe::error_of(shadow)) probe::reach(probe::opaque(shadow, true), probe::kValue, nullptr);
+  probe::forget_passed();
+}
+
 void* device_malloc(size_t bytes) {
   if (probe::active) {
     static const std::vector<char> unwritten(kPageBytes, static_cast<char>(kUnwrittenByte));

@@ -15,13 +15,32 @@ std::vector<std::pair<Shadow, Shadow>> packs;
 std::map<std::pair<Shadow, Shadow>, size_t> pack_numbers;
 constexpr size_t kMostPacks = 1 << 20;
 
+// A stride is hardly ever both. A constant with its top bit set may have been read as negative.
+bool is_large_and_odd(Wide factor, unsigned bits) {
+  constexpr Wide kLarge = 1 << 16;
+  return factor % 2 && (factor >= kLarge || factor <= -kLarge) && bits >= 32;
+}
+
+// Whether the result fits its bits neither with a sign nor without.
+bool passes_all_bits(const Origin& origin) {
+  if (origin.kind == kRounding || origin.bits < 32) return false;
+  const Wide left = origin.left, right = origin.right;
+  const char sign = origin.sign;
+  const Wide exact = sign == '*'   ? left * right
+                     : sign == '<' ? left * (Wide{1} << right)
+                     : sign == '-' ? left - right
+                                   : left + right;
+  return exact >> origin.bits > 0;
+}
+
 Event& tell(const Origin& origin, bool lost, const Site* site) {
   Event& event = add_event(lost || origin.kind == kRounding ? origin.kind : kNarrowing);
   event.sign = origin.sign;
   event.bits = static_cast<int32_t>(origin.bits);
   // A value that is not lost fits its bits, but not with the sign that it was then read with.
   event.is_unsigned = lost ? origin.kind == kUnsignedWrap : origin.left < 0 || origin.sign == '-';
-  event.is_signed = lost ? origin.kind == kSignedOverflow : !event.is_unsigned;
+  const bool has_sign = origin.kind == kSignedOverflow || origin.site->is(kSigned);
+  event.is_signed = lost ? has_sign : !event.is_unsigned;
   memcpy(event.operands, &origin.left, sizeof(Wide));
   memcpy(event.operands + sizeof(Wide), &origin.right, sizeof(Wide));
   if (!site->is(kUsers) && library_call && in_block()) site = library_call;
@@ -45,11 +64,16 @@ Shadow note_origin(Site* site, bool lost, EventKind kind, Wide left, char sign, 
                               ":" + std::to_string(site->column) + "\n";
     site->origin = static_cast<uint32_t>(origins.size());
     const bool on_purpose = places_on_purpose.find(place) != std::string::npos;
-    origins.resize(origins.size() + 2, {site, kind, 0, 0, 0, 0, on_purpose, 0});
+    origins.resize(origins.size() + 2,
+                   {site, kind, 0, 0, 0, 0, on_purpose, false, false, false, 0});
   }
   Origin& origin = origins[site->origin + lost];
   if (origin.on_purpose) return 0;
-  origin = {site, kind, sign, left, right, bits, false, origin.told};
+  origin.kind = kind, origin.sign = sign, origin.bits = bits;
+  origin.left = left, origin.right = right;
+  origin.scrambles = sign == '*' && ((site->is(kLeftFixed) && is_large_and_odd(left, bits)) ||
+                                     (site->is(kRightFixed) && is_large_and_odd(right, bits)));
+  origin.repeats |= !origin.scrambles && !site->is(kNoCounter) && passes_all_bits(origin);
   if (lost && !(origin.told & 1 << kNoSink)) {
     origin.told |= 1 << kNoSink;
     const Busy guard;
@@ -58,9 +82,30 @@ Shadow note_origin(Site* site, bool lost, EventKind kind, Wide left, char sign, 
   return site->origin + lost;
 }
 
-void reach(Shadow shadow, Sink sink, const Site* site, int region) {
+bool is_followed(const Site* site) {
+  const bool is_noted = site->origin < origins.size() && origins[site->origin].site == site;
+  return active && !(is_noted && origins[site->origin].on_purpose);
+}
+
+Shadow opaque(Shadow source, bool is_mixed) {
+  Origin& origin = origin_of(source);
+  if (!origin.repeats) return 0;
+  origin.is_mixed |= is_mixed;
+  return Shadow{1} << 16 | kOpaque | (source & kOriginBits);
+}
+
+void reach(Shadow shadow, Sink sink, const Site* site, int region, bool is_meant) {
   Origin& origin = origin_of(shadow);
   if (!origin.site) return;
+  if (shadow & kOpaque) {
+    // A table's hash may take only the low bits of its key: that costs collisions, not results.
+    if (origin.is_mixed && origin.kind == kNarrowing && sink == kAddress) return;
+    // No run could take the branch that the ideal would, so it counts where it is.
+    sink = origin.is_mixed ? kGenerator : sink == kBranch ? kValue : sink;
+    region = -1;
+  }
+  // Arithmetic on narrow data wraps by the data, and not by the size.
+  if (sink == kValue && origin.bits < 32 && origin.kind != kRounding) return;
   if (origin.kind == kRounding && in_block()) {
     // An estimate that is then compared may be put right, as an integer square root often is.
     thread_notes().corrected |= sink == kBranch;
@@ -75,6 +120,9 @@ void reach(Shadow shadow, Sink sink, const Site* site, int region) {
   event.sink = sink;
   event.region = region;
   event.offset = -error_of(shadow);
+  event.is_plain = is_meant && !(shadow & kOpaque) && origin.site->is(kOfPosition) &&
+                   !origin.site->is(kNoCounter) && !origin.scrambles && origin.bits >= 32 &&
+                   (origin.sign == '*' || origin.sign == '<');
   if (site && site->is(kUsers)) {
     snprintf(event.sink_file, sizeof event.sink_file, "%s", site->file);
     event.sink_line = site->line;

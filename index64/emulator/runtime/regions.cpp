@@ -123,12 +123,14 @@ INDEX64_EXPORT int64_t index64_probe_region_bytes(int index) {
 }
 INDEX64_EXPORT size_t index64_probe_itemsize(int index) { return regions[index].itemsize; }
 
-INDEX64_EXPORT void index64_probe_declare_itemsize(int index, size_t itemsize) {
+INDEX64_EXPORT void index64_probe_declare(int index, size_t itemsize, bool is_signed) {
+  regions[index].is_signed = is_signed;
   regions[index].itemsize = itemsize;
   regions[index].has_declared_itemsize = true;
 }
 
 INDEX64_EXPORT void index64_probe_back(int index, size_t start, size_t stop) {
+  harvested.needs_values |= regions[index].lacks_values;
   back(index, start, stop);
 }
 INDEX64_EXPORT char* index64_probe_region_start(int index) { return regions[index].memory.start; }

@@ -27,6 +27,12 @@ enum Trait : uint32_t {
   kLocal = 1 << 19,
   kStandsAlone = 1 << 20,
   kAdds = 1 << 21,
+  kOfTiles = 1 << 22,
+  // instrument/provenance.py explains these four.
+  kLeftFixed = 1 << 23,
+  kRightFixed = 1 << 24,
+  kOfPosition = 1 << 25,
+  kNoCounter = 1 << 26,
 };
 enum Predicate { kEq, kNe, kLt, kLe, kGt, kGe };
 // clang-format off
@@ -38,7 +44,7 @@ enum FloatOp { kSame, kFadd, kFsub, kFmul, kFdiv, kFneg, kSqrt, kFloor, kCeil, k
 // A value with no shadow is ideal, and its top bit means what the operation on it takes it for.
 using Shadow = uint64_t;
 constexpr Shadow kOriginBits = (1 << 13) - 1;
-constexpr Shadow kProduct = 1 << 13;  // it has been multiplied, as every hash has
+constexpr Shadow kOpaque = 1 << 13;   // it rests on a loss, but its ideal is out of sight
 constexpr Shadow kPack = 1 << 14;     // the upper bits number a pair of shadows
 constexpr Shadow kUnknown = 1 << 15;  // it comes from data that no sampled block produced
 
@@ -58,6 +64,12 @@ struct Origin {
   Wide left, right;
   unsigned bits;
   bool on_purpose;
+  // It multiplies by a large odd constant, as a hash does before it mixes.
+  bool scrambles;
+  // It has given equal values for different places, so a generator that it feeds repeats itself.
+  bool repeats;
+  // What rests on it has been mixed, as by a hash or a generator.
+  bool is_mixed;
   unsigned told;  // a bit for each sink
 };
 
@@ -72,8 +84,10 @@ inline Shadow less_reported(Shadow first, Shadow second) {
 // Returns the origin's number, or 0 if the site wraps on purpose or there are too many.
 Shadow note_origin(Site* site, bool lost, EventKind kind, Wide left, char sign, Wide right,
                    unsigned bits);
+// Gives the shadow of what a hash or a generator makes of a value, whose ideal cannot be followed.
+Shadow opaque(Shadow source, bool is_mixed);
 // Says that the value, which is not ideal, has decided something.
-void reach(Shadow shadow, Sink sink, const Site* site, int region = -1);
+void reach(Shadow shadow, Sink sink, const Site* site, int region = -1, bool is_meant = true);
 
 Shadow pack(Shadow low, Shadow high);
 Shadow unpack(Shadow shadow, uint64_t half);
@@ -84,6 +98,58 @@ void set_shadow(const void* address, size_t bytes, uint64_t value, Shadow shadow
 Shadow passed_to(const void* function, int argument);
 // A call whose arguments have no shadows passes none, so the last must not be taken for its own.
 void forget_passed();
+
+// Judges and records the access of some lanes that lie side by side, and gives whether all that
+// they read is known. It moves an address that has gone astray. Unless the access `moves` data, its
+// pages stay as they are. `sum` stands for what is written.
+bool watch(const Site* site, char*& address, Shadow shadow, size_t bytes, AccessKind access,
+           bool moves, uint64_t sum);
+// Judges a value that is written, and keeps its shadow.
+void note_stored(const Site* site, void* address, size_t bytes, uint64_t value, Shadow shadow);
+bool keeps_shadows();
+// False outside a probe, and for a site that is known to wrap on purpose.
+bool is_followed(const Site* site);
+
+// The runtime first looks at a loop in this round.
+constexpr uint64_t kFirstLook = 2;
+
+// These three are laid out on the thread's stack by emulator/instrument/instrument.py.
+struct LoopState {
+  uint64_t looks;    // so far, of the three that show a steady step
+  uint64_t spacing;  // the rounds between them
+  uint64_t jumps, laps;
+  uint64_t weight;      // what this loop has multiplied the thread's by
+  uint64_t has_waited;  // since the last jump, for a counter to get clear of a limit
+  uint64_t unused[2];
+};
+
+struct Counter {
+  uint64_t nature;  // its width, and 256 if data can change it
+  uint64_t value;
+  Shadow shadow;
+  uint64_t last, step;
+  Shadow last_shadow;
+};
+
+struct Test {
+  int64_t gap, last, step;
+};
+
+// The hooks. Each gives the shadow of its result, unless its definition says otherwise.
+using Binary = Shadow(Site*, uint64_t, Shadow, uint64_t, Shadow);
+using Conversion = Shadow(Site*, uint64_t, Shadow);
+INDEX64_EXPORT Binary index64_add, index64_sub, index64_mul, index64_mul_high, index64_shl,
+    index64_lshr, index64_ashr, index64_sdiv, index64_udiv, index64_srem, index64_urem, index64_and,
+    index64_or, index64_xor, index64_compare;
+INDEX64_EXPORT Conversion index64_trunc, index64_sext, index64_zext, index64_branch,
+    index64_to_float;
+INDEX64_EXPORT Shadow index64_reinterpret(Site*, Shadow);
+INDEX64_EXPORT Shadow index64_offset(Site*, Shadow, Shadow, uint64_t);
+INDEX64_EXPORT Shadow index64_select(Site*, uint64_t, Shadow, uint64_t, Shadow, uint64_t, Shadow);
+INDEX64_EXPORT Shadow index64_float(Site*, double, Shadow, double, Shadow, double);
+INDEX64_EXPORT Shadow index64_from_float(Site*, double, Shadow, uint64_t);
+INDEX64_EXPORT Shadow index64_atomic(Site*, void*, Shadow, size_t, uint64_t, Shadow);
+INDEX64_EXPORT uint64_t index64_loop(Site*, LoopState*, size_t, size_t, uint64_t);
 
 // What is known of each thread of the running block.
 struct ThreadNotes {

@@ -8,11 +8,10 @@
 // arguments.
 extern "C" {
 __attribute__((visibility("default"))) uint64_t index64_passed[3 + 64];
-// After the hook of an access: the bytes that instrumented code adds to its address.
-__attribute__((visibility("default"))) int64_t index64_correction;
 }
 
 bool index64::host::index64_marks[kMarks + 1];
+int64_t index64::host::index64_correction;
 
 namespace index64::host::probe {
 namespace {
@@ -45,19 +44,21 @@ void copy_shadows(void* to, const void* from, size_t bytes) {
 // and shows its other faults too.
 template <typename Pointer>
 [[gnu::always_inline]] inline int touch(const Site* site, Pointer& address, Shadow shadow,
-                                        size_t bytes, AccessKind access) {
+                                        size_t bytes, AccessKind access, bool moves = true) {
   int region = site->is(kLocal) ? -1 : find_region(address);
   index64_correction = 0;
   if (shadow & kUnknown) {
     guessed = true;
     if (in_block()) stop_at(kNeedsData, site, region);
+  } else if (shadow & kOpaque) {
+    reach(shadow, kAddress, site);
   } else if (const int64_t error = error_of(shadow)) {
     // If the ideal would be out of bounds, then it is not what the code means.
     const auto ideal = reinterpret_cast<Pointer>(reinterpret_cast<uintptr_t>(address) + error);
     const int meant = find_region(ideal);
     const bool inside = meant >= 0 && regions[meant].holds(ideal, bytes);
     if (inside || meant < 0 || !regions[meant].holds(address, bytes))
-      reach(shadow, kAddress, site, meant);
+      reach(shadow, kAddress, site, meant, inside);
     const bool is_allowed = region >= 0 && regions[region].holds(address, bytes) &&
                             (access == kRead || regions[region].writable);
     if (inside && !is_allowed && in_block()) {
@@ -66,7 +67,7 @@ template <typename Pointer>
     }
   }
   if (region < 0) return -1;
-  record(region, address, bytes, access, site);
+  record(region, address, bytes, access, site, moves);
   // A GPU moves a word, or a vector, only from a multiple of its size.
   const size_t width = std::min<size_t>({size_t{1} << site->detail(), bytes & -bytes, 16});
   if (reinterpret_cast<uintptr_t>(address) & (width - 1) && in_block())
@@ -83,11 +84,13 @@ void digest(uint64_t& sum, int region, const void* address, uint64_t value) {
   sum += mixed;
 }
 
-// A result that has lost bits is wrong, unless its type could hold no more.
+// A result that has lost bits is wrong, unless its type has no sign and could hold no more.
 void judge_stored(const Site* site, Shadow shadow, int region) {
   if (!error_of(shadow)) return;
   const bool overflowed = is_lost(shadow) && origin_of(shadow).kind == kSignedOverflow;
-  if (overflowed || site->bits() == 64) reach(shadow, kValue, site, region);
+  const bool is_misread = site->bits() == 32 && regions[region].is_signed;
+  if (overflowed || is_misread || site->bits() == 64 || shadow & kOpaque)
+    reach(shadow, kValue, site, region);
 }
 
 }  // namespace
@@ -116,6 +119,25 @@ void set_shadow(const void* pointer, size_t bytes, uint64_t value, Shadow shadow
   } else if (shadow && bytes <= 8) {
     entries.put(address, {value, shadow, bytes});
   }
+}
+
+bool keeps_shadows() { return !entries.empty(); }
+
+bool watch(const Site* site, char*& address, Shadow shadow, size_t bytes, AccessKind access,
+           bool moves, uint64_t sum) {
+  const int index = active ? touch(site, address, shadow, bytes, access, moves) : -1;
+  if (index < 0) return true;
+  Region& region = regions[index];
+  digest(harvested.digest, index, address, sum + bytes);
+  if (access != kRead) region.lacks_values |= !moves;
+  if (access != kWrite) harvested.needs_values |= moves && region.lacks_values;
+  return access != kRead || !region.incomplete ||
+         region.knows(address - region.memory.start, address - region.memory.start + bytes);
+}
+
+void note_stored(const Site* site, void* address, size_t bytes, uint64_t value, Shadow shadow) {
+  if (const int region = find_region(address); region >= 0) judge_stored(site, shadow, region);
+  set_shadow(address, bytes, value, error_of(shadow) || shadow & kUnknown ? shadow : 0);
 }
 
 Shadow passed_to(const void* function, int argument) {

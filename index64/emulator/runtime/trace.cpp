@@ -29,6 +29,7 @@ using Bits = std::array<uint64_t, kPageBytes / 64>;
 struct PageUse {
   int region;
   size_t page;
+  bool is_backed;
   Bits bits[3];       // by AccessKind
   uint64_t words[3];  // those of the bits that may be set
 };
@@ -76,8 +77,7 @@ Event& add_ending(EventKind kind, int region, int64_t offset, AccessKind access)
   PageUse*& use = use_of_page[key];
   if (!use) {
     if (uses.size() >= kMaxPagesPerBlock || backed_pages() >= kMaxPages) stop(kOverBudget);
-    back(region, page * kPageBytes, page * kPageBytes + 1);
-    use = &uses.emplace_back(PageUse{region, page, {}, {}});
+    use = &uses.emplace_back(PageUse{region, page, false, {}, {}});
   }
   recent_pages[key % recent_pages.size()] = {key, use};
   return *use;
@@ -191,22 +191,6 @@ void on_timer() {
   accesses_at_last_tick = accesses;
 }
 
-void enter_block(int64_t number, const Limits& given) {
-  block = number;
-  limits = given;
-}
-
-bool within_block(void (*work)(const void*), const void* argument) {
-  if (sigsetjmp(block_exit, 0) != 0) return busy = 0, running = false;
-  running = true;
-  thread = &current;
-  work(argument);
-  running = false;
-  return true;
-}
-
-void leave_block() { close_block(); }
-
 void sample(const Grid& launched) {
   grid = &launched;
   reported.clear();
@@ -219,7 +203,8 @@ void note_launcher_access(int region, size_t start, size_t stop, AccessKind acce
       {-1, region, access, static_cast<int64_t>(start), static_cast<int64_t>(stop)});
 }
 
-void record(int index, const void* address, size_t bytes, AccessKind access, const Site* site) {
+void record(int index, const void* address, size_t bytes, AccessKind access, const Site* site,
+            bool moves) {
   last_site = site;
   if (!running) return device_touch(address, bytes, access != kRead);
   Region& region = regions[index];
@@ -233,6 +218,11 @@ void record(int index, const void* address, size_t bytes, AccessKind access, con
   if (++accesses > limits.budget) stop(kOverBudget);
   for (size_t at = offset, end = offset + bytes; at < end;) {
     PageUse& use = use_of(index, at / kPageBytes);
+    if (moves && !use.is_backed) {
+      const Busy guard;
+      back(index, at, at + 1);
+      use.is_backed = true;
+    }
     const size_t word = at % kPageBytes / 64, length = std::min(end - at, 64 - at % 64);
     uint64_t bits = ~uint64_t{0} >> (64 - length) << at % 64;
     // Reading back its own write makes a block depend on no other.

@@ -1,6 +1,5 @@
 """One function of an extension, as a test calls it: noted, built for the host, and run."""
 
-import ctypes
 import inspect
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,7 +18,7 @@ from index64.backends.cuda.source.overloads import Parameter, parameters_of
 from index64.backends.cuda.targets import loaded
 from index64.backends.noting import Notebook, noted, plain_torch
 from index64.backends.target import EntryPoint, Invocation, Sources
-from index64.emulator.library import load_runtime
+from index64.emulator.pausing import deadline
 from index64.model.arguments import Argument, ListArgument, TensorArgument
 from index64.model.calls import Call
 from index64.model.errors import (
@@ -141,8 +140,6 @@ class ExtensionFunction:
 
 def _run(entry: EntryPoint, values: list[Any], notebook: Notebook) -> tuple[Any, Function]:
     """In the build that probes use, so that the check that follows needs no other."""
-    runtime = load_runtime()
-    runtime.index64_end_haste.restype = ctypes.c_bool
     while True:
         function, results = loaded(entry.kernel, "traced"), list[Any]()
 
@@ -152,15 +149,15 @@ def _run(entry: EntryPoint, values: list[Any], notebook: Notebook) -> tuple[Any,
         vars(kept)["launches"] = ()
         # A call that meets an unbuilt kernel is made again, and may have changed these by then.
         before = [(each, each.clone()) for each in values if _is_cheap_to_keep(each)]
-        runtime.index64_begin_haste(ctypes.c_double(_MOST_SECONDS))
-        try:
-            entry.invoke(kept, Invocation(values, {}, {}, 2**62))
-            return results[0], function
-        except Again:
-            for tensor, contents in before:
-                tensor.data.copy_(contents)
-        finally:
-            notebook.is_stale |= runtime.index64_end_haste()
+        with deadline(_MOST_SECONDS) as was_late:
+            try:
+                entry.invoke(kept, Invocation(values, {}, {}, 2**62))
+                return results[0], function
+            except Again:
+                for tensor, contents in before:
+                    tensor.data.copy_(contents)
+            finally:
+                notebook.is_stale |= was_late()
 
 
 def _is_cheap_to_keep(value: object) -> bool:

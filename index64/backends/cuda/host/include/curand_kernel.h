@@ -37,6 +37,7 @@ inline float above_zero_to_one(unsigned bits) { return bits * 0x1p-32f + 0x1p-33
 }  // namespace index64::host
 
 inline void skipahead(unsigned long long count, curandStatePhilox4_32_10* state) {
+  index64::host::note_counter(count);
   state->STATE += count % 4;
   index64::host::advance(state, count / 4 + state->STATE / 4);
   state->STATE %= 4;
@@ -44,6 +45,8 @@ inline void skipahead(unsigned long long count, curandStatePhilox4_32_10* state)
 
 inline void curand_init(unsigned long long seed, unsigned long long subsequence,
                         unsigned long long offset, curandStatePhilox4_32_10* state) {
+  index64::host::note_counter(seed);
+  index64::host::note_counter(subsequence);
   const uint2 upper = __builtin_bit_cast(uint2, subsequence);
   *state = {{0, 0, upper.x, upper.y}, {}, __builtin_bit_cast(uint2, seed), 0};
   skipahead(offset, state);

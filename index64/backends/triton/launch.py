@@ -1,0 +1,104 @@
+"""A compiled Triton kernel, and one launch of it on the emulator."""
+
+import ast
+import inspect
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from index64.backends.triton.elementwise import element_of
+from index64.backends.triton.ir import Operation
+from index64.backends.triton.lowering import lowered
+from index64.emulator.instrument.places import Place
+from index64.emulator.tiles.program import Ending, Program
+from index64.emulator.tiles.writer import FLOAT64, INT64, Element, as_lane
+from index64.model.noted import KernelName
+
+_ADDRESSES = ("tt.addptr", "tt.load", "tt.store", "tt.atomic_rmw", "tt.atomic_cas")
+_ALL_MEMORY = (4096, 2**47)
+_SCALARS = {"fp16": "f16", "bf16": "bf16", "fp32": "f32", "fp64": "f64"}
+
+
+@dataclass
+class Build:
+    """One kernel as Triton has compiled it for some types and constants."""
+
+    functions: Mapping[str, Operation]
+    # The Python function under @triton.jit.
+    kernel: Any
+    program: Program | None = None
+
+    @cached_property
+    def operations(self) -> list[Operation]:
+        return [each for function in self.functions.values() for each in function.within()]
+
+    @cached_property
+    def name(self) -> KernelName:
+        code = self.kernel.__code__
+        return KernelName(str(Path(code.co_filename).resolve()), code.co_firstlineno, code.co_name)
+
+    @cached_property
+    def accessing_lines(self) -> frozenset[str]:
+        """The lines that touch memory, which differ between the branches that constants choose."""
+        places = (each.place for each in self.operations if each.name in _ADDRESSES)
+        return frozenset(f"{each.file}:{each.line}" for each in places if each)
+
+    @cached_property
+    def makes_pointers(self) -> bool:
+        return any(each.name == "tt.int_to_ptr" for each in self.operations)
+
+    def place_of(self, parameter: str) -> Place:
+        lines, first = inspect.getsourcelines(self.kernel)
+        definition: Any = ast.parse(textwrap.dedent("".join(lines))).body[0]
+        found = next((e for e in definition.args.args if e.arg == parameter), definition)
+        file = self.kernel.__code__.co_filename
+        return Place(file, first + found.lineno - 1, found.col_offset, is_users=True)
+
+
+class Argument(NamedTuple):
+    """One number that a launch passes."""
+
+    parameter: str
+    # As Triton spells it in a signature, such as "i32", "u64" or "*fp16".
+    kind: str
+    value: Any
+
+    @property
+    def element(self) -> Element:
+        if self.kind.startswith("*"):
+            return INT64
+        return element_of(_SCALARS.get(self.kind, f"i{self.kind[1:]}"))
+
+    @property
+    def lane(self) -> int:
+        if self.element.is_float:
+            return as_lane(FLOAT64, float(self.value))
+        has_address = self.kind.startswith("*") and hasattr(self.value, "data_ptr")
+        return as_lane(INT64, self.value.data_ptr() if has_address else self.value or 0)
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A kernel with its grid and its arguments."""
+
+    build: Build
+    grid: tuple[int, int, int]
+    arguments: Sequence[Argument]
+
+    def run(self, budget: int | None = None) -> Ending | None:
+        """Runs the grid, or under a probe the blocks that it asks for."""
+        build, arguments = self.build, self.arguments
+        if build.program is None:
+            places = {name: build.place_of(name) for name in {e.parameter for e in arguments}}
+            parameters = [(e.element, e.kind[0] != "u", places[e.parameter]) for e in arguments]
+            build.program = lowered(build.functions, parameters)
+        bases = (getattr(each.value, "base", each.value) for each in arguments)
+        storages = [each.untyped_storage() for each in bases if isinstance(each, torch.Tensor)]
+        spans = [(e.data_ptr(), e.data_ptr() + e.nbytes()) for e in storages if e.data_ptr()]
+        spans += [_ALL_MEMORY] * build.makes_pointers
+        return build.program.launch(self.grid, [each.lane for each in arguments], spans, budget)

@@ -1,0 +1,122 @@
+"""Says where the operands of integer arithmetic come from, which tells an index from a hash.
+
+Both languages describe their code as a graph of nodes. Each value in it is fixed for the launch,
+or depends on the position of its thread or round, or depends on data.
+"""
+
+import enum
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from index64.emulator.instrument.hooks import Trait
+
+Name = TypeVar("Name", bound=Hashable)
+# These hand their operand on unchanged, but for its width or its lanes.
+_COPIES = ("move", "permute", "sext", "zext", "trunc", "freeze")
+
+
+class _Source(enum.IntFlag):
+    FIXED = 0
+    POSITION = 1
+    DATA = 2
+
+
+@dataclass(frozen=True)
+class Node(Generic[Name]):
+    """How a value is made. An operand that has no node is fixed.
+
+    The operation is LLVM's name for it, "shr" for either shift to the right, "phi" only for what a
+    loop carries, or else "fixed", "position" or "data" for a value that comes from elsewhere.
+    """
+
+    operation: str
+    operands: tuple[Name, ...] = ()
+
+
+def _source(operation: str, of_operands: _Source) -> _Source:
+    if operation in ("position", "phi"):
+        return of_operands | _Source.POSITION
+    if operation == "data" or (operation in ("load", "xor") and of_operands):
+        return _Source.DATA
+    return of_operands
+
+
+class _Graph(Generic[Name]):
+    def __init__(self, nodes: Mapping[Name, Node[Name]]) -> None:
+        self._nodes = nodes
+        self._users = defaultdict[Name, list[Name]](list)
+        for name, node in nodes.items():
+            for operand in node.operands:
+                self._users[operand].append(name)
+        self._sources = defaultdict[Name, _Source](lambda: _Source.FIXED)
+        waiting = list(reversed(list(nodes)))
+        while waiting:
+            node = nodes[name := waiting.pop()]
+            inherited = _Source.FIXED
+            for operand in node.operands:
+                inherited |= self._sources[operand]
+            if (source := self._sources[name] | _source(node.operation, inherited)) != (
+                self._sources[name]
+            ):
+                self._sources[name] = source
+                waiting += self._users[name]
+
+    def _original(self, name: Name) -> Name:
+        seen = {name}
+        while (node := self._nodes.get(name)) and node.operation in _COPIES and node.operands:
+            if (name := node.operands[0]) in seen:
+                break
+            seen.add(name)
+        return name
+
+    def _uses(self, name: Name) -> Iterator[Name]:
+        """Yields what is made from the value, or from a copy of it."""
+        seen, waiting = {name}, [name]
+        while waiting:
+            for user in set(self._users[waiting.pop()]) - seen:
+                seen.add(user)
+                yield user
+                waiting += [user] * (self._nodes[user].operation in _COPIES)
+
+    def _goes_into(self, name: Name, *operations: str) -> bool:
+        return any(self._nodes[each].operation in operations for each in self._uses(name))
+
+    def _keeps_upper_bits(self, name: Name) -> bool:
+        """Tells whether what a narrowing or a shift drops goes on by another way."""
+        operand = self._nodes[name].operands[0]
+        shifts = (e for e in self._uses(self._original(operand)) if e != name)
+        joins = ("or", "xor") if self._nodes[name].operation == "shl" else ()
+        if any(self._nodes[each].operation == "shr" for each in shifts):
+            return not joins or self._goes_into(name, *joins)
+        return False
+
+    def _is_no_counter(self, name: Name) -> bool:
+        """Tells whether a wrap here leaves different positions with different values."""
+        node = self._nodes[name]
+        if node.operation in ("add", "sub"):
+            return not self._goes_into(name, "phi")
+        if node.operation == "trunc":
+            return bool(self._sources[name] & _Source.DATA) or self._keeps_upper_bits(name)
+        if node.operation == "shl":
+            return self._keeps_upper_bits(name) or self._goes_into(name, "xor")
+        return False
+
+    def traits(self, name: Name) -> int:
+        fixed = [not self._sources[each] for each in self._nodes[name].operands[:2]]
+        traits: int = Trait.LEFT_FIXED * fixed[0] | Trait.RIGHT_FIXED * fixed[-1]
+        traits |= Trait.OF_POSITION * (self._sources[name] == _Source.POSITION)
+        return traits | Trait.NO_COUNTER * self._is_no_counter(name)
+
+
+def traits_of(nodes: Mapping[Name, Node[Name]]) -> dict[Name, int]:
+    """Returns the traits of each operation that can lose bits.
+
+    `LEFT_FIXED` and `RIGHT_FIXED` say that an operand is the same throughout a launch, as a hash's
+    multiplier is. `OF_POSITION` says that the result depends on a position and on no data, as an
+    index does. `NO_COUNTER` says that its wrap cannot make a random generator repeat itself.
+    """
+    graph = _Graph(nodes)
+    losing = ("add", "sub", "mul", "shl", "trunc")
+    return {name: graph.traits(name) for name, node in nodes.items() if node.operation in losing}

@@ -1,0 +1,1 @@
+"""Programs whose values are tiles. A language writes one, and runtime/tiles.cpp runs it."""
