@@ -13,12 +13,18 @@ import torch
 from numpy.typing import NDArray
 
 from index64.emulator import regions
+from index64.emulator.formulas import Elements, Formula
 from index64.memory.host_range import bytes_at
+from index64.model.contents import Offsets
 from index64.model.errors import Again
 from index64.model.tensors import Values
 from index64.model.verdict import original_file
 from index64.probe.tracer import (
+    ACCESS,
+    BLOCK,
     LOSSES,
+    REGION,
+    START,
     Access,
     Arithmetic,
     Event,
@@ -166,6 +172,7 @@ class HostTracer(Tracer):
         how = period.data_ptr(), period.nbytes, writable, period.dtype.is_signed
         if not (address := self._runtime.index64_probe_allocate(nbytes, *how)):
             raise MemoryError(f"no room for {nbytes:,} bytes of addresses")
+        regions.noted(self.region_at(address)).period = period.nbytes
         return bytes_at(address, nbytes)
 
     def harvest(self) -> Harvest:
@@ -173,6 +180,11 @@ class HostTracer(Tracer):
         self._runtime.index64_probe_harvest(ctypes.byref(raw))
         rows = np.empty((raw.row_count, 5), dtype=np.int64)
         ctypes.memmove(rows.ctypes.data, raw.rows or 0, rows.nbytes)
+        # The launcher's own operators have noted what they wrote.
+        by_blocks = rows[(rows[:, ACCESS] != Access.READ) & (rows[:, BLOCK] >= 0)]
+        for region in set(by_blocks[:, REGION].tolist()):
+            if (noted := regions.noted(region)).formula or noted.period:
+                noted.note_writes(by_blocks[by_blocks[:, REGION] == region, START:])
         events = [_event(each, self._type_names) for each in raw.events[: raw.event_count]]
         return Harvest(rows, events, *(getattr(raw, field[0]) for field in raw._fields_[4:]))
 
@@ -200,7 +212,14 @@ class HostTracer(Tracer):
         return f"{os.fsdecode(file)}:{line.value}" if line.value else None
 
     def compute(self, region: int, dtype: torch.dtype, values: Values) -> None:
-        regions.compute(region, dtype, values)
+        def at(position: torch.Tensor) -> Elements:
+            return Elements(values(position.flatten()).to(dtype).view(position.shape))
+
+        period, breaks = values.pieces if isinstance(values, Offsets) else (None, ())
+        regions.compute(region, dtype, Formula(at, period, frozenset(breaks)))
+
+    def region_is_indexed(self, region: int) -> bool:
+        return bool(self._runtime.index64_probe_is_indexed(region) & 1)
 
     def know_only(self, region: int, known: NDArray[np.int64]) -> None:
         edges = np.ascontiguousarray(known)
@@ -208,6 +227,7 @@ class HostTracer(Tracer):
 
     def fill(self, region: int, start: int, stop: int, word: int, step: int = 0) -> None:
         self._runtime.index64_probe_fill(region, start, stop, word, step)
+        regions.noted(region).note_fill(start, stop)
 
     def written(self, region: int) -> torch.Tensor:
         return bytes_at(self._runtime.index64_probe_region_start(region), self.region_bytes(region))

@@ -1,11 +1,12 @@
 """Runs torch's operators for a launcher under a probe, at no cost however large the tensors.
 
-A small operation runs. A large copy or pointwise one is worked out page by page as it is read.
-The result of any other, or of data that sampled blocks left incomplete, is marked as unknown.
+A small operation runs. A large one that has a formula is worked out page by page as it is read, and
+so is one that loses bits. The result of any other, or of data that sampled blocks left incomplete,
+is marked as unknown.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -14,15 +15,17 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from index64.emulator import regions
+from index64.emulator.contents import assign, is_large
+from index64.emulator.formulas import NoFormula
 from index64.emulator.regions import Span
+from index64.emulator.torch_formulas import FOLLOWED_TYPES, Call, results_of
 from index64.model.errors import TooLarge, Unsupported
 from index64.probe.tracer import Access
 
-# In bytes. Integers get more, since addresses may depend on them.
-_MOST_FLOATS, _MOST_INTEGERS = 4 << 20, 64 << 20
+# Up to so many integers are checked for lost bits at once, and more as they are read.
+_FEW = 2**14
 _ALLOCATES = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided", "resize_"}
 _ONLY_LOOKS = {"_unsafe_view", "is_same_size", "is_pinned", "record_stream", "set_"}
-_COPIES = {"clone", "_to_copy"}
 # Each makes an empty tensor and fills it: with this value, or else with its last argument.
 _FILLS = {
     f"{prefix}{name}{suffix}": (f"{prefix}empty{suffix}", value)
@@ -47,18 +50,12 @@ def tensors_in(*values: Any) -> list[torch.Tensor]:
     return [each for each in tree_leaves(values) if isinstance(each, torch.Tensor)]
 
 
-def _is_large(tensor: torch.Tensor) -> bool:
-    span = Span.of(tensor)
-    most = _MOST_FLOATS if tensor.is_floating_point() else _MOST_INTEGERS
-    return tensor.nbytes > most or (span is not None and span.nbytes > _MOST_INTEGERS)
-
-
 def read_by_launcher(tensor: torch.Tensor) -> None:
     """Before its memory is read with no operator, as by `tolist`."""
     if span := Span.of(tensor):
-        if _is_large(tensor):
+        if is_large(tensor):
             raise Unsupported("it cannot be probed: the launcher reads all of a large tensor")
-        span.back()
+        span.read_by_launcher()
         span.note(Access.READ)
 
 
@@ -70,6 +67,10 @@ def shapes_only(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> An
         return torch.empty_strided(shape, strides, dtype=tensor.dtype, device="meta")
 
     args, kwargs = tree_map_only(torch.Tensor, hollow, (args, dict(kwargs)))
+    if func is torch.ops.aten.cumsum.default:
+        # On the meta device torch works it out with a mask of its length squared.
+        dtype = func(torch.empty(0, dtype=args[0].dtype), 0, **kwargs).dtype
+        return torch.empty(args[0].shape, dtype=dtype, device="meta")
     if any(each.name == "device" and each.kwarg_only for each in func._schema.arguments):
         kwargs = {**kwargs, "device": "meta"}
     try:
@@ -156,30 +157,44 @@ class WatchedTorch(TorchDispatchMode):
             written += tensors_in(value) if is_written else []
             read += [] if is_written and only_written else tensors_in(value)
         spans = list(filter(None, map(Span.of, read)))
-        is_known, is_large = all(e.is_known for e in spans), any(map(_is_large, read + written))
-        hollow = shapes_only(func, args, kwargs)
-        if hollow is None and is_large:
-            name = func.overloadpacket.__name__
-            raise Unsupported(f"cannot be probed: torch's {name} needs all of a large tensor")
-        if hollow is None or (
-            is_known and not (is_large or any(map(_is_large, tensors_in(hollow))))
-        ):
-            for access, tensors in ((Access.READ, read), (Access.WRITE, written)):
-                for span in filter(None, map(Span.of, tensors)):
-                    span.back()
-                    span.note(access)
+        is_known, hollow = all(e.is_known for e in spans), shapes_only(func, args, kwargs)
+        call = Call(func, args, kwargs, tensors_in(hollow))
+        is_costly = any(map(is_large, (*read, *written, *call.shapes)))
+        if is_known and (is_costly or _may_lose_bits(call, read)):
+            with suppress(NoFormula):
+                return self._by_formula(call, is_costly, spans, written)
+        if hollow is None and is_costly:
+            raise Unsupported(f"cannot be probed: torch's {call.name} needs all of a large tensor")
+        if hollow is None or (is_known and not is_costly):
+            for span in spans:
+                span.read_by_launcher()
+                span.note(Access.READ)
+            for span in filter(None, map(Span.of, written)):
+                span.back()
+                span.note(Access.WRITE)
             return self.evaluated(func, args, kwargs)
         for span in (each for each in spans if each.is_known):
             span.note(Access.READ)
         result = self._stand_in(hollow, written)
-        is_pointwise = torch.Tag.pointwise in func.tags or func.overloadpacket.__name__ in _COPIES
-        is_fixed = is_known and not any(_is_large(e) and _may_change(e) for e in read)
-        if is_pointwise and is_fixed and not written and isinstance(result, torch.Tensor):
-            _derive(result, func, args, kwargs)
-        else:
-            for span in filter(None, map(Span.of, tensors_in(result, written))):
-                span.note(Access.UNWATCHED_WRITE)
+        for span in filter(None, map(Span.of, tensors_in(result, written))):
+            span.note(Access.UNWATCHED_WRITE)
         return result
+
+    def _by_formula(
+        self, call: Call, is_costly: bool, read: Sequence[Span], written: Sequence[torch.Tensor]
+    ) -> Any:
+        found, shapes = zip(*results_of(call), strict=True)
+        count = shapes[0].numel()
+        if not (is_costly or count > _FEW or found[0].at(torch.arange(count)).loss):
+            raise NoFormula  # torch's own operator will do
+        if any(tensor.shape != like.shape for tensor, like in zip(written, shapes, strict=False)):
+            raise NoFormula  # it resizes its `out`
+        for span in read:
+            span.note(Access.READ)
+        results = self._stand_in(shapes, written)
+        for tensor, formula in zip(results, found, strict=True):
+            assign(tensor, formula)
+        return results if len(results) > 1 else results[0]
 
     def _stand_in(self, hollow: Any, written: Sequence[torch.Tensor]) -> Any:
         if written and len(tensors_in(hollow)) == len(written):
@@ -193,8 +208,21 @@ class WatchedTorch(TorchDispatchMode):
         return tree_map_only(torch.Tensor, like, hollow)
 
 
-def _may_change(tensor: torch.Tensor) -> bool:
-    return (span := Span.of(tensor)) is None or span.is_writable
+def _may_lose_bits(call: Call, read: Sequence[torch.Tensor]) -> bool:
+    """Tells whether it makes 32-bit integers or many, or takes some that may have lost bits."""
+    if (
+        not call.shapes
+        or any(each.is_meta for each in read)
+        or call["device"] == torch.device("meta")
+    ):
+        return call.name == "repeat_interleave"  # its result may be far larger than its operand
+    result = call.shapes[0]
+    spans = (Span.of(each) for each in read if each.dtype in FOLLOWED_TYPES)
+    return (
+        result.dtype == torch.int32
+        or (result.dtype == torch.int64 and result.numel() > _FEW)
+        or any(span and regions.noted(span.region).formula for span in spans)
+    )
 
 
 def _filled(tensor: torch.Tensor, value: Any) -> torch.Tensor:
@@ -206,34 +234,3 @@ def _filled(tensor: torch.Tensor, value: Any) -> torch.Tensor:
     else:
         span.note(Access.UNWATCHED_WRITE)
     return tensor
-
-
-def _derive(result: torch.Tensor, func: Any, args: Sequence[Any], kwargs: Any) -> None:
-    """Makes each page of a pointwise result, when it is touched, from the elements behind it."""
-
-    def kept(tensor: torch.Tensor) -> torch.Tensor:
-        if _is_large(tensor):
-            return tensor.detach()
-        if span := Span.of(tensor):
-            span.back()
-        return tensor.detach().clone()
-
-    operands = tree_map_only(torch.Tensor, kept, args)
-    options = {name: value for name, value in kwargs.items() if name != "memory_format"}
-    axes = [(size, max(step, 1)) for size, step in zip(result.shape, result.stride(), strict=True)]
-
-    def values(position: torch.Tensor) -> Any:
-        index = tuple(position // step % size for size, step in axes)
-
-        def gathered(tensor: torch.Tensor) -> torch.Tensor:
-            view = tensor.expand([size for size, _ in axes])
-            if span := Span.of(view):
-                steps = zip(index, view.stride(), strict=True)
-                span.back(sum((at * step for at, step in steps), 0 * position), view.element_size())
-            return view[index] if tensor.ndim else tensor
-
-        return func(*tree_map_only(torch.Tensor, gathered, operands), **options)
-
-    if span := Span.of(result):
-        regions.compute(span.region, result.dtype, values)
-        span.note(Access.WRITE)

@@ -108,6 +108,7 @@ def _run(
             outputs |= _adopt_returned(tracer, case, trace, launched.returned)
             if look and not trace.wrong:
                 look(tracer, trace, outputs)
+        trace.indexed = frozenset(filter(tracer.region_is_indexed, trace.regions))
         trace.backed_bytes, trace.reached = tracer.backed_bytes(), _reached(tracer, trace)
         return trace, False
 
@@ -185,16 +186,24 @@ def _against_itself(case: Case, manner: Manner) -> tuple[Trace, demand.Breach | 
     def keep(tracer: Tracer, trace: Trace, outputs: Mapping[int, torch.Tensor]) -> None:
         kept.update({trace.regions[i].name: Kept(tracer, trace, i, t) for i, t in outputs.items()})
 
-    try:
-        demand.require_a_law(case, _BENCH)
-    except NoLaw as why:
+    if why := demand.why_no_law(case, _BENCH):
         trace = _traced(case, manner)
-        trace.values_reason = str(why)
+        trace.values_reason = why
         return trace, None
     trace = _traced(case, manner, look=keep)
     if any(event.kind in LOSSES and event.sink for event in trace.events):
         return trace, None  # the cause says more than its values could
     return trace, compare_with_itself(case, trace, kept, _BENCH)
+
+
+def _law_holds_below_limits(case: Case, manner: Manner, breach: demand.Breach) -> bool:
+    """Tries it where no width can matter, with the end and then the breach aligned as they were."""
+    cut_at_breach = case.resized(breach.expectation.end) if breach.expectation.end else None
+    controls = [demand.safe_version(case)]
+    if cut_at_breach and (aligned := demand.safe_version(cut_at_breach)):
+        controls.append(aligned)
+    tried = (_against_itself(each, manner) if each else None for each in dict.fromkeys(controls))
+    return all(each and each[0].compared and not each[1] for each in tried)
 
 
 def _thoroughly_traced(case: Case, manner: Manner) -> Trace:
@@ -220,9 +229,7 @@ def trace_case(case: Case, manner: Manner, thorough: bool = False, values: bool 
         demand.learn_alone(case, _BENCH)
         trace, breach = _against_itself(case, manner)
     if breach:
-        safe = demand.safe_version(case)
-        control, broken = _against_itself(safe, manner) if safe else (trace, breach)
-        if broken or not control.compared:
+        if not _law_holds_below_limits(case, manner, breach):
             trace.compared.clear()
             trace.values_reason = "its result depends on position, though not at the smallest sizes"
         else:

@@ -45,6 +45,8 @@ class Expectation:
     law: str
     # Which slice it came from, under the slice law.
     step: int | None = None
+    # The extent at which that slice ends.
+    end: int = 0
 
     def __getstate__(self) -> dict[str, object]:
         """torch cannot unpickle every dtype."""

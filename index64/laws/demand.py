@@ -88,9 +88,13 @@ def expectations(case: Case, bench: Bench, wanted: Wanted, with_sums: bool) -> l
         raise
 
 
-def require_a_law(case: Case, bench: Bench) -> None:
-    """Raises NoLaw if no value of a probe could be compared, so that none need be worked out."""
-    expectations(case, bench, lambda name, positions: False, with_sums=False)
+def why_no_law(case: Case, bench: Bench) -> str | None:
+    """Says why no value of a probe could be compared, in which case none need be worked out."""
+    try:
+        expectations(case, bench, lambda name, positions: False, with_sums=False)
+    except NoLaw as why:
+        return str(why)
+    return None
 
 
 def elements(tensor: torch.Tensor, positions: Positions) -> torch.Tensor:

@@ -54,8 +54,28 @@ class SliceLaw:
         self._bench = bench
         per_unit = max(spec.numel for spec in case.specs.values()) / max(case.present_extent, 1)
         self.alignment = next((a for a in _ALIGNMENTS if a * per_unit <= _ALIGNED_ELEMENTS), 1)
-        self._least = max(2 * self.alignment, min(8, 2**13 // max(1, int(per_unit))))
+        self._shortest = min(8, 2**13 // max(1, int(per_unit)))
         self._rules: dict[str, _Rule] = {}
+        # A tensor with one element for each block of another is cut only between two blocks.
+        while not self._cuts_all_alike(case):
+            self.alignment *= 2
+            if self.alignment * per_unit > bench.most:
+                raise NoLaw("no small slice cuts all of its tensors at the same place")
+
+    @property
+    def _least(self) -> int:
+        return max(2 * self.alignment, self._shortest)
+
+    def _cuts_all_alike(self, case: Case) -> bool:
+        """Tells whether each alignment adds the same to a tensor, all the way up to its size."""
+        small, steps = self.small(case), self._steps(case)
+        longer = at_extent(case, small.present_extent + self.alignment)
+        return all(
+            _grown(spec.shape, case.specs[name].shape)
+            == tuple(steps * each for each in _grown(spec.shape, longer.specs[name].shape))
+            for name, spec in small.specs.items()
+            if name in case.specs and name in longer.specs
+        )
 
     def small(self, case: Case) -> Case:
         extent = self._least + (case.present_extent - self._least) % self.alignment
@@ -165,7 +185,8 @@ class SliceLaw:
                 box, positions = self._core(name, values.shape, step, steps)
                 shape = self._whole_shape(name, values.shape, steps)
                 law = "for the same slice at a small size"
-                yield Expectation(name, shape, positions, values[box].reshape(-1), law, step)
+                end = self.small(case).present_extent + step * self.alignment
+                yield Expectation(name, shape, positions, values[box].reshape(-1), law, step, end)
 
 
 def _suits(values: object, smaller: object, grows: bool, bench: Bench) -> bool:

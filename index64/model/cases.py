@@ -11,7 +11,7 @@ from index64.model.errors import Index64Error
 from index64.model.operators import Golden, Operator, Params
 from index64.model.origin import Origin
 from index64.model.sizes import Layout, Size
-from index64.model.tensors import InOut, Output, TensorSpec, drawn_values, with_constant
+from index64.model.tensors import InOut, Output, TensorSpec, constant_of, with_constant
 
 
 @dataclass(frozen=True)
@@ -107,10 +107,8 @@ class Case:
 
     def describe_data(self) -> str:
         """For a case with a constant."""
-        inputs = ((name, drawn_values(spec)) for name, spec in self.specs.items())
-        return (
-            f"Data: {', '.join(f'{name} is all {values[0]}' for name, values in inputs if values)}"
-        )
+        inputs = ((name, constant_of(spec)) for name, spec in self.specs.items())
+        return f"Data: {', '.join(f'{name} is all {e}' for name, e in inputs if e is not None)}"
 
 
 def dtype_name(dtype: torch.dtype) -> str:

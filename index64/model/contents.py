@@ -30,6 +30,11 @@ class Positions:
         values[(position == 0) | (position == self.last)] = self.bound - 1
         return values
 
+    @property
+    def limits(self) -> tuple[float, float] | None:
+        """The least and the greatest value, if all elements may have the same one."""
+        return 0, self.bound - 1
+
 
 @dataclass(frozen=True)
 class DistinctPositions(Positions):
@@ -39,6 +44,10 @@ class DistinctPositions(Positions):
         rank = torch.where(position % 2 == 0, position // 2, self.last - position // 2)
         return self.bound - 1 - rank * ((self.bound - 1) // max(self.last, 1))
 
+    @property
+    def limits(self) -> None:
+        return None
+
 
 @dataclass(frozen=True)
 class Lengths:
@@ -47,6 +56,10 @@ class Lengths:
 
     def __call__(self, position: torch.Tensor) -> torch.Tensor:
         return Positions(self.bound, self.last)(position) + 1
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return 1, self.bound
 
 
 @dataclass(frozen=True)
@@ -65,6 +78,14 @@ class Offsets:
         uneven = (position % 3) * (position < count) * (step > 2)
         late = total - (count - position) * step
         return torch.where(2 * position < count, position * step, late) + uneven
+
+    @property
+    def pieces(self) -> tuple[int, tuple[int, ...]]:
+        """A period over which the values rise evenly, and the positions at which that changes."""
+        count, total = self.segments, self.total
+        if total < count:
+            return count // max(total, 1), (count // max(total, 1) * total,)
+        return 3, ((count + 1) // 2, count)
 
 
 @dataclass(frozen=True)
@@ -89,3 +110,7 @@ class Uniform:
             return noise(position, int(self.high) - int(self.low) + 1) + int(self.low)
         share = noise(position, 2**24).double() / 2**24
         return self.low + (share * (self.high - self.low) if self.high > self.low else 0 * share)
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return self.low, self.high

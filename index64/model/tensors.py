@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 import torch
 
-from index64.model.contents import INDEX_PERIOD, Positions
+from index64.model.contents import INDEX_PERIOD, Lengths, Positions, Uniform
 from index64.model.contents import noise as noise
 from index64.model.errors import Index64Error
 
@@ -117,11 +117,27 @@ def drawn_values(spec: TensorSpec) -> range | None:
 
 
 def with_constant(spec: TensorSpec, constant: int) -> TensorSpec:
+    """Returns an input whose elements may all be equal with the value nearest to this one."""
+    if not isinstance(spec, Input):
+        return spec
+    if isinstance(spec.values, Positions | Lengths | Uniform) and spec.values.limits:
+        low, high = spec.values.limits
+        # As a Uniform does, it leaves out the upper limit of floats.
+        nearest = min(max(constant, low), high - (high - low) / 256 * spec.dtype.is_floating_point)
+        if nearest % 1:
+            return replace(spec, values=Uniform(nearest, nearest, False), period=1)
+        return replace(spec, values=range(int(nearest), int(nearest) + 1), period=None)
     if not (values := drawn_values(spec)):
         return spec
-    assert isinstance(spec, Input)
     step = min(max((constant - values.start) // values.step, 0), len(values) - 1)
     return replace(spec, values=values[step : step + 1])
+
+
+def constant_of(spec: TensorSpec) -> float | None:
+    """Returns the value of an input whose elements are all equal."""
+    if isinstance(spec, Input) and isinstance(spec.values, Uniform):
+        return spec.values.low if spec.values.low == spec.values.high else None
+    return values[0] if (values := drawn_values(spec)) and len(values) == 1 else None
 
 
 def indices(dtype: torch.dtype, shape: Sequence[int], bound: int) -> Input:

@@ -15,6 +15,9 @@ from index64.probe.tracer import ACCESS, BLOCK, REGION, START, STOP, WRITES, Acc
 
 # In elements. Less than this past a boundary may be padding that nothing needs to touch.
 _MARGIN = 64
+# In bytes.
+_NEAR_A_LIMIT = 2**31 - 2**20
+_GRID_LIMIT = 65_535
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,20 @@ class Gap:
     unread: tuple[str, int] | None = None
     # False if a whole launch would not show it either.
     confirmable: bool = True
+    # Data decides where the writes go and they went far, so gaps between samples are no sign.
+    is_scattered: bool = False
 
 
 def _accesses(region: Region) -> tuple[Access, ...]:
     return (Access.READ,) if region.role == "input" else WRITES
+
+
+def went_far_in(trace: Trace, index: int, *accesses: Access) -> bool:
+    """Tells whether the region was touched past its last boundary, or else past its middle."""
+    region = trace.regions[index]
+    marks = region.landmarks()
+    far = (marks[-2] or region.nbytes // 2) if marks else 0
+    return intervals.reach(trace.touched(index, *accesses)) >= far
 
 
 def _closing_blocks(trace: Trace, launch: LaunchTrace) -> list[int]:
@@ -137,6 +150,12 @@ def fill_is_overwritten(trace: Trace, index: int, smalls: Sequence[Trace]) -> bo
     )
 
 
+def _may_stop_by_design(trace: Trace, index: int) -> bool:
+    """Tells whether the reading of an input ends where no type and no grid has its limit."""
+    reach = intervals.reach(trace.touched(index, Access.READ))
+    return reach < _NEAR_A_LIMIT and bool(reach % _GRID_LIMIT)
+
+
 def _gap(
     trace: Trace, index: int, missing: int, smalls: Sequence[Trace], prefilled: bool = False
 ) -> Gap:
@@ -159,7 +178,12 @@ def _gap(
     certain = (short and twice) if prefilled else (trace.whole or short or twice)
     certain = certain and not trace.guessed
     unread = (region.name, -(-missing // 4096) * 4096) if is_input else None
-    return Gap("unread" if is_input else "unwritten", reason, bool(certain), unread)
+    if is_input and not short and _may_stop_by_design(trace, index):
+        reason = f"{region.name} is never read past its start"
+        return Gap("unread", reason, certain=False, confirmable=False)
+    is_scattered = index in trace.indexed and went_far_in(trace.kernels_only(), index, *WRITES)
+    cause: Cause = "unread" if is_input else "unwritten"
+    return Gap(cause, reason, bool(certain), unread, is_scattered=is_scattered)
 
 
 def _gap_under_fill(

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from index64.model.cases import Case
 from index64.model.results import Cause
-from index64.model.tensors import Input, drawn_values, with_constant
+from index64.model.tensors import Input, with_constant
 from index64.model.verdict import Doubt, Verdict, display_location
-from index64.probe import diagnosis, intervals
-from index64.probe.coverage import fill_is_overwritten, gaps
+from index64.probe import diagnosis
+from index64.probe.coverage import fill_is_overwritten, gaps, went_far_in
 from index64.probe.losses import Examination, Tracing
 from index64.probe.steady import CONSTANTS
 from index64.probe.trace import Trace
@@ -79,6 +79,7 @@ def _symptom(seen: Examination) -> Verdict:
     found = sorted(gaps(trace, bool(case.goldens), seen.smalls), key=lambda gap: not gap.certain)
     if found and (found[0].certain or seen.faults):
         return Verdict("failed", found[0].cause, found[0].reason)
+    found = [each for each in found if not each.is_scattered or seen.suspects()]
     if found:
         why = f"as far as sampled blocks show, {found[0].reason}"
         return _not_probed(why, _doubt(trace, found[0].unread) if found[0].confirmable else None)
@@ -128,6 +129,8 @@ def _by_cause(seen: Examination, symptom: Verdict) -> Verdict | None:
         return None
     # The symptom goes with the last loss to reach its line.
     behind = [e for e in faults if symptom.location and e.sink_location == symptom.location]
+    ending = next((e for e in seen.trace.events if e.kind in _CAUSES), None)
+    behind = [e for e in behind if ending and e.region == ending.region] or behind
     first = behind[-1] if behind else faults[0]
     others = tuple(_fault(seen, each, Verdict()) for each in faults if each is not first)
     return replace(_fault(seen, first, symptom), others=others)
@@ -145,11 +148,9 @@ def _fault(seen: Examination, loss: Event, symptom: Verdict) -> Verdict:
 def _steady_cases(case: Case) -> list[Case]:
     """The case with each different constant, unless a function gives all its inputs' values."""
     inputs = [spec for spec in case.specs.values() if isinstance(spec, Input)]
-    if inputs and not any(map(drawn_values, inputs)):
+    distinct = {tuple(repr(with_constant(s, c)) for s in inputs): c for c in CONSTANTS[::-1]}
+    if inputs and all(with_constant(each, 0) is each for each in inputs):
         return []
-    distinct = {
-        tuple(drawn_values(with_constant(s, c)) for s in inputs): c for c in CONSTANTS[::-1]
-    }
     return [replace(case, constant=constant) for constant in distinct.values()][::-1]
 
 
@@ -160,9 +161,9 @@ def _went_far(trace: Trace) -> bool:
         not (trace.starved or trace.unsettled)
         and trace.launched.outcome == "passed"
         and all(
-            intervals.reach(kernels.touched(index, *Access)) >= (marks[-2] or region.nbytes // 2)
+            went_far_in(kernels, index, *Access)
             for index, region in trace.regions.items()
-            if region.role != "scratch" and len(marks := region.landmarks()) > 1
+            if region.role != "scratch"
         )
     )
 

@@ -54,6 +54,8 @@ class Trace:
     has_values: bool = False
     skipped_rounds: bool = False
     guessed: bool = False
+    # The regions in which data decided where to write.
+    indexed: frozenset[int] = frozenset()
     digest: int = 0
     accesses: int = 0
     # The outputs of which some values were compared, and why the others' were not.

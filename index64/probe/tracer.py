@@ -201,6 +201,10 @@ class Tracer(Protocol):
         """Returns the size of the elements of a region that the launcher allocated."""
         return 1
 
+    def region_is_indexed(self, region: int) -> bool:
+        """Tells whether data has decided where the region was written, as in a scatter."""
+        return False
+
     def region_line(self, region: int) -> str | None:
         """Where it was allocated."""
         return None

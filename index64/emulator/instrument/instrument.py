@@ -204,6 +204,7 @@ class _Instrumenter:
             moved = writer.fresh() if may_stray else None
             aligned = int(parts[-1].removeprefix("align ")).bit_length() - 1
             traits = WIDTHS.get(value.type, 0) | aligned << 8 | Trait.LOCAL * is_local
+            traits |= shadows.provenance.get(pointer.value, 0) & Trait.OF_DATA
             where = str(pointer), shadows.of(pointer.value), size_of(value.type)
             result = name if name != "0" else None
             if is_atomic:

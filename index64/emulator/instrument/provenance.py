@@ -104,6 +104,8 @@ class _Graph(Generic[Name]):
         return False
 
     def traits(self, name: Name) -> int:
+        if self._nodes[name].operation not in ("add", "sub", "mul", "shl", "trunc"):
+            return Trait.OF_DATA * bool(self._sources[name] & _Source.DATA)
         fixed = [not self._sources[each] for each in self._nodes[name].operands[:2]]
         traits: int = Trait.LEFT_FIXED * fixed[0] | Trait.RIGHT_FIXED * fixed[-1]
         traits |= Trait.OF_POSITION * (self._sources[name] == _Source.POSITION)
@@ -111,12 +113,12 @@ class _Graph(Generic[Name]):
 
 
 def traits_of(nodes: Mapping[Name, Node[Name]]) -> dict[Name, int]:
-    """Returns the traits of each operation that can lose bits.
+    """Returns the traits of each value.
 
-    `LEFT_FIXED` and `RIGHT_FIXED` say that an operand is the same throughout a launch, as a hash's
-    multiplier is. `OF_POSITION` says that the result depends on a position and on no data, as an
-    index does. `NO_COUNTER` says that its wrap cannot make a random generator repeat itself.
+    Of arithmetic that can lose bits, `LEFT_FIXED` and `RIGHT_FIXED` say that an operand is the same
+    throughout a launch, as a hash's multiplier is. `OF_POSITION` says that the result depends on a
+    position and on no data, as an index does. `NO_COUNTER` says that its wrap cannot make a random
+    generator repeat itself. Any other value, such as an address, has `OF_DATA` if data decides it.
     """
     graph = _Graph(nodes)
-    losing = ("add", "sub", "mul", "shl", "trunc")
-    return {name: graph.traits(name) for name, node in nodes.items() if node.operation in losing}
+    return {name: graph.traits(name) for name in nodes}

@@ -63,7 +63,7 @@ class Shadows:
         }
         # A launcher's arguments are the sizes themselves, and no constants of a hash.
         sizes = () if on_device else writer.function.parameters
-        self._provenance = traits_of({each.value: Node[str]("data") for each in sizes} | nodes)
+        self.provenance = traits_of({each.value: Node[str]("data") for each in sizes} | nodes)
         self._names: dict[str, str] = {}
         for kind, name in writer.function.parameters:
             if self.follows(kind):
@@ -191,7 +191,7 @@ class Shadows:
             traits = WIDTHS[left.type] | Trait.SIGNED * ("nsw" in each.flags or opcode == "ashr")
             # Which operands are constants, whose sign is as it is printed.
             traits |= sum(1 << 8 + n for n, e in enumerate((left, right)) if e.value[0] != "%")
-            traits |= self._provenance.get(each.result or "", 0)
+            traits |= self.provenance.get(each.result or "", 0)
             writer.hook(opcode, each, traits, *self.pair(left), *self.pair(right), to=name)
         elif opcode == "icmp" and each.operands[0].type in WIDTHS:
             left, right = each.operands
@@ -202,7 +202,7 @@ class Shadows:
         elif opcode in ("trunc", "sext", "zext") and {each.cast[0].type, each.cast[1]} <= {*WIDTHS}:
             source, kind = each.cast
             traits = WIDTHS[source.type] | WIDTHS[kind] << 8
-            traits |= self._provenance.get(each.result or "", 0)
+            traits |= self.provenance.get(each.result or "", 0)
             writer.hook(opcode, each, traits, *self.pair(source), to=name)
         elif opcode == "select" and each.parts[0].startswith("i1 "):
             pairs = [word for part in each.parts for word in self.pair(typed(part))]

@@ -147,11 +147,15 @@ INDEX64_EXPORT void index64_probe_know_only(int index, const int64_t* edges, siz
 
 INDEX64_EXPORT void index64_probe_compute(int index, void (*compute)(size_t, size_t)) {
   regions[index].compute = compute;
+  regions[index].fills.clear();
+  pages_of[index].clear();
 }
 
 INDEX64_EXPORT bool index64_probe_knows(int index, size_t start, size_t stop) {
   return regions[index].knows(start, stop);
 }
+
+INDEX64_EXPORT bool index64_probe_is_indexed(int index) { return regions[index].is_indexed; }
 
 INDEX64_EXPORT int index64_probe_is_active() { return active; }
 INDEX64_EXPORT bool index64_probe_is_writable(int index) { return regions[index].writable; }

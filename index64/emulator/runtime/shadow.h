@@ -28,11 +28,12 @@ enum Trait : uint32_t {
   kStandsAlone = 1 << 20,
   kAdds = 1 << 21,
   kOfTiles = 1 << 22,
-  // instrument/provenance.py explains these four.
+  // instrument/provenance.py explains these five.
   kLeftFixed = 1 << 23,
   kRightFixed = 1 << 24,
   kOfPosition = 1 << 25,
   kNoCounter = 1 << 26,
+  kOfData = 1 << 27,
 };
 enum Predicate { kEq, kNe, kLt, kLe, kGt, kGe };
 // clang-format off

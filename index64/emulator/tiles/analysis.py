@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
+from index64.emulator.instrument.hooks import Trait
 from index64.emulator.instrument.provenance import Node, traits_of
 from index64.emulator.tiles.steps import ACCESSES, NO_REGISTER, Format, Loop, Op, Step
 
@@ -88,7 +89,9 @@ def mark_provenance(steps: Sequence[Step], lanes: Sequence[int], loops: Sequence
     traits = traits_of(nodes)
     constants = {each.to for each in steps if each.op == Op.CONSTANT}
     for each in steps:
-        if each.traits is not None and each.to in traits:
+        if each.traits is not None and each.op in ACCESSES:
+            each.traits |= traits.get(each.operands[0], 0) & Trait.OF_DATA
+        elif each.traits is not None and each.to in traits:
             each.traits |= traits[each.to]
             # A sum reads a small negative constant as such, even where its type has no sign.
             each.traits |= (each.op == Op.ADD and each.operands[1] in constants) << 9

@@ -1,0 +1,131 @@
+"""Launchers as mixture-of-experts and variable-length code has them.
+
+`wide` makes the fix, and `# here` marks the fault.
+"""
+
+import torch
+import triton
+import triton.language as tl
+
+COLS = tl.constexpr(1024)
+
+
+@triton.jit
+def widened(value, wide: tl.constexpr):
+    if wide:
+        value = tl.cast(value, tl.int64)
+    return value
+
+
+@triton.jit
+def move_rows(x, y, sources, targets, wide: tl.constexpr):
+    at, lane = tl.program_id(0).to(tl.int64), tl.arange(0, COLS)
+    source = at if sources is None else tl.load(sources + at).to(tl.int32)
+    target = at if targets is None else tl.load(targets + at).to(tl.int32)
+    starts = widened(source, wide) * COLS, widened(target, wide) * COLS  # here
+    tl.store(y + starts[1] + lane, tl.load(x + starts[0] + lane))
+
+
+def repeated(x, counts, wide):
+    sources = torch.repeat_interleave(torch.arange(len(x), device=x.device), counts)
+    y = x.new_empty(len(sources), COLS.value)
+    move_rows[(len(sources),)](x, y, sources, None, wide)
+    return y
+
+
+def sorted_by_expert(x, experts, wide):
+    y = torch.empty_like(x)
+    move_rows[(len(x),)](x, y, experts.argsort(stable=True), None, wide)
+    return y
+
+
+def scattered(x, table, wide):
+    y = torch.empty_like(x)
+    move_rows[(len(x),)](x, y, None, table, wide)
+    return y
+
+
+def scattered_by_sort(x, experts, wide):
+    return scattered(x, experts.sort().indices, wide)
+
+
+@triton.jit
+def segments(x, y, edges, wide: tl.constexpr):
+    segment, lane = tl.program_id(0).to(tl.int64), tl.arange(0, COLS)
+    first, stop = tl.load(edges + segment), tl.load(edges + segment + 1)
+    for row in range(first, stop):
+        start = widened(row.to(tl.int32), wide) * COLS if not wide else row * COLS  # here
+        tl.store(y + start + lane, tl.load(x + start + lane))
+
+
+def counted(x, experts, wide):
+    edges = torch.nn.functional.pad(torch.bincount(experts, minlength=8).cumsum(0), (1, 0))
+    y = torch.empty_like(x)
+    segments[(8,)](x, y, edges, wide)
+    return y
+
+
+@triton.jit
+def pack_rows(x, y, edges):
+    row, lane = tl.program_id(0).to(tl.int64), tl.arange(0, COLS)
+    start, stop = tl.load(edges + row), tl.load(edges + row + 1)
+    tl.store(y + start + lane, tl.load(x + row * COLS + lane), lane < stop - start)
+
+
+def packed(x, lengths, wide):
+    edges = torch.zeros(len(x) + 1, dtype=torch.int64 if wide else torch.int32, device=x.device)
+    edges[1:] = lengths.cumsum(0, dtype=edges.dtype)  # here
+    y = x.new_empty(int(edges[-1]))
+    pack_rows[(len(x),)](x, y, edges)
+    return y
+
+
+@triton.jit
+def count_positive(x, count):
+    values = tl.load(x + tl.program_id(0).to(tl.int64) * COLS + tl.arange(0, COLS))
+    tl.atomic_add(count, tl.sum((values > 0).to(count.dtype.element_ty)))  # here
+
+
+@triton.jit
+def number(y, n):
+    at = tl.program_id(0).to(tl.int64) * COLS + tl.arange(0, COLS)
+    tl.store(y + at, at.to(tl.float32), at < n)
+
+
+def read_back(x, wide):
+    count = torch.zeros(1, dtype=torch.int64 if wide else torch.int32, device=x.device)
+    count_positive[(len(x),)](x, count)
+    y = x.new_empty(count.item())
+    number[(triton.cdiv(len(y), COLS.value),)](y, len(y))
+    return y
+
+
+@triton.jit
+def sum_own_offset(x, y, lengths, wide: tl.constexpr):
+    row, lane = tl.program_id(0), tl.arange(0, COLS)
+    start = widened(row * 0, wide)
+    for earlier in range(row):
+        start += tl.load(lengths + earlier)  # here
+    is_kept = lane < tl.load(lengths + row)
+    tl.store(y + start + lane, tl.load(x + row.to(tl.int64) * COLS + lane), is_kept)
+
+
+def summed_offsets(x, lengths, wide):
+    y = x.new_empty(int(lengths.sum()))
+    sum_own_offset[(len(x),)](x, y, lengths, wide)
+    return y
+
+
+@triton.jit
+def running_total(x, y, rows, wide: tl.constexpr):
+    lane, total = tl.arange(0, COLS), tl.zeros([COLS], tl.float32)
+    for row in range(widened(rows, wide)):
+        start = row * COLS  # here
+        total = 0.5 * total + tl.load(x + start + lane)
+        tl.store(y + start + lane, total)
+
+
+def one_long_loop(x, wide):
+    y = torch.empty_like(x)
+    running_total[(1,)](x, y, len(x), wide)
+    return y
