@@ -1,5 +1,6 @@
 """Every record agrees with torch at ordinary sizes, and its sizes pass the boundaries they name."""
 
+import math
 import random
 from types import SimpleNamespace
 
@@ -25,7 +26,7 @@ def random_box(rng, shape):
     return tuple(slice(a, rng.randint(a + 1, n)) for a, n in zip(starts, shape, strict=True))
 
 
-def assert_agrees(call, rng):
+def assert_agrees(call, rng, rtol=0.0):
     t, names = run(call)
     for name, expected in call.outputs.items():
         actual = names[name]
@@ -33,11 +34,11 @@ def assert_agrees(call, rng):
         for box in [slabs.whole(actual.shape), *(random_box(rng, actual.shape) for _ in range(4))]:
             ours = expected.slab(t, box)
             assert ours.dtype == actual.dtype
-            assert torch.equal(ours, actual[box]), (call.code, box)
+            assert torch.isclose(ours, actual[box], rtol, 0).all(), (call.code, box)
         right = eval(expected.right, {"torch": torch, **names})
         corners = [(0,) * actual.ndim, tuple(size - 1 for size in actual.shape)]
         for at in [*corners, *(tuple(map(rng.randrange, actual.shape)) for _ in range(6))]:
-            assert int(right(*at)) == actual[at].item(), (expected.right, at)
+            assert math.isclose(right(*at), actual[at].item(), rel_tol=rtol), (expected.right, at)
 
 
 @each_record
@@ -45,7 +46,7 @@ def test_golden_and_script_agree_with_torch(record):
     rng = random.Random(record.name)
     for label in record.all_layouts:
         for dtype in record.dtypes:
-            assert_agrees(record.call(label, dtype, ORDINARY), rng)
+            assert_agrees(record.call(label, dtype, ORDINARY), rng, record.rtol)
 
 
 @each_record
@@ -53,7 +54,7 @@ def test_shrinking_meets_no_size_that_is_wrong_in_itself(record):
     rng = random.Random(record.name)
     for label in record.all_layouts:
         for n in (1, 37):
-            assert_agrees(record.call(label, record.dtypes[0], n), rng)
+            assert_agrees(record.call(label, record.dtypes[0], n), rng, record.rtol)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +75,7 @@ def test_sizes_reach_their_boundaries(record):
         assert max(spec.span for spec in specs.values()) >= size.extent, size.name
         assert (size.tier == "nightly") == (size.extent > 2**31)
         reached.add(size.extent.bit_length() - 1)
-    assert reached >= {16, 31}
+    assert reached >= {23 if record.rtol else 16, 31}
 
 
 @pytest.mark.parametrize("text", [MIXED, OTHER, TINY])
@@ -88,4 +89,8 @@ def test_data_shows_a_read_from_the_wrong_place(text):
 def test_names_are_torch_s_own():
     names = [record.name for record in RECORDS]
     assert len(set(names)) == len(names) >= 40
-    assert [name for name in names if not hasattr(torch.ops.aten, name)] == []
+    assert [
+        name
+        for name in (e.alias if e.rtol else e.name for e in RECORDS)
+        if not hasattr(torch.ops.aten, name)
+    ] == []

@@ -45,6 +45,10 @@ FAULTS = {
     "loop_variable": (*ROWS, "2147484 * 1000 does not fit"),
     "descriptor": ("float16[n, 512]", "2**22", "2147483648 does not fit in int32"),
     "one_configuration": (*ROWS, "With rows=2."),
+    "repeated_noise": ("float32[n]", "2**32 + 5000", "whose numbers then repeat"),
+    "annotated": ("uint8[n]", "2**31", "2147483648 does not fit in int32"),
+    "grid_product": (*ROWS, "silently launches none"),
+    "past_int64": ("uint8[n]", "2**32", "does not fit in int64"),
     "Copy.apply": (*ROWS, "2147484 * 1000 does not fit"),
     "Loss.apply": (*ROWS, "2147484 * 1000 does not fit"),
 }
@@ -98,6 +102,12 @@ def test_values_are_compared_with_its_own_in_next_to_no_memory(runner):
     assert result.peak_bytes < 2**26
 
 
+def test_equal_products_are_each_a_fault(runner):
+    result = check(runner, "three_products(float16[n, 1024], float16[n, 1024])", "2**21 + 1")
+    lines = {source_at(each.location).strip() for each in (result, *result.other_faults)}
+    assert lines == {f"{name} += row * cols" for name in "xyz"}
+
+
 def test_a_bare_kernel_takes_a_grid(runner):
     call = "rows_kernel(float16[n, 1000], out(float16[n, 1000]), 1000, wide=False)"
     assert "* 1000 does not fit" in check(runner, call, "2**22", grid="n").reason
@@ -124,6 +134,14 @@ def test_an_operator_holds_a_triton_function_to_its_golden(runner, name, outcome
     probed = cases(triton_goldens, name, probed=True)["last_row_starts_past_uint32"]
     results = [runner.run(case) for case in (whole, probed)]
     assert [(each.outcome, each.values) for each in results] == [(outcome, "golden")] * 2
+
+
+@pytest.mark.parametrize("mode", ["full", "sharded"])
+def test_an_operator_is_verified_in_a_whole_launch(mode):
+    case = cases(triton_goldens, "double")["last_row_starts_past_int32"].resized(2**16)
+    with open_runner(mode=mode, memory=2**31 if mode == "full" else 2**29) as whole:
+        result = whole.run(case)
+    assert (result.outcome, result.mode, result.values) == ("passed", mode, "golden"), result.reason
 
 
 def test_mutate_takes_out_the_widening(project):

@@ -1,5 +1,6 @@
 """How long index64's own commands take, each beside a yardstick that takes turns with it."""
 
+import importlib.util
 import statistics
 import subprocess
 import sys
@@ -26,6 +27,13 @@ _SCALE = Path(__file__).with_name("scale.cu")
 _CALL = "scale(float32[rows, cols], out(float32[rows, cols]), rows, cols, 0.5)"
 _ENTRY = '[[check]]\nname = "s{0}"\nfiles = ["scale.cu"]\ncall = "{1}"\nwhere = {{ cols = {0} }}\n'
 _FEW_ENTRIES = 2
+_PAGES, _HEADS = "float16[pages, 16, 64]", "float16[32, length, 64]"
+_TRITON_CALLS = {
+    "paged attention": f"paged_attention(float16[8, 16, 64], {_PAGES}, {_PAGES}, "
+    "index(int32[8, 32], pages), lengths(int32[8], 512))",
+    "causal attention": f"causal_attention({_HEADS}, {_HEADS}, {_HEADS})",
+    "matmul, 8 configurations": "matmul(float16[rows, 4096], float16[4096, 4096])",
+}
 
 
 def _beside(
@@ -72,6 +80,18 @@ def check(folder: Path) -> Iterator[BenchmarkResult]:
     return _beside("import torch", partial(_python, folder, 0, "-c", "import torch"), works, 3)
 
 
+def triton_checks(folder: Path) -> Iterator[BenchmarkResult]:
+    if not importlib.util.find_spec("triton"):
+        return iter(())
+    words = "-m", "index64", "check", "--device=host", "--memory=2GiB"
+    file = str(Path(__file__).with_name("tile_kernels.py"))
+    works = {
+        f"check, {name}": partial(_python, folder, 0, *words, file, f"--call={call}")
+        for name, call in _TRITON_CALLS.items()
+    }
+    return _beside("import torch", partial(_python, folder, 0, "-c", "import torch"), works, 3)
+
+
 def project_file(folder: Path) -> Iterator[BenchmarkResult]:
     def of(entries: int) -> Work:
         text = "".join(_ENTRY.format(64 + number, _CALL) for number in range(entries))
@@ -99,4 +119,4 @@ def shards(folder: Path) -> Iterator[BenchmarkResult]:
         yield from _beside("a tenth of it", partial(run, tenth), works, 1)
 
 
-MEASURES = (check, project_file, shards)
+MEASURES = (check, triton_checks, project_file, shards)

@@ -1,13 +1,12 @@
 """Tells arithmetic that loses bits by mistake from a hash, and from a loss that changes nothing."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from typing import Protocol
 
 from index64.model.cases import Case, all_cases
-from index64.model.origin import Origin
 from index64.probe.calibration import small_versions
 from index64.probe.trace import Trace
 from index64.probe.tracer import LOSSES, Event, Kind, Manner, Sink
@@ -21,10 +20,8 @@ class Tracing(Protocol):
 _SPARE_ACCESSES = 20_000
 # What a loss decides at these sinks may come to the same, as a bound that is never reached does.
 _MAY_BE_HARMLESS = (Sink.BRANCH, Sink.FLOAT)
-# The sites that wrap at small sizes too, which spares each later case a run.
-_on_purpose: dict[Origin, frozenset[str]] = {}
-# Those that a case has shown to be faults, which need no small sizes to show that again.
-_at_fault: defaultdict[Origin, set[str]] = defaultdict(set)
+# A hash's first wrap hides its later ones, which show only once that is set aside.
+_MOST_LAYERS = 8
 
 
 class Examination:
@@ -32,10 +29,9 @@ class Examination:
 
     def __init__(self, case: Case, tracing: Tracing, steady: bool = False) -> None:
         self.case, self._tracing = case, tracing
-        self._manner = Manner(steady=steady, on_purpose=_on_purpose.get(case.origin, frozenset()))
+        self._manner = Manner(steady=steady)
         self.trace = tracing(case, self._manner)
-        known = _at_fault[case.origin]
-        if any(event.sink and event.site not in known for event in self.trace.events):
+        if any(event.sink for event in self.trace.events):
             self._set_hashes_aside()
         self.reached = self.trace.reached
         self.faults = self._decisive(lambda event: bool(event.sink))
@@ -45,7 +41,6 @@ class Examination:
             # Only a run in which the loop ends can show what comes after it.
             after = tracing(case, self._manner._replace(widened=True)).events
             self.faults = self._decisive(lambda event: bool(event.sink), after)
-        known.update(each.site for each in self.faults)
 
     def _widening_matters(self) -> bool:
         """Tells whether a run in which no bits are lost touches other bytes or writes others."""
@@ -57,36 +52,39 @@ class Examination:
         decides_more = {e.sink for e in widened.events} - {Sink.NO_SINK, *_MAY_BE_HARMLESS}
         return _course(widened) != _course(usual) or bool(decides_more)
 
-    @cached_property
-    def _small_traces(self) -> list[Trace]:
-        manner = self._manner._replace(steady=False)
+    def _small_traces(self, on_purpose: frozenset[str] = frozenset()) -> list[Trace]:
+        manner = Manner(on_purpose=on_purpose)
         return [self._tracing(each, manner, thorough=True) for each in small_versions(self.case)]
 
     def smalls(self) -> list[Trace]:
         """Whole runs of small versions of the case."""
-        ended = (each for each in self._small_traces if each.launched.outcome == "passed")
+        ended = (each for each in self._small_traces() if each.launched.outcome == "passed")
         return [each for each in ended if each.whole and not each.unsettled]
 
-    def _usual_sites(self) -> set[str]:
-        traces = self._small_traces
-        if self.case.size.tier == "small":
-            traces = [self.trace]
-        elif not traces:
-            small = [each for each in all_cases(self.case.origin) if each.size.tier == "small"]
-            alike = [
-                replace(each, dtype=self.case.dtype, constant=self.case.constant) for each in small
-            ]
-            traces = [
-                self._tracing(each, self._manner._replace(steady=False)) for each in alike[:1]
-            ]
+    def _wrapping_when_small(self, on_purpose: frozenset[str]) -> set[str]:
+        case, manner = self.case, Manner(on_purpose=on_purpose)
+        if case.size.tier == "small":
+            traces = [self._tracing(case, manner, thorough=True)]
+        elif not (traces := self._small_traces(on_purpose)):
+            small = (each for each in all_cases(case.origin) if each.size.tier == "small")
+            alike = (replace(each, dtype=case.dtype, constant=case.constant) for each in small)
+            traces = [self._tracing(each, manner, thorough=True) for each in islice(alike, 1)]
         losses = [e for each in traces for e in each.events if e.kind in LOSSES]
         return {e.site for e in losses} - {e.site for e in losses if e.is_plain}
 
+    @cached_property
+    def _usual_sites(self) -> frozenset[str]:
+        """The arithmetic that wraps at small sizes too, and does not look like an index."""
+        usual = frozenset[str]()
+        for _ in range(_MOST_LAYERS):
+            if (more := self._wrapping_when_small(usual)) <= usual:
+                break
+            usual |= more
+        return usual
+
     def _set_hashes_aside(self) -> None:
-        usual = self._usual_sites() | self._manner.on_purpose
-        self._manner = self._manner._replace(on_purpose=frozenset(usual))
-        _on_purpose[self.case.origin] = self._manner.on_purpose
-        if any(event.site in usual for event in self.trace.events):
+        self._manner = self._manner._replace(on_purpose=self._usual_sites)
+        if any(event.site in self._usual_sites for event in self.trace.events):
             # A later loss may have been put down to the hash, so the case runs again without it.
             self.trace = self._tracing(self.case, self._manner)
 
@@ -106,7 +104,7 @@ class Examination:
         """Losses that were not followed anywhere, which may yet explain a symptom."""
         if not any(event.kind in LOSSES for event in self.trace.events):
             return []
-        usual = self._usual_sites()
+        usual = self._usual_sites
         return self._decisive(lambda event: event.site not in usual and not event.in_library)
 
 

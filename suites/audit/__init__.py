@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from index64.suites.audit import lookups, movement, pads, pools, positions, resizes
+from index64.suites.audit import counts, lookups, movement, pads, pools, positions, resizes
 
 RECORDS = [
     record
-    for module in (pads, resizes, pools, movement, lookups, positions)
+    for module in (pads, resizes, pools, movement, lookups, positions, counts)
     for record in module.RECORDS
 ]
 

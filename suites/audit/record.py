@@ -47,6 +47,8 @@ class Record:
     outputs: Sequence[str] = ("out",)
     # The function that people call, if it goes by another name.
     alias: str | None = None
+    # For a result that is rounded. Others are compared exactly.
+    rtol: float = 0.0
 
     @property
     def names(self) -> set[str]:
@@ -71,6 +73,7 @@ class Record:
             golden=goldens,
             sizes=list(self._sizes()),
             dtypes=self.dtypes,
+            rtol=self.rtol,
             modes=("full", "sharded"),
             temporaries=self._temporaries,
             script=lambda p, *place: write_script(self._call(p), p.threads, *place),

@@ -54,7 +54,7 @@ def segments(x, y, edges, wide: tl.constexpr):
     segment, lane = tl.program_id(0).to(tl.int64), tl.arange(0, COLS)
     first, stop = tl.load(edges + segment), tl.load(edges + segment + 1)
     for row in range(first, stop):
-        start = widened(row.to(tl.int32), wide) * COLS if not wide else row * COLS  # here
+        start = (row if wide else row.to(tl.int32)) * COLS  # here
         tl.store(y + start + lane, tl.load(x + start + lane))
 
 
@@ -128,4 +128,26 @@ def running_total(x, y, rows, wide: tl.constexpr):
 def one_long_loop(x, wide):
     y = torch.empty_like(x)
     running_total[(1,)](x, y, len(x), wide)
+    return y
+
+
+@triton.jit
+def rows_at(x, y, starts):
+    at = tl.load(starts + tl.program_id(0)).to(tl.int64) + tl.arange(0, COLS)
+    tl.store(y + at, tl.load(x + at))
+
+
+def listed_starts(x, wide):
+    rows = torch.arange(len(x), dtype=torch.int64 if wide else torch.int32, device=x.device)
+    starts = rows * x.stride(0)  # here
+    y = torch.empty_like(x)
+    rows_at[(len(x),)](x, y, starts)
+    return y
+
+
+def wrapped_and_undone(x, wide):
+    """Its product wraps in int32, but no bit that is lost is used."""
+    rows = torch.arange(len(x), dtype=torch.int32, device=x.device)
+    y = torch.empty_like(x)
+    rows_at[(len(x),)](x, y, rows.long() * COLS.value + rows * COLS.value % COLS.value)
     return y

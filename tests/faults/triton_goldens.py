@@ -22,6 +22,13 @@ def larger_first(a, at_a, b, at_b):
 
 
 @triton.jit
+def unless_first(tile, number):
+    if number == 0:
+        return tile
+    return 2 * tile
+
+
+@triton.jit
 def operation_kernel(x, y, name: tl.constexpr):
     tile, lane = tl.load(x + square()), tl.arange(0, SIDE)
     if name == "dot":
@@ -43,6 +50,23 @@ def operation_kernel(x, y, name: tl.constexpr):
         tile = tile.to(tl.float8e5).to(tl.float32)
     elif name == "division":
         tile = ((tile * 9).to(tl.int32) // 4 * 10 + (tile * 9).to(tl.int32) % 4).to(tl.float32)
+    elif name == "integer_functions":
+        whole = (tile * 99).to(tl.int32)
+        tile = libdevice.hadd(whole, whole + 21) + 1000 * libdevice.popc(whole & 255)
+        tile = (tile + libdevice.mulhi(whole << 20, whole << 12)).to(tl.float32)
+    elif name == "gather":
+        tile = tl.gather(tile, (square() * 7 + lane[:, None]) % SIDE, 1)
+    elif name == "interleave":
+        even, odd = tl.split(tl.reshape(tile, (SIDE, SIDE // 2, 2)))
+        tile = tl.interleave(odd, even)
+    elif name == "histogram":
+        tile += tl.histogram(tl.ravel((tl.abs(tile) * 5).to(tl.int32)), SIDE)[None, :]
+    elif name == "swapping_loop":
+        other = tile + 1
+        for _ in range(tl.num_programs(0) + 2):
+            tile, other = other, tile
+    elif name == "early_return":
+        tile = unless_first(tile, tl.program_id(0)) + unless_first(tile, tl.program_id(0) + 1)
     if name == "atomics":
         tl.atomic_add(y + square() % 7, tile)
         tl.atomic_max(y + 7 + square() % 5, tile)
@@ -64,7 +88,20 @@ def _scattered(x):
     return y.view_as(x)
 
 
+def _integer_functions(x):
+    whole = (x * 99).long()
+    ones = sum(whole >> bit & 1 for bit in range(8))
+    return (whole + 10 + 1000 * ones + whole * whole).float()
+
+
+_LANE = torch.arange(32)
 EXPECTED = {
+    "integer_functions": _integer_functions,
+    "gather": lambda x: x.gather(1, (7 * _LANE + _LANE[:, None]) % 32),
+    "interleave": lambda x: x.view(32, 16, 2).flip(2).reshape(32, 32),
+    "histogram": lambda x: x + (x.abs() * 5).long().flatten().bincount(minlength=32),
+    "swapping_loop": lambda x: x + 1,
+    "early_return": lambda x: 3 * x,
     "dot": lambda x: x.half().float() @ x.half().float().T,
     "softmax": lambda x: x.softmax(1),
     "cumsum": lambda x: x.flip(0).cumsum(0).flip(0),

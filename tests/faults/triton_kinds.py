@@ -249,6 +249,68 @@ class Loss(Copy):
         return Copy.backward(context, context.x)
 
 
+@triton.jit
+def noisy_kernel(x, y, n, wide: tl.constexpr):
+    at = tile_of_program()
+    counter = widened(tl.program_id(0), wide) * TILE + tl.arange(0, TILE)  # here
+    tl.store(y + at, tl.load(x + at, at < n) + tl.rand(5, counter), at < n)
+
+
+def repeated_noise(x, wide):
+    return run(noisy_kernel, tiles(x), x, len(x), wide)
+
+
+@triton.jit
+def annotated_kernel(
+    x,
+    y,
+    n: tl.int32,  # here
+):
+    copy_tile(x, y, tile_of_program(), n)
+
+
+def annotated(x, wide):
+    return narrowed_size(x, True) if wide else run(annotated_kernel, tiles(x), x, len(x))
+
+
+@triton.jit
+def element_kernel(x, y):
+    at = tl.program_id(0).to(tl.int64) * tl.num_programs(1) + tl.program_id(1)
+    tl.store(y + at, tl.load(x + at))
+
+
+def grid_product(x, wide):
+    y = torch.empty_like(x)
+    if wide:
+        return row_times_stride(x, True)
+    element_kernel[x.shape](x, y)  # here
+    return y
+
+
+@triton.jit
+def squares_kernel(x, y, n, wide: tl.constexpr):
+    at = tile_of_program()
+    source = at if wide else at * n // n  # here
+    tl.store(y + at, tl.load(x + source, at < n), at < n)
+
+
+def past_int64(x, wide):
+    return run(squares_kernel, tiles(x), x, len(x), wide)
+
+
+@triton.jit
+def three_products_kernel(x, y, z, cols: tl.constexpr):
+    row, lane = tl.program_id(0), tl.arange(0, cols)
+    x += row * cols
+    y += row * cols
+    z += row * cols
+    tl.store(y + lane, tl.load(x + lane) + tl.load(z + lane))
+
+
+def three_products(x, z):
+    return run(three_products_kernel, (len(x),), x, z, x.shape[1])
+
+
 # The rest are correct.
 
 

@@ -1,18 +1,20 @@
-"""Writes a kernel from parts, and knows the largest value that each of its integers takes.
+"""Puts a kernel together from parts, and knows the largest value that each of its integers takes.
 
-A line that can be narrowed has `@` for the integer's type and `#` around the operands. The peak
-is over every thread that gets there, so the kernel is wrong exactly where it passes the type.
+A step that can be narrowed has `#` around the operands that are cast. Its peak is over every
+thread that gets there, so the kernel is wrong exactly where that passes the type.
 """
 
+import math
 import random
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from types import SimpleNamespace
 
 LIMITS = {"int": 2**31 - 1, "unsigned": 2**32 - 1}
-TYPES = {"uint8": ("uint8_t", 1), "int16": ("int16_t", 2), "float32": ("float", 4)}
+SIZES = {"uint8": 1, "int16": 2, "float32": 4}
 MOST_X, MOST_Y = 2**31 - 1, 65535
+ARGUMENTS = ("batch", "rows", "cols", "table", "pitch")
 
 
 def cdiv(a, b):
@@ -20,32 +22,52 @@ def cdiv(a, b):
 
 
 @dataclass
-class Line:
-    text: str
+class Let:
+    name: str
+    value: str
     peak: Callable[[SimpleNamespace], int] | None = None
-
-    def written(self, declared="int64_t", computed="int64_t"):
-        return re.sub(r"#([\w.]+)#", rf"{computed}(\1)", self.text).replace("@", declared)
+    # Random numbers repeat only past 2^32, whatever the counter's sign.
+    limit: int | None = None
 
 
 @dataclass
-class Part:
-    launcher: list[Line] = field(default_factory=list)
-    kernel: list[Line] = field(default_factory=list)
-    # The blocks along x, where the launcher declines too many.
-    blocks: Callable[[SimpleNamespace], int] = lambda s: 0
+class For:
+    """All the steps after it are its body."""
+
+    name: str
+    start: str
+    stop: str
+    step: str
+    peak: Callable[[SimpleNamespace], int] | None = None
+    limit = None
+
+
+@dataclass
+class Only:
+    """Only the threads for which this holds go on."""
+
+    condition: str
+    peak = None
+
+
+@dataclass
+class Do:
+    """What each language has its own words for."""
+
+    what: str
+    peak = None
 
 
 def total(s):
     return s.lines * s.cols
 
 
-_TOTAL = Line("const @ total = #lines# * #cols#;", total)
-_DECLINE = Line(f"if (blocks > {MOST_X}) return cudaErrorInvalidValue;")
-_SPLIT = [
-    Line("const @ row = i / cols;", lambda s: s.lines - 1),
-    Line("const @ col = i % cols;", lambda s: s.cols - 1),
-]
+def _split():
+    return [
+        Only("i < total"),
+        Let("row", "i / cols", lambda s: s.lines - 1),
+        Let("col", "i % cols", lambda s: s.cols - 1),
+    ]
 
 
 def flat(rng, threads):
@@ -55,19 +77,12 @@ def flat(rng, threads):
     def blocks(s):
         return cdiv(total(s), tile)
 
-    launcher = [_TOTAL, Line(f"const int64_t blocks = (total + {tile - 1}ll) / {tile};"), _DECLINE]
-    kernel = [
-        Line("const @ start = #blockIdx.x# * " + f"{tile};", lambda s: (blocks(s) - 1) * tile),
-        Line(f"for (int item = 0; item < {items}; ++item) {{"),
-        Line(
-            f"const @ i = #start# + item * {threads} + #threadIdx.x#;",
-            lambda s: blocks(s) * tile - 1,
-        ),
-        Line("if (i >= total) return;"),
+    return [f"cdiv(total, {tile})"], [
+        Let("start", f"#block_x# * {tile}", lambda s: (blocks(s) - 1) * tile),
+        For("item", "0", str(tile), str(threads)),
+        Let("i", "#start# + #item# + #lane#", lambda s: blocks(s) * tile - 1),
+        *_split(),
     ]
-    if items > 1:  # a thread that has left by then would make the peak less
-        kernel[-1] = Line("if (i >= total) continue;")
-    return Part([*launcher, Line("const dim3 grid(blocks);")], kernel + _SPLIT, blocks)
 
 
 def striding(rng, threads):
@@ -76,200 +91,149 @@ def striding(rng, threads):
     def step(s):
         return min(cdiv(total(s), threads), most) * threads
 
-    grid = f"const dim3 grid(min((total + {threads - 1}ll) / {threads}, {most}ll));"
-    kernel = [
-        Line("const @ step = #gridDim.x# * #blockDim.x#;", step),
-        Line("const @ first = #blockIdx.x# * #blockDim.x# + #threadIdx.x#;", lambda s: step(s) - 1),
-        Line("for (@ i = first; i < total; i += step) {", lambda s: total(s) - 1 + step(s)),
+    def last(s):
+        return (cdiv(total(s), threads) - 1) * threads
+
+    return [f"least(cdiv(total, {threads}), {most})"], [
+        Let("step", f"#blocks_x# * {threads}", step),
+        Let("first", f"#block_x# * {threads}", lambda s: step(s) - threads),
+        For("base", "first", "total", "step", lambda s: last(s) + step(s)),
+        Let("i", "#base# + #lane#", lambda s: last(s) + threads - 1),
+        *_split(),
     ]
-    return Part([_TOTAL, Line(grid)], kernel + _SPLIT)
 
 
 def _along(name, size, axis, most):
-    text = f"for (@ {name} = blockIdx.{axis}; {name} < {size}; {name} += gridDim.{axis}) {{"
-    return Line(text, lambda s: getattr(s, size) - 1 + min(getattr(s, size), most))
+    def peak(s):
+        return getattr(s, size) - 1 + min(getattr(s, size), most)
+
+    return For(name, f"block_{axis}", size, f"blocks_{axis}", peak)
 
 
 def row_per_block(rng, threads):
     most = rng.choice([1, 1024, MOST_X])
-    columns = "for (@ col = threadIdx.x; col < cols; col += blockDim.x) {"
-    kernel = [_along("row", "lines", "x", most), Line(columns, lambda s: s.cols - 1 + threads)]
-    return Part([_TOTAL, Line(f"const dim3 grid(min(lines, int64_t{{{most}}}));")], kernel)
+    return [f"least(lines, {most})"], [
+        _along("row", "lines", "x", most),
+        For("base", "0", "cols", str(threads), lambda s: cdiv(s.cols, threads) * threads),
+        Let("col", "#base# + #lane#", lambda s: cdiv(s.cols, threads) * threads - 1),
+        Only("col < cols"),
+    ]
 
 
-def _tiled(threads, grid, outer):
-    def blocks(s):
-        return cdiv(s.cols, threads)
-
-    launcher = [_TOTAL, Line(f"const int64_t blocks = (cols + {threads - 1}) / {threads};")]
-    column = "const @ col = #blockIdx.x# * #blockDim.x# + #threadIdx.x#;"
-    kernel = [Line(column, lambda s: blocks(s) * threads - 1), Line("if (col >= cols) return;")]
-    return Part([*launcher, _DECLINE, Line(grid)], kernel + outer, blocks)
+def _column(threads):
+    value = f"#block_x# * {threads} + #lane#"
+    return [Let("col", value, lambda s: cdiv(s.cols, threads) * threads - 1), Only("col < cols")]
 
 
 def two_axes(rng, threads):
-    grid = f"const dim3 grid(blocks, min(lines, int64_t{{{MOST_Y}}}));"
-    return _tiled(threads, grid, [_along("row", "lines", "y", MOST_Y)])
+    grid = [f"cdiv(cols, {threads})", f"least(lines, {MOST_Y})"]
+    return grid, [*_column(threads), _along("row", "lines", "y", MOST_Y)]
 
 
 def three_axes(rng, threads):
-    most = f"int64_t{{{MOST_Y}}}"
-    outer = [
+    return [f"cdiv(cols, {threads})", f"least(rows, {MOST_Y})", f"least(batch, {MOST_Y})"], [
+        *_column(threads),
         _along("plane", "batch", "z", MOST_Y),
         _along("within", "rows", "y", MOST_Y),
-        Line("const @ row = #plane# * #rows# + #within#;", lambda s: s.lines - 1),
+        Let("row", "#plane# * #rows# + #within#", lambda s: s.lines - 1),
     ]
-    return _tiled(
-        threads, f"const dim3 grid(blocks, min(rows, {most}), min(batch, {most}));", outer
-    )
 
 
-def _place(name, row, pitch, count, size):
-    """The lines that make `name`, the offset of a column in a row."""
+def _place(name, row, pitch, count):
+    """The steps that make `name`, the offset of a column in a row."""
 
     def start(s):
         return (getattr(s, count) - 1) * getattr(s, pitch)
 
     return [
-        Line(f"const @ {name}_row = #{row}# * #{pitch}#;", start),
-        Line(f"const @ {name} = #{name}_row# + #col#;", lambda s: start(s) + s.cols - 1),
-        Line(f"const @ {name}_byte = #{name}# * {size};", lambda s: (start(s) + s.cols - 1) * size),
+        Let(f"{name}_row", f"#{row}# * #{pitch}#", start),
+        Let(name, f"#{name}_row# + #col#", lambda s: start(s) + s.cols - 1),
     ]
+
+
+def _extra(kind):
+    """The steps of something that is added to each value, by its position."""
+    position = Let("position", "#row# * #cols# + #col#", lambda s: total(s) - 1)
+    if kind == "counter":
+        position.limit = LIMITS["unsigned"]
+        return [position, Do("draw")]
+    if kind in ("hash", "congruence"):
+        return [Do(kind), Do("look up")]
+    slots = {"remainder": "position", "page": "(position >> 16)", "partner": "(position ^ 5)"}
+    return [position, Let("slot", f"{slots[kind]} % 1000"), Do("look up")] if kind else []
 
 
 @dataclass
 class Pair:
-    """One call, and the text of its launcher with and without the fault."""
+    """One call, and the steps of its kernel, of which one is narrowed in the faulty twin."""
 
     seed: int
 
     def __post_init__(self):
         rng = random.Random(self.seed)
         shape = rng.choice([flat, flat, striding, striding, row_per_block, two_axes, three_axes])
-        self.threads = rng.choice([32, 96, 128, 192, 256])
+        self.threads = rng.choice([32, 64, 128, 256])
         source = rng.choice(["dense", "dense", "reversed", "strided", "gather"])
         self.sink = rng.choice(["store", "store", "chained", "add", "scatter"])
         self.sink = "add" if (source, self.sink) == ("gather", "scatter") else self.sink
-        self.dtype = "float32" if self.sink in ("add", "scatter") else rng.choice(list(TYPES))
-        self.kinds = f"{shape.__name__} {source} {self.sink}"
-        self.part = shape(rng, self.threads)
+        self.dtype = "float32" if self.sink in ("add", "scatter") else rng.choice(list(SIZES))
+        extra = rng.choice(
+            ["", "", "remainder", "page", "partner", "counter", "hash", "congruence"]
+        )
+        self.kinds = f"{shape.__name__} {source} {self.sink} {extra}"
+        self.grid, self.steps = shape(rng, self.threads)
+        self.total = Let("total", "#lines# * #cols#", total if "total" in self.grid[0] else None)
         self._has_batch = shape is three_axes and source != "strided"
-        self._add_accesses(source)
-        lines = [line for line in self.part.launcher + self.part.kernel if line.peak]
-        self.narrowed, self.type = rng.choice(lines), rng.choice(list(LIMITS))
-        self._in_operands = "#" in self.narrowed.text and rng.random() < 0.6
+        self._add_accesses(source, extra := _extra(extra))
+        steps = [step for step in (self.total, *self.steps) if step.peak]
+        new = [step for step in extra if step.peak]
+        self.narrowed = rng.choice(new if new and rng.random() < 0.5 else steps)
+        self.type = rng.choice(list(LIMITS))
+        self.in_operands = "#" in getattr(self.narrowed, "value", "") and rng.random() < 0.6
         self.pins = {name: rng.choice([3, 48, 1000, 4096]) for name in self.names}
         for name in rng.sample(self.names, rng.choice([1, 1, 1, 2])):
             del self.pins[name]
 
-    def _add_accesses(self, source):
-        kernel, launcher, size = self.part.kernel, self.part.launcher, TYPES[self.dtype][1]
+    def _add_accesses(self, source, extra):
+        steps, size = self.steps, SIZES[self.dtype]
         rows = "batch * rows" if self._has_batch else "rows"
         dense, table = f"{self.dtype}[{rows}, cols]", f"{self.dtype}[table, cols]"
-        x, out, ids = dense, dense, "None"
+        x, ids = dense, "None"
         if source == "gather" or self.sink == "scatter":
             ids = f"index(int64[{rows}], table)"
-            kernel.append(Line("const @ id = ids[row];", lambda s: s.table - 1))
+            steps += [Do("read id"), Let("id", "listed", lambda s: s.table - 1)]
         if source == "gather":
-            x, read = table, _place("from", "id", "cols", "table", size)
+            x, read = table, _place("source", "id", "cols", "table")
         elif source == "strided":
-            x = f"strided({dense}, [cols + gap, 1])"
-            read = _place("from", "row", "pitch", "lines", size)
+            x, read = (
+                f"strided({dense}, [cols + gap, 1])",
+                _place("source", "row", "pitch", "lines"),
+            )
         elif source == "reversed":
-            read = [Line("const @ back = lines - 1 - row;", lambda s: s.lines - 1)]
-            read += _place("from", "back", "cols", "lines", size)
+            back = Let("back", "lines - 1 - row", lambda s: s.lines - 1)
+            read = [back, *_place("source", "back", "cols", "lines")]
         else:
-            read = _place("from", "row", "cols", "lines", size)
-        target, count = ("id", "table") if self.sink == "scatter" else ("row", "lines")
-        out = table if self.sink == "scatter" else out
-        kernel += [*read, Line("const T value = *(const T*)((const char*)x + from_byte);")]
-        kernel += _place("to", target, "cols", count, size)[:2]
-        adds = self.sink in ("add", "scatter")
-        kernel.append(Line("atomicAdd(out + to, value);" if adds else "out[to] = value + 1;"))
-        nbytes = Line(
-            f"const @ bytes = #{count}# * #cols# * {size};",
-            lambda s: getattr(s, count) * s.cols * size,
-        )
-        launch = f"kernel<<<grid, {self.threads}>>>(x, ids, %s, {_SIZES}, lines, total);"
-        if adds:
-            launcher += [nbytes, Line("cudaMemset(out, 0, bytes);"), Line(launch % "out")]
-        elif self.sink == "chained":
-            launcher += [nbytes, Line("T* spare;"), Line("cudaMalloc(&spare, bytes);")]
-            again = "again<<<1024, 64>>>(spare, out, lines * cols);"
-            launcher += [Line(launch % "spare"), Line(again), Line("cudaFree(spare);")]
-        else:
-            launcher.append(Line(launch % "out"))
-        if not any("total" in line.text for line in kernel):
-            launcher[0] = Line(_TOTAL.text)
+            read = _place("source", "row", "cols", "lines")
+        in_bytes = Let("byte", f"#source# * {size}", lambda s: read[-1].peak(s) * size)
+        target, self.out_rows = ("id", "table") if self.sink == "scatter" else ("row", "lines")
+        steps += [*read, in_bytes, Do("read"), *extra, *_place("to", target, "cols", self.out_rows)]
+        steps.append(Do("add" if self.sink in ("add", "scatter") else "write"))
         sizes = "batch" if self._has_batch else "1", "rows", "cols"
         sizes += "table" if ids != "None" else "0", "cols + gap" if source == "strided" else "0"
-        self._arguments = f"{x}, {ids}, out({out}), {', '.join(sizes)}"
-        used = set(re.findall(r"\w+", self._arguments))
+        out = table if self.sink == "scatter" else dense
+        self.arguments = f"{x}, {ids}, float32[1000], out({out}), {', '.join(sizes)}"
+        used = set(re.findall(r"\w+", self.arguments))
         self.names = [name for name in ("batch", "rows", "cols", "table", "gap") if name in used]
-
-    def call(self, faulty):
-        return f"run({2 * self.seed + faulty}, {self._arguments})"
 
     def _sizes(self, values):
         s = SimpleNamespace(**{"batch": 1, "gap": 0, **values})
         s.lines, s.pitch = s.batch * s.rows, s.cols + s.gap
+        s.total = total(s)
         return s
 
     def declines(self, values):
-        return self.part.blocks(self._sizes(values)) > MOST_X
+        known = {**vars(self._sizes(values)), "cdiv": cdiv, "least": min}
+        return math.prod(eval(each, known) for each in self.grid) > MOST_X
 
     def is_wrong(self, values):
-        return self.narrowed.peak(self._sizes(values)) > LIMITS[self.type]
-
-    def source(self, faulty):
-        """Its lines, and the places among them of the narrowed line and of its first use."""
-        narrow = {"computed" if self._in_operands else "declared": self.type}
-        lines, blamed = [], []
-
-        def add(part):
-            name = None
-            for line in part:
-                is_it = faulty and line is self.narrowed
-                lines.append(line.written(**narrow) if is_it else line.written())
-                if is_it or (name and re.search(rf"\b{name}\b", line.text)):
-                    blamed.append(len(lines))
-                    name = re.search(r"@ (\w+)", line.text)[1] if is_it else None
-
-        sizes = ", ".join(f"int64_t {name}" for name in _SIZES.split(", "))
-        lines.append(f"namespace k{2 * self.seed + faulty} {{ using T = {TYPES[self.dtype][0]};")
-        lines.append(
-            f"__global__ void kernel(const T* x, const int64_t* ids, T* out, {sizes}, "
-            "int64_t lines, int64_t total) {"
-        )
-        add(self.part.kernel)
-        lines.append("}" * (1 + sum(line.text.endswith("{") for line in self.part.kernel)))
-        lines.append(f"cudaError_t launch(const T* x, const int64_t* ids, T* out, {sizes}) {{")
-        lines.append("const int64_t lines = batch * rows;")
-        add(self.part.launcher)
-        return [*lines, "return cudaGetLastError(); } }"], blamed
-
-
-_SIZES = "batch, rows, cols, table, pitch"
-_HEAD = """#include <cstdint>
-template <typename T> __global__ void again(const T* x, T* out, int64_t n) {
-for (int64_t i = blockIdx.x * 64 + threadIdx.x; i < n; i += 64 * 1024) out[i] = x[i] * 2; }"""
-
-
-def write_file(path, pairs):
-    """All of them behind one function, so that one build serves. Gives the lines to blame."""
-    lines, blamed, cases = _HEAD.splitlines(), {}, []
-    for pair in pairs:
-        for faulty in (False, True):
-            text, places = pair.source(faulty)
-            blamed[pair.seed] = [len(lines) + place for place in places]
-            lines += text
-            n = 2 * pair.seed + faulty
-            cases.append(
-                f"case {n}: return k{n}::launch((k{n}::T*)x, ids, (k{n}::T*)out, {_SIZES});"
-            )
-    sizes = ", ".join(f"int64_t {name}" for name in _SIZES.split(", "))
-    lines.append(
-        f"cudaError_t run(int which, const void* x, const int64_t* ids, void* out, {sizes})"
-    )
-    path.write_text("\n".join([*lines, "{ switch (which) {", *cases, "} abort(); }", ""]))
-    return blamed
+        return self.narrowed.peak(self._sizes(values)) > (self.narrowed.limit or LIMITS[self.type])

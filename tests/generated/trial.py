@@ -9,12 +9,14 @@ import sys
 import tempfile
 from collections import Counter
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from unittest import mock
 
 from faults.common import open_runner
 
-from generated.kernels import Pair, write_file
+from generated.kernels import Pair
+from generated.languages import LANGUAGES
 from index64.describe.request import Request
 from index64.model.cases import all_cases
 from index64.model.errors import Index64Error
@@ -38,11 +40,11 @@ def _random_pins(pair):
         yield pins | {large: max(1, int(2 ** rng.uniform(28, 35)) // max(others, 1))}
 
 
-def _cases(file, pair, faulty):
+def _cases(file, pair, call):
     for pins in (pair.pins, *_random_pins(pair)):
         where = tuple(f"{name}={value}" for name, value in pins.items())
         try:
-            cases = list(all_cases(Origin(Request(str(file), pair.call(faulty), where), "run")))
+            cases = list(all_cases(Origin(Request(str(file), call, where, name="run"), "run")))
         except Index64Error:
             continue  # more than --up-to
         yield from (replace(case, probed=True) for case in cases[1:])
@@ -70,8 +72,8 @@ def _findings(pair, faulty, blamed, result):
             yield "exact limit" if is_exact else "wrong limit"
 
 
-def trial(seeds, folder):
-    """Each finding, with its pair and its result. Only probes count: none is run whole."""
+def trial(seeds, folder, languages=LANGUAGES):
+    """Each finding, with its language, its pair and its result. No launch is run whole."""
     with (
         mock.patch("index64.engine.runner._CONFIRM_LIMIT", -1),
         mock.patch("index64.engine.follow_up._SHRINK_BY_PROBE_SECONDS", 600.0),
@@ -79,13 +81,13 @@ def trial(seeds, folder):
     ):
         for start in range(0, len(seeds), _PAIRS_IN_A_FILE):
             pairs = [Pair(seed) for seed in seeds[start : start + _PAIRS_IN_A_FILE]]
-            file = Path(folder, f"pairs_{pairs[0].seed}.cu")
-            blamed = write_file(file, pairs)
-            for pair in pairs:
-                for faulty in (False, True):
-                    for result in map(runner.run, _cases(file, pair, faulty)):
-                        for finding in _findings(pair, faulty, blamed[pair.seed], result):
-                            yield finding, pair, result
+            for language in languages:
+                text, file = language(pairs), Path(folder, f"pairs_{start}.{language.suffix}")
+                file.write_text("\n".join([*text.lines, ""]))
+                for pair, faulty in product(pairs, (False, True)):
+                    for result in map(runner.run, _cases(file, pair, text.call(pair, faulty))):
+                        for finding in _findings(pair, faulty, text.blamed[pair.seed], result):
+                            yield finding, language.__name__, pair, result
 
 
 GOOD = ("true pass", "true alarm", "exact limit")
@@ -94,11 +96,13 @@ if __name__ == "__main__":
     first, count = map(int, sys.argv[1:3])
     tally, told = Counter(), set()
     with tempfile.TemporaryDirectory() as scratch:
-        for finding, pair, result in trial(range(first, first + count), scratch):
-            tally[finding] += 1
-            if finding not in GOOD and (finding, pair.seed) not in told:
-                told.add((finding, pair.seed))
-                line = f"{pair.type} in `{pair.narrowed.text}`"
-                print(f"{finding}: seed {pair.seed}, {pair.kinds}, {line}, {result.sizes}")
+        for finding, language, pair, result in trial(range(first, first + count), scratch):
+            tally[language, finding] += 1
+            if finding not in GOOD and (finding, language, pair.seed) not in told:
+                told.add((finding, language, pair.seed))
+                line = f"{pair.type} {pair.narrowed.name}{' in operands' * pair.in_operands}"
+                print(
+                    f"{finding}: {language} seed {pair.seed}, {pair.kinds}, {line}, {result.sizes}"
+                )
                 print(f"  {result.outcome}: {result.reason}", flush=True)
-    print(dict(tally))
+    print(dict(sorted(tally.items())))

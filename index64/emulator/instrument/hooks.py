@@ -42,12 +42,14 @@ class Trait(enum.IntFlag):
     STANDS_ALONE = 1 << 20
     ADDS = 1 << 21
     OF_TILES = 1 << 22
-    # provenance.py explains these five.
+    # provenance.py explains the rest.
     LEFT_FIXED = 1 << 23
     RIGHT_FIXED = 1 << 24
     OF_POSITION = 1 << 25
     NO_COUNTER = 1 << 26
     OF_DATA = 1 << 27
+    LEFT_LITERAL = 1 << 28
+    RIGHT_LITERAL = 1 << 29
 
 
 class Predicate(enum.IntEnum):

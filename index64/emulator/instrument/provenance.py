@@ -18,17 +18,21 @@ _COPIES = ("move", "permute", "sext", "zext", "trunc", "freeze")
 
 
 class _Source(enum.IntFlag):
-    FIXED = 0
-    POSITION = 1
-    DATA = 2
+    LITERAL = 0
+    ARGUMENT = 1
+    POSITION = 2
+    DATA = 4
+
+
+_VARYING = _Source.POSITION | _Source.DATA
 
 
 @dataclass(frozen=True)
 class Node(Generic[Name]):
-    """How a value is made. An operand that has no node is fixed.
+    """How a value is made. An operand that has no node is a literal.
 
     The operation is LLVM's name for it, "shr" for either shift to the right, "phi" only for what a
-    loop carries, or else "fixed", "position" or "data" for a value that comes from elsewhere.
+    loop carries, or else "argument", "position" or "data" for a value that comes from elsewhere.
     """
 
     operation: str
@@ -38,8 +42,10 @@ class Node(Generic[Name]):
 def _source(operation: str, of_operands: _Source) -> _Source:
     if operation in ("position", "phi"):
         return of_operands | _Source.POSITION
-    if operation == "data" or (operation in ("load", "xor") and of_operands):
+    if operation == "data" or (operation in ("load", "xor") and of_operands & _VARYING):
         return _Source.DATA
+    if operation in ("argument", "load"):
+        return _Source.ARGUMENT
     return of_operands
 
 
@@ -50,11 +56,11 @@ class _Graph(Generic[Name]):
         for name, node in nodes.items():
             for operand in node.operands:
                 self._users[operand].append(name)
-        self._sources = defaultdict[Name, _Source](lambda: _Source.FIXED)
+        self._sources = defaultdict[Name, _Source](lambda: _Source.LITERAL)
         waiting = list(reversed(list(nodes)))
         while waiting:
             node = nodes[name := waiting.pop()]
-            inherited = _Source.FIXED
+            inherited = _Source.LITERAL
             for operand in node.operands:
                 inherited |= self._sources[operand]
             if (source := self._sources[name] | _source(node.operation, inherited)) != (
@@ -62,6 +68,9 @@ class _Graph(Generic[Name]):
             ):
                 self._sources[name] = source
                 waiting += self._users[name]
+
+    def _varies(self, name: Name) -> _Source:
+        return self._sources[name] & _VARYING
 
     def _original(self, name: Name) -> Name:
         seen = {name}
@@ -96,7 +105,8 @@ class _Graph(Generic[Name]):
         """Tells whether a wrap here leaves different positions with different values."""
         node = self._nodes[name]
         if node.operation in ("add", "sub"):
-            return not self._goes_into(name, "phi")
+            of_positions = all(self._varies(e) == _Source.POSITION for e in node.operands)
+            return not (of_positions or self._goes_into(name, "phi"))
         if node.operation == "trunc":
             return bool(self._sources[name] & _Source.DATA) or self._keeps_upper_bits(name)
         if node.operation == "shl":
@@ -106,9 +116,12 @@ class _Graph(Generic[Name]):
     def traits(self, name: Name) -> int:
         if self._nodes[name].operation not in ("add", "sub", "mul", "shl", "trunc"):
             return Trait.OF_DATA * bool(self._sources[name] & _Source.DATA)
-        fixed = [not self._sources[each] for each in self._nodes[name].operands[:2]]
-        traits: int = Trait.LEFT_FIXED * fixed[0] | Trait.RIGHT_FIXED * fixed[-1]
-        traits |= Trait.OF_POSITION * (self._sources[name] == _Source.POSITION)
+        left, right = (self._nodes[name].operands * 2)[:2]
+        traits: int = Trait.LEFT_FIXED * (not self._varies(left))
+        traits |= Trait.RIGHT_FIXED * (not self._varies(right))
+        traits |= Trait.LEFT_LITERAL * (not self._sources[left])
+        traits |= Trait.RIGHT_LITERAL * (not self._sources[right])
+        traits |= Trait.OF_POSITION * (self._varies(name) == _Source.POSITION)
         return traits | Trait.NO_COUNTER * self._is_no_counter(name)
 
 
@@ -116,9 +129,10 @@ def traits_of(nodes: Mapping[Name, Node[Name]]) -> dict[Name, int]:
     """Returns the traits of each value.
 
     Of arithmetic that can lose bits, `LEFT_FIXED` and `RIGHT_FIXED` say that an operand is the same
-    throughout a launch, as a hash's multiplier is. `OF_POSITION` says that the result depends on a
-    position and on no data, as an index does. `NO_COUNTER` says that its wrap cannot make a random
-    generator repeat itself. Any other value, such as an address, has `OF_DATA` if data decides it.
+    throughout a launch, and the two `_LITERAL` that it is a constant, as a hash's multiplier is.
+    `OF_POSITION` says that the result depends on a position and on no data, as an index does.
+    `NO_COUNTER` says that its wrap cannot make a random generator repeat itself. Any other value,
+    such as an address, has `OF_DATA` if data decides it.
     """
     graph = _Graph(nodes)
     return {name: graph.traits(name) for name in nodes}

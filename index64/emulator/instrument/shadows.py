@@ -55,15 +55,14 @@ def result_type(each: Instruction) -> str:
 
 
 class Shadows:
-    def __init__(self, writer: Writer, on_device: bool, loops: Sequence[Loop]) -> None:
+    def __init__(self, writer: Writer, loops: Sequence[Loop]) -> None:
         self._writer, self._definitions = writer, writer.function.definitions
         carried = {each for loop in loops for each in loop.header.instructions}
         nodes = {
             name: self._node(each, each in carried) for name, each in self._definitions.items()
         }
-        # A launcher's arguments are the sizes themselves, and no constants of a hash.
-        sizes = () if on_device else writer.function.parameters
-        self.provenance = traits_of({each.value: Node[str]("data") for each in sizes} | nodes)
+        arguments = {each.value: Node[str]("argument") for each in writer.function.parameters}
+        self.provenance = traits_of(arguments | nodes)
         self._names: dict[str, str] = {}
         for kind, name in writer.function.parameters:
             if self.follows(kind):

@@ -83,9 +83,15 @@ Shadow grown(const Operands& o, char sign, Wide exact, uint64_t actual) {
     // Nothing could follow an error of 2^64, so it counts where it happens.
     if (o.bits == 64) reach(source, kValue, o.site);
   }
-  // Only a hash multiplies so far that the product wraps by itself.
+  // A sum of two positions may be what takes a counter past all its bits.
+  if (sign == '+' && !o.site->is(kNoCounter) && exact >> o.bits > 0 && source & kOriginBits)
+    origin_of(source).repeats |=
+        !origin_of(source).scrambles && o.bits == 32 && !(source & kOpaque);
+  // Only a hash multiplies a wrapped value so far that the product wraps again.
+  const bool wraps_again = (static_cast<unsigned __int128>(o.a) * o.b) >> o.bits;
   const bool mixes =
-      sign == '*' && o.source() && (static_cast<unsigned __int128>(o.a) * o.b) >> o.bits;
+      sign == '*' && o.source() && (wraps_again || scrambles(o.site, o.left, o.right));
+  if (mixes && scrambles(o.site, o.left, o.right)) return opaque(source, true);
   return shadow_for(exact, cut(actual, o.bits), o.bits, source, mixes);
 }
 

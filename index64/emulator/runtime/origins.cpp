@@ -16,9 +16,9 @@ std::map<std::pair<Shadow, Shadow>, size_t> pack_numbers;
 constexpr size_t kMostPacks = 1 << 20;
 
 // A stride is hardly ever both. A constant with its top bit set may have been read as negative.
-bool is_large_and_odd(Wide factor, unsigned bits) {
-  constexpr Wide kLarge = 1 << 16;
-  return factor % 2 && (factor >= kLarge || factor <= -kLarge) && bits >= 32;
+bool is_large_and_odd(Wide factor) {
+  constexpr Wide kLarge = 1 << 19;
+  return factor % 2 && (factor >= kLarge || factor <= -kLarge);
 }
 
 // Whether the result fits its bits neither with a sign nor without.
@@ -55,6 +55,11 @@ Event& tell(const Origin& origin, bool lost, const Site* site) {
 
 Origin& origin_of(Shadow shadow) { return origins[shadow & kOriginBits]; }
 
+bool scrambles(const Site* site, Wide left, Wide right) {
+  return (site->is(kLeftLiteral) && is_large_and_odd(left)) ||
+         (site->is(kRightLiteral) && is_large_and_odd(right));
+}
+
 Shadow note_origin(Site* site, bool lost, EventKind kind, Wide left, char sign, Wide right,
                    unsigned bits) {
   if (site->origin >= origins.size() || origins[site->origin].site != site) {
@@ -64,15 +69,17 @@ Shadow note_origin(Site* site, bool lost, EventKind kind, Wide left, char sign, 
                               ":" + std::to_string(site->column) + "\n";
     site->origin = static_cast<uint32_t>(origins.size());
     const bool on_purpose = places_on_purpose.find(place) != std::string::npos;
-    origins.resize(origins.size() + 2,
-                   {site, kind, 0, 0, 0, 0, on_purpose, false, false, false, 0});
+    Origin blank{};
+    blank.site = site, blank.on_purpose = on_purpose;
+    origins.resize(origins.size() + 2, blank);
   }
   Origin& origin = origins[site->origin + lost];
   if (origin.on_purpose) return 0;
   origin.kind = kind, origin.sign = sign, origin.bits = bits;
   origin.left = left, origin.right = right;
-  origin.scrambles = sign == '*' && ((site->is(kLeftFixed) && is_large_and_odd(left, bits)) ||
-                                     (site->is(kRightFixed) && is_large_and_odd(right, bits)));
+  origin.scrambles = sign == '*' && scrambles(site, left, right);
+  origin.may_scramble = sign == '*' && ((site->is(kLeftFixed) && is_large_and_odd(left)) ||
+                                        (site->is(kRightFixed) && is_large_and_odd(right)));
   origin.repeats |= !origin.scrambles && !site->is(kNoCounter) && passes_all_bits(origin);
   if (lost && !(origin.told & 1 << kNoSink)) {
     origin.told |= 1 << kNoSink;
@@ -121,7 +128,7 @@ void reach(Shadow shadow, Sink sink, const Site* site, int region, bool is_meant
   event.region = region;
   event.offset = -error_of(shadow);
   event.is_plain = is_meant && !(shadow & kOpaque) && origin.site->is(kOfPosition) &&
-                   !origin.site->is(kNoCounter) && !origin.scrambles && origin.bits >= 32 &&
+                   !origin.site->is(kNoCounter) && !origin.may_scramble && origin.bits >= 32 &&
                    (origin.sign == '*' || origin.sign == '<');
   if (site && site->is(kUsers)) {
     snprintf(event.sink_file, sizeof event.sink_file, "%s", site->file);

@@ -28,12 +28,14 @@ enum Trait : uint32_t {
   kStandsAlone = 1 << 20,
   kAdds = 1 << 21,
   kOfTiles = 1 << 22,
-  // instrument/provenance.py explains these five.
+  // instrument/provenance.py explains the rest.
   kLeftFixed = 1 << 23,
   kRightFixed = 1 << 24,
   kOfPosition = 1 << 25,
   kNoCounter = 1 << 26,
   kOfData = 1 << 27,
+  kLeftLiteral = 1 << 28,
+  kRightLiteral = 1 << 29,
 };
 enum Predicate { kEq, kNe, kLt, kLe, kGt, kGe };
 // clang-format off
@@ -67,6 +69,8 @@ struct Origin {
   bool on_purpose;
   // It multiplies by a large odd constant, as a hash does before it mixes.
   bool scrambles;
+  // It multiplies by a large odd argument, which may be a hash's or may be a stride.
+  bool may_scramble;
   // It has given equal values for different places, so a generator that it feeds repeats itself.
   bool repeats;
   // What rests on it has been mixed, as by a hash or a generator.
@@ -82,6 +86,8 @@ inline Shadow less_reported(Shadow first, Shadow second) {
   const auto has_decided = [](Shadow shadow) { return origin_of(shadow).told & ~(1 << kNoSink); };
   return has_decided(first) && !has_decided(second) ? second : first;
 }
+// Whether a product has a large odd constant for a factor.
+bool scrambles(const Site* site, Wide left, Wide right);
 // Returns the origin's number, or 0 if the site wraps on purpose or there are too many.
 Shadow note_origin(Site* site, bool lost, EventKind kind, Wide left, char sign, Wide right,
                    unsigned bits);

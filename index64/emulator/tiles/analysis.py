@@ -11,7 +11,7 @@ _FLOAT_WORK = (Op.FADD, Op.FSUB, Op.FMUL, Op.FDIV, Op.FMA, Op.FUNCTION, Op.ROUND
 _MOVES = (Op.MOVE, Op.PERMUTE, Op.CONCATENATE, Op.GATHER, Op.SELECT)
 _STEERING = (Op.BRANCH, Op.ASSERT, Op.GAP)
 _OPERATIONS = {
-    **dict.fromkeys((Op.CONSTANT, Op.ARGUMENT, Op.PROGRAM_COUNT), "fixed"),
+    **dict.fromkeys((Op.ARGUMENT, Op.PROGRAM_COUNT), "argument"),
     **dict.fromkeys((Op.LSHR, Op.ASHR), "shr"),
     **{Op.PROGRAM_ID: "position", Op.ATOMIC: "data", Op.MUL_HIGH: "data"},
 }

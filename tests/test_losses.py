@@ -1,0 +1,126 @@
+"""Lost bits are followed through remainders, generators, floats and a launcher's own tensors."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+from faults.common import open_runner, source_at
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from index64.describe.request import Request
+from index64.emulator import formulas
+from index64.engine.selection import select_cases
+from index64.fixtures.devices import Device
+from index64.model.origin import origins_in
+from index64.model.settings import Settings
+
+FAULTS = Path(__file__).with_name("faults")
+ROWS, WRITTEN, TABLE = "float32[n, 256]", "out(float32[n, 256])", "float32[1000]"
+PAST_UINT32 = 2**24 + 1
+TOKENS = "float16[n, 1024]"
+
+
+@pytest.fixture(scope="module")
+def runner():
+    with open_runner() as runner:
+        yield runner
+
+
+def check(runner, file, call, n):
+    [origin] = origins_in(Request(str(FAULTS / file), call, (f"n={n}",)))
+    return runner.run([*select_cases(origin, Settings(), Device("host"))][-1])
+
+
+def assert_twins(faulty, fixed):
+    assert faulty.outcome == "failed", faulty.reason
+    assert source_at(faulty.location).endswith(" here\n"), faulty.reason
+    assert fixed.outcome == "passed", fixed.reason
+
+
+@pytest.mark.parametrize(
+    ("name", "tensors", "n"),
+    [
+        ("remainder_of", f"{TABLE}, {WRITTEN}", PAST_UINT32),
+        ("page_of", f"{TABLE}, {WRITTEN}", PAST_UINT32),
+        ("partner_of", f"{ROWS}, {WRITTEN}", PAST_UINT32),
+        ("noise", WRITTEN, PAST_UINT32),
+        ("share", WRITTEN, 2**23),
+        ("early_wrap", f"{ROWS}, {WRITTEN}", 10_000),
+    ],
+)
+def test_a_roundabout_loss_is_a_fault(runner, name, tensors, n):
+    calls = (f"{name}<{wide}>({tensors}, n)" for wide in ("false", "true"))
+    assert_twins(*(check(runner, "losses.cu", call, n) for call in calls))
+
+
+@pytest.mark.parametrize(
+    ("call", "n"),
+    [
+        (f"hashed({TABLE}, {WRITTEN}, n)", 2**25 + 3),
+        (f"block_scaled({ROWS}, float32[cdiv(n, 128)], {WRITTEN}, n)", 2**22 + 10),
+        (f"block_scaled({ROWS}, float32[cdiv(n, 128)], {WRITTEN}, n)", 2**23 + 77),
+    ],
+)
+def test_correct_code_raises_no_alarm(runner, call, n):
+    result = check(runner, "losses.cu", call, n)
+    assert result.outcome == "passed", result.reason
+
+
+def test_reading_only_the_start_is_no_failure_and_no_pass(runner):
+    result = check(runner, "losses.cu", f"first_rows({ROWS}, out(float32[()]), n)", 2**22)
+    assert (result.outcome, result.cause) == ("skipped", "not_probed")
+    assert "never read past its start" in result.reason
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        f"repeated({TOKENS}, uniform(int64[n], 0, 3)",
+        f"sorted_by_expert({TOKENS}, index(int64[n], 8)",
+        f"scattered({TOKENS}, index(int64[n], n, unique=True)",
+        f"scattered_by_sort({TOKENS}, index(int64[n], 8)",
+        f"counted({TOKENS}, index(int64[n], 8)",
+        f"packed({TOKENS}, lengths(int32[n], 1024)",
+        f"summed_offsets({TOKENS}, lengths(int32[n], 1024)",
+        f"read_back({TOKENS}",
+        f"one_long_loop({TOKENS}",
+        f"listed_starts({TOKENS}",
+    ],
+    ids=lambda call: call.partition("(")[0],
+)
+def test_a_launcher_that_works_on_its_tensors_is_settled(runner, call):
+    pytest.importorskip("triton")
+    calls = (f"{call}, {wide})" for wide in (False, True))
+    assert_twins(*(check(runner, "launchers.py", each, 2**25 + 5) for each in calls))
+
+
+def test_a_launchers_wrap_that_is_undone_is_no_fault(runner):
+    pytest.importorskip("triton")
+    result = check(runner, "launchers.py", f"wrapped_and_undone({TOKENS}, True)", 2**23)
+    assert result.outcome == "passed", result.reason
+
+
+tables = st.lists(st.integers(0, 9), min_size=1, max_size=7)
+parts = st.lists(st.tuples(tables, st.integers(0, 2), st.integers(1, 60)), min_size=1, max_size=3)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(parts, st.booleans())
+def test_sums_and_sorts_by_formula_are_those_of_the_elements(parts, descending):
+    def repeating(table, rise):
+        piece = formulas.Piece(0, 1, torch.tensor(table), rise)
+        return formulas.Formula(lambda at: formulas.Elements(piece.at(at)), len(table))
+
+    length = sum(count for *_, count in parts)
+    joined = formulas.end_to_end([(repeating(*how), count) for *how, count in parts], torch.int64)
+    every = torch.arange(length)
+    values = joined.at(every).actual
+    period = math.lcm(*(len(table) for table, *_ in parts))
+    pieces = formulas.pieces_of(replace(joined, period=period), length, pytest.fail)
+    assert torch.equal(formulas.running_sums(pieces).at(every).actual, values.cumsum(0))
+    if not any(each.rise for each in pieces):
+        ours = [each.at(every).actual for each in formulas.in_order(pieces, descending)]
+        assert all(map(torch.equal, ours, values.sort(stable=True, descending=descending)))
