@@ -9,7 +9,7 @@ import torch
 
 from index64 import Input, Operator, Output, Size, matrix_sizes
 from index64.backends.target import Target
-from index64.probe.tracer import Access, Event, Harvest, Kind, Sink, Tracer
+from index64.probe.tracer import Access, Arithmetic, Event, Harvest, Kind, Sink, Tracer
 
 
 class Toy:
@@ -59,8 +59,12 @@ class ToyTracer(Tracer):
     def multiply(self, block, other):
         if block * other >= 2**31:
             caller = inspect.stack(0)[1]
-            line, text = f"{caller.filename}:{caller.lineno}", f"{block} * {other} does not fit"
-            self.events.append(Event(Kind.SIGNED_OVERFLOW, block, line, text, sink=Sink.ADDRESS))
+            line, product = (
+                f"{caller.filename}:{caller.lineno}",
+                Arithmetic("*", block, other, "int"),
+            )
+            how = {"sink": Sink.ADDRESS, "arithmetic": product}
+            self.events.append(Event(Kind.SIGNED_OVERFLOW, block, line, **how))
         return block * other
 
     def run(self, first, count, thread, limits):

@@ -48,8 +48,7 @@ class Trait(enum.IntFlag):
     OF_POSITION = 1 << 25
     NO_COUNTER = 1 << 26
     OF_DATA = 1 << 27
-    LEFT_LITERAL = 1 << 28
-    RIGHT_LITERAL = 1 << 29
+    SCRAMBLES = 1 << 28
 
 
 class Predicate(enum.IntEnum):

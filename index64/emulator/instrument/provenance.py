@@ -15,13 +15,16 @@ from index64.emulator.instrument.hooks import Trait
 Name = TypeVar("Name", bound=Hashable)
 # These hand their operand on unchanged, but for its width or its lanes.
 _COPIES = ("move", "permute", "sext", "zext", "trunc", "freeze")
+# A stride is hardly ever both odd and this large.
+_LARGE = 2**19
 
 
 class _Source(enum.IntFlag):
-    LITERAL = 0
-    ARGUMENT = 1
-    POSITION = 2
-    DATA = 4
+    FIXED = 0
+    POSITION = 1
+    DATA = 2
+    # A product with a large odd constant, and what is made of one.
+    SCRAMBLED = 4
 
 
 _VARYING = _Source.POSITION | _Source.DATA
@@ -29,24 +32,26 @@ _VARYING = _Source.POSITION | _Source.DATA
 
 @dataclass(frozen=True)
 class Node(Generic[Name]):
-    """How a value is made. An operand that has no node is a literal.
+    """How a value is made. An operand that has no node is fixed.
 
     The operation is LLVM's name for it, "shr" for either shift to the right, "phi" only for what a
-    loop carries, or else "argument", "position" or "data" for a value that comes from elsewhere.
+    loop carries, or else "position" or "data" for a value that comes from elsewhere.
     """
 
     operation: str
     operands: tuple[Name, ...] = ()
+    # The value of an operand that is a constant.
+    constant: int = 0
 
 
-def _source(operation: str, of_operands: _Source) -> _Source:
+def _source(node: Node[Name], of_operands: _Source) -> _Source:
+    operation = node.operation
     if operation in ("position", "phi"):
         return of_operands | _Source.POSITION
     if operation == "data" or (operation in ("load", "xor") and of_operands & _VARYING):
         return _Source.DATA
-    if operation in ("argument", "load"):
-        return _Source.ARGUMENT
-    return of_operands
+    is_scrambling = operation == "mul" and node.constant % 2 and abs(node.constant) >= _LARGE
+    return of_operands | _Source.SCRAMBLED if is_scrambling else of_operands
 
 
 class _Graph(Generic[Name]):
@@ -56,16 +61,14 @@ class _Graph(Generic[Name]):
         for name, node in nodes.items():
             for operand in node.operands:
                 self._users[operand].append(name)
-        self._sources = defaultdict[Name, _Source](lambda: _Source.LITERAL)
+        self._sources = defaultdict[Name, _Source](lambda: _Source.FIXED)
         waiting = list(reversed(list(nodes)))
         while waiting:
             node = nodes[name := waiting.pop()]
-            inherited = _Source.LITERAL
+            inherited = _Source.FIXED
             for operand in node.operands:
                 inherited |= self._sources[operand]
-            if (source := self._sources[name] | _source(node.operation, inherited)) != (
-                self._sources[name]
-            ):
+            if (source := self._sources[name] | _source(node, inherited)) != (self._sources[name]):
                 self._sources[name] = source
                 waiting += self._users[name]
 
@@ -119,8 +122,7 @@ class _Graph(Generic[Name]):
         left, right = (self._nodes[name].operands * 2)[:2]
         traits: int = Trait.LEFT_FIXED * (not self._varies(left))
         traits |= Trait.RIGHT_FIXED * (not self._varies(right))
-        traits |= Trait.LEFT_LITERAL * (not self._sources[left])
-        traits |= Trait.RIGHT_LITERAL * (not self._sources[right])
+        traits |= Trait.SCRAMBLES * bool(self._sources[name] & _Source.SCRAMBLED)
         traits |= Trait.OF_POSITION * (self._varies(name) == _Source.POSITION)
         return traits | Trait.NO_COUNTER * self._is_no_counter(name)
 
@@ -129,7 +131,7 @@ def traits_of(nodes: Mapping[Name, Node[Name]]) -> dict[Name, int]:
     """Returns the traits of each value.
 
     Of arithmetic that can lose bits, `LEFT_FIXED` and `RIGHT_FIXED` say that an operand is the same
-    throughout a launch, and the two `_LITERAL` that it is a constant, as a hash's multiplier is.
+    throughout a launch, and `SCRAMBLES` that it is or follows a hash's multiplication.
     `OF_POSITION` says that the result depends on a position and on no data, as an index does.
     `NO_COUNTER` says that its wrap cannot make a random generator repeat itself. Any other value,
     such as an address, has `OF_DATA` if data decides it.

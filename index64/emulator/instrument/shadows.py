@@ -61,8 +61,7 @@ class Shadows:
         nodes = {
             name: self._node(each, each in carried) for name, each in self._definitions.items()
         }
-        arguments = {each.value: Node[str]("argument") for each in writer.function.parameters}
-        self.provenance = traits_of(arguments | nodes)
+        self.provenance = traits_of(nodes)
         self._names: dict[str, str] = {}
         for kind, name in writer.function.parameters:
             if self.follows(kind):
@@ -86,7 +85,8 @@ class Shadows:
             return Node("data") if self.is_local(pointer) else Node(opcode, (pointer,))
         if opcode in (*BINARY, *BITWISE):
             operands = tuple(side.value for side in each.operands)
-            return Node("shr" if opcode.endswith("shr") else opcode, operands)
+            constant = next((int(e) for e in operands if e.lstrip("-").isdecimal()), 0)
+            return Node("shr" if opcode.endswith("shr") else opcode, operands, constant)
         if opcode == "trunc":
             return Node(opcode, (each.cast[0].value,))
         is_call = opcode in ("call", "invoke") and not each.call.callee.startswith("@llvm.")

@@ -86,12 +86,12 @@ Shadow grown(const Operands& o, char sign, Wide exact, uint64_t actual) {
   // A sum of two positions may be what takes a counter past all its bits.
   if (sign == '+' && !o.site->is(kNoCounter) && exact >> o.bits > 0 && source & kOriginBits)
     origin_of(source).repeats |=
-        !origin_of(source).scrambles && o.bits == 32 && !(source & kOpaque);
+        !origin_of(source).scrambles() && o.bits == 32 && !(source & kOpaque);
+  if (sign == '*' && o.source() && o.site->is(kScrambles) && !origin_of(source).scrambles())
+    return opaque(source, true);
   // Only a hash multiplies a wrapped value so far that the product wraps again.
-  const bool wraps_again = (static_cast<unsigned __int128>(o.a) * o.b) >> o.bits;
   const bool mixes =
-      sign == '*' && o.source() && (wraps_again || scrambles(o.site, o.left, o.right));
-  if (mixes && scrambles(o.site, o.left, o.right)) return opaque(source, true);
+      sign == '*' && o.source() && (static_cast<unsigned __int128>(o.a) * o.b) >> o.bits;
   return shadow_for(exact, cut(actual, o.bits), o.bits, source, mixes);
 }
 
@@ -103,7 +103,7 @@ Shadow shrunk(const Operands& o, bool reduces, Operation operation) {
   const Shadow source = o.source();
   if (source & kOpaque) return source;
   if (!source || !right || !o.right || (!o.is_signed && (o.left < 0 || left < 0))) return 0;
-  if (reduces && origin_of(source).scrambles && !error_of(o.sb)) return 0;
+  if (reduces && origin_of(source).scrambles() && !error_of(o.sb)) return 0;
   return shadow_for(operation(o.left, o.right), cut(operation(left, right), o.bits), o.bits,
                     source);
 }
@@ -218,7 +218,7 @@ INDEX64_BINARY(xor) {
   const uint64_t flipped = source == sa ? b : a;
   const bool finds_partner = !(flipped >> 16 && flipped & (flipped - 1) && flipped & (flipped + 1));
   const bool mixes =
-      (error_of(sa) && error_of(sb)) || origin_of(source).scrambles || !finds_partner;
+      (error_of(sa) && error_of(sb)) || origin_of(source).scrambles() || !finds_partner;
   if (mixes && site->bits() > 1) return error_of(source) ? opaque(source, true) : 0;
   return bitwise(site, a, sa, b, sb, [](auto x, auto y) { return x ^ y; });
 }

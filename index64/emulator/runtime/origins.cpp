@@ -55,11 +55,6 @@ Event& tell(const Origin& origin, bool lost, const Site* site) {
 
 Origin& origin_of(Shadow shadow) { return origins[shadow & kOriginBits]; }
 
-bool scrambles(const Site* site, Wide left, Wide right) {
-  return (site->is(kLeftLiteral) && is_large_and_odd(left)) ||
-         (site->is(kRightLiteral) && is_large_and_odd(right));
-}
-
 Shadow note_origin(Site* site, bool lost, EventKind kind, Wide left, char sign, Wide right,
                    unsigned bits) {
   if (site->origin >= origins.size() || origins[site->origin].site != site) {
@@ -77,10 +72,9 @@ Shadow note_origin(Site* site, bool lost, EventKind kind, Wide left, char sign, 
   if (origin.on_purpose) return 0;
   origin.kind = kind, origin.sign = sign, origin.bits = bits;
   origin.left = left, origin.right = right;
-  origin.scrambles = sign == '*' && scrambles(site, left, right);
   origin.may_scramble = sign == '*' && ((site->is(kLeftFixed) && is_large_and_odd(left)) ||
                                         (site->is(kRightFixed) && is_large_and_odd(right)));
-  origin.repeats |= !origin.scrambles && !site->is(kNoCounter) && passes_all_bits(origin);
+  origin.repeats |= !site->is(kScrambles) && !site->is(kNoCounter) && passes_all_bits(origin);
   if (lost && !(origin.told & 1 << kNoSink)) {
     origin.told |= 1 << kNoSink;
     const Busy guard;
@@ -128,8 +122,8 @@ void reach(Shadow shadow, Sink sink, const Site* site, int region, bool is_meant
   event.region = region;
   event.offset = -error_of(shadow);
   event.is_plain = is_meant && !(shadow & kOpaque) && origin.site->is(kOfPosition) &&
-                   !origin.site->is(kNoCounter) && !origin.may_scramble && origin.bits >= 32 &&
-                   (origin.sign == '*' || origin.sign == '<');
+                   !origin.site->is(kNoCounter) && !origin.may_scramble && !origin.scrambles() &&
+                   origin.bits >= 32 && (origin.sign == '*' || origin.sign == '<');
   if (site && site->is(kUsers)) {
     snprintf(event.sink_file, sizeof event.sink_file, "%s", site->file);
     event.sink_line = site->line;

@@ -34,8 +34,7 @@ enum Trait : uint32_t {
   kOfPosition = 1 << 25,
   kNoCounter = 1 << 26,
   kOfData = 1 << 27,
-  kLeftLiteral = 1 << 28,
-  kRightLiteral = 1 << 29,
+  kScrambles = 1 << 28,
 };
 enum Predicate { kEq, kNe, kLt, kLe, kGt, kGe };
 // clang-format off
@@ -67,8 +66,6 @@ struct Origin {
   Wide left, right;
   unsigned bits;
   bool on_purpose;
-  // It multiplies by a large odd constant, as a hash does before it mixes.
-  bool scrambles;
   // It multiplies by a large odd argument, which may be a hash's or may be a stride.
   bool may_scramble;
   // It has given equal values for different places, so a generator that it feeds repeats itself.
@@ -76,6 +73,8 @@ struct Origin {
   // What rests on it has been mixed, as by a hash or a generator.
   bool is_mixed;
   unsigned told;  // a bit for each sink
+
+  bool scrambles() const { return site && site->is(kScrambles); }
 };
 
 inline bool is_lost(Shadow shadow) { return error_of(shadow) && (shadow & 1); }
@@ -86,8 +85,6 @@ inline Shadow less_reported(Shadow first, Shadow second) {
   const auto has_decided = [](Shadow shadow) { return origin_of(shadow).told & ~(1 << kNoSink); };
   return has_decided(first) && !has_decided(second) ? second : first;
 }
-// Whether a product has a large odd constant for a factor.
-bool scrambles(const Site* site, Wide left, Wide right);
 // Returns the origin's number, or 0 if the site wraps on purpose or there are too many.
 Shadow note_origin(Site* site, bool lost, EventKind kind, Wide left, char sign, Wide right,
                    unsigned bits);

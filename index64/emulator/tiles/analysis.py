@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from index64.emulator.instrument.hooks import Trait
 from index64.emulator.instrument.provenance import Node, traits_of
 from index64.emulator.tiles.steps import ACCESSES, NO_REGISTER, Format, Loop, Op, Step
+from index64.emulator.tiles.writer import Writer
 
 _FLOAT_WORK = (Op.FADD, Op.FSUB, Op.FMUL, Op.FDIV, Op.FMA, Op.FUNCTION, Op.ROUND)
 _MOVES = (Op.MOVE, Op.PERMUTE, Op.CONCATENATE, Op.GATHER, Op.SELECT)
 _STEERING = (Op.BRANCH, Op.ASSERT, Op.GAP)
 _OPERATIONS = {
-    **dict.fromkeys((Op.ARGUMENT, Op.PROGRAM_COUNT), "argument"),
     **dict.fromkeys((Op.LSHR, Op.ASHR), "shr"),
     **{Op.PROGRAM_ID: "position", Op.ATOMIC: "data", Op.MUL_HIGH: "data"},
 }
@@ -73,9 +73,11 @@ def mark_floats_that_index(steps: Sequence[Step]) -> None:
             each.traits = None
 
 
-def mark_provenance(steps: Sequence[Step], lanes: Sequence[int], loops: Sequence[Loop]) -> None:
+def mark_provenance(writer: Writer) -> None:
     """Adds to each site what instrument/provenance.py says of its operands."""
-    carried = {register for loop in loops for register in loop.carried}
+    steps, lanes = writer.steps, writer.lanes
+    carried = {register for loop in writer.loops for register in loop.carried}
+    constants = {e.to: writer.constants[e.extra] for e in steps if e.op == Op.CONSTANT}
     nodes: dict[int, Node[int]] = {}
     for each in steps:
         operation = _OPERATIONS.get(each.op, each.op.name.lower())
@@ -85,9 +87,10 @@ def mark_provenance(steps: Sequence[Step], lanes: Sequence[int], loops: Sequence
             operands = (*nodes[each.to].operands, *each.operands)
             nodes[each.to] = Node("phi" if each.to in carried else "merge", operands)
         elif each.to != NO_REGISTER:
-            nodes[each.to] = Node(operation, each.operands[: 1 if each.op == Op.LOAD else None])
+            operands, half = each.operands[: 1 if each.op == Op.LOAD else None], 1 << each.bits >> 1
+            constant = next((constants[e] for e in operands if e in constants), 0)
+            nodes[each.to] = Node(operation, operands, (constant ^ half) - half)
     traits = traits_of(nodes)
-    constants = {each.to for each in steps if each.op == Op.CONSTANT}
     for each in steps:
         if each.traits is not None and each.op in ACCESSES:
             each.traits |= traits.get(each.operands[0], 0) & Trait.OF_DATA

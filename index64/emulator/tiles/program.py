@@ -40,7 +40,7 @@ class Program:
         steps, lanes, loops = writer.steps, writer.lanes, writer.loops
         analysis.mark_steps_for_values(steps)
         analysis.mark_floats_that_index(steps)
-        analysis.mark_provenance(steps, lanes, loops)
+        analysis.mark_provenance(writer)
         starts, lane_count = analysis.laid_out(steps, lanes, loops)
         self._sites: list[tuple[Place, int]] = []
         self._site_numbers: dict[object, int] = {}
