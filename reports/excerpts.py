@@ -3,10 +3,11 @@
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
-from index64.model.results import CaseResult, Excerpt, LineId, OtherFault
+from index64.model.results import CaseResult, Excerpt, LineId, Listing, Operation, OtherFault
 
 _AROUND = 4
 _MOST_CHARACTERS = 300
@@ -42,16 +43,45 @@ def _with_source(fault: _Located, home: Path, function_at: FunctionAt) -> _Locat
     path = Path((fault.location or "").rpartition(":")[0]).absolute()
     if not ((number := line_number(fault.location)) and path.is_file()):
         return fault
-    lines = path.read_text("utf-8-sig", errors="replace").rstrip().split("\n")
+    lines = _lines_of(path)
     first = max(1, number - _AROUND)
     shown = tuple(line[:_MOST_CHARACTERS] for line in lines[first - 1 : number + _AROUND])
     fault = replace(fault, source=Excerpt(from_the_top(path, home), first, shown))
+    return replace(fault, line_id=_line_id(path, lines, number, home, function_at))
+
+
+def _line_id(
+    path: Path, lines: list[str], number: int, home: Path, function_at: FunctionAt
+) -> LineId | None:
     if number > len(lines):
-        return fault
+        return None
     function, start = function_at(path, number) or (None, 1)
     text = squeezed(lines[number - 1])
     occurrence = sum(squeezed(each) == text for each in lines[start - 1 : number])
-    return replace(fault, line_id=LineId(in_project(path, home), text, function, occurrence))
+    return LineId(in_project(path, home), text, function, occurrence)
+
+
+def _lines_of(path: Path) -> list[str]:
+    return path.read_text("utf-8-sig", errors="replace").rstrip().split("\n")
+
+
+def with_listings(case: CaseResult, home: Path, function_at: FunctionAt) -> CaseResult:
+    """Adds the source around the case's operations, and names the lines of the unchecked ones."""
+    listings, operations = list[Listing](), list[Operation]()
+    for file, group in groupby(case.operations, lambda each: each.location.rpartition(":")[0]):
+        path, shown = Path(file).absolute(), set[int]()
+        lines = _lines_of(path) if path.is_file() else []
+        for each in group:
+            number = line_number(each.location) or 1
+            shown.update(range(max(1, number - _AROUND), min(number + _AROUND, len(lines)) + 1))
+            is_named = each.state == "unchecked"
+            line_id = _line_id(path, lines, number, home, function_at) if is_named else None
+            operations.append(replace(each, line_id=line_id))
+        for _, run in groupby(enumerate(sorted(shown)), lambda pair: pair[1] - pair[0]):
+            numbers = [number for _, number in run]
+            text = tuple(lines[number - 1][:_MOST_CHARACTERS] for number in numbers)
+            listings.append(Listing(file, numbers[0], text))
+    return replace(case, operations=tuple(operations), listings=tuple(listings))
 
 
 def with_sources(case: CaseResult, home: Path, function_at: FunctionAt) -> CaseResult:

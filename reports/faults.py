@@ -61,8 +61,15 @@ def fault_key(case: CaseResult) -> object:
     )
 
 
+def _rank(fault: Fault) -> tuple[int, bool, int]:
+    return _ORDER.index(fault.case.outcome), fault.case.cause == "invalid_launch", fault.least_bytes
+
+
 def faults(cases: Iterable[CaseResult]) -> list[Fault]:
-    """Failures, errors and known failures, each kind by the least memory that shows them."""
+    """Failures, errors and known failures, each kind by the least memory that shows them.
+
+    A launch limit is loud, so it comes after the faults that corrupt results in silence.
+    """
     groups: dict[object, list[CaseResult]] = {}
     for case in cases:
         if case.outcome in _ORDER:
@@ -72,4 +79,4 @@ def faults(cases: Iterable[CaseResult]) -> list[Fault]:
         Fault(sorted(group, key=lambda case: (_least_bytes(case), case.tensor_bytes)))
         for group in groups.values()
     )
-    return sorted(found, key=lambda fault: (_ORDER.index(fault.case.outcome), fault.least_bytes))
+    return sorted(found, key=_rank)

@@ -8,7 +8,7 @@ parts comes to the same result as one run.
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from index64.model.results import CaseResult, Gap, Report
+from index64.model.results import CaseResult, Gap, Operation, Report
 from index64.model.units import format_count
 from index64.reports.faults import each_fault
 from index64.reports.known import CaseEntry, Entry, GapEntry, KnownFailures
@@ -42,6 +42,10 @@ def shortfall(kernel: KernelSummary) -> str:
     return f"{text}. Give it larger sizes: see --where, --up-to and -k"
 
 
+def unchecked_text(operation: Operation) -> str:
+    return f"the {operation.operation} at {operation.location} is unchecked: {operation.reason}"
+
+
 def _gaps_of(kernel: KernelSummary) -> Iterator[Gap]:
     groups: dict[object, list[Gap]] = {}
     for gap in filter(None, map(gap_in, sorted(kernel.cases, key=lambda e: e.tensor_bytes))):
@@ -49,6 +53,9 @@ def _gaps_of(kernel: KernelSummary) -> Iterator[Gap]:
     for first, *others in groups.values():
         text = f"{first.kernel}, in {counted(1 + len(others), 'case')}: {first.text}"
         yield Gap(first.kind, text, first.kernel, line_id=first.line_id)
+    for each in {each.location: each for each in kernel.unchecked}.values():
+        text = f"{kernel.op}: {unchecked_text(each)}"
+        yield Gap("unchecked_operation", text, kernel.op, line_id=each.line_id)
     if kernel.falls_short:
         yield Gap("not_reached", f"{kernel.op}: {shortfall(kernel)}", kernel.op)
 
@@ -114,7 +121,7 @@ def exit_code(report: Report, strict: bool = False) -> int:
 def _fails_strictly(report: Report) -> bool:
     return bool(
         any(map(fails_strictly, report.cases))
-        or any(each.falls_short for each in kernel_summaries(report))
+        or any(each.falls_short or each.unchecked for each in kernel_summaries(report))
         or any(map(report.run.get, ("known_passing", "not_covered")))
         or unneeded(report)
     )

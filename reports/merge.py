@@ -174,6 +174,10 @@ def _joined_run(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
         run[key] = list(dict.fromkeys(item for each in runs for item in each.get(key, ())))
     for key in (key for key in ("accepted", "recording_gaps") if key in run):
         run[key] = _unique(item for each in runs for item in each.get(key, ()))
+    if "assumed" in run:
+        run["assumed"] = {key: e for each in runs for key, e in each.get("assumed", {}).items()}
+        seen = (e for each in runs for e in each.get("assumed", {}).get("architectures", ()))
+        run["assumed"]["architectures"] = _unique(seen)
     if "checks" in run:
         run["checks"] = {op: n for each in runs for op, n in each.get("checks", {}).items()}
     # What an earlier merge found is worked out afresh.

@@ -12,7 +12,7 @@ import jinja2
 
 from index64.model.results import CaseResult, Report
 from index64.model.units import format_count, format_size
-from index64.reports import tables, terminal, timings
+from index64.reports import operations, tables, terminal, timings
 from index64.reports.excerpts import numbered
 from index64.reports.faults import faults
 from index64.reports.gate import exit_code
@@ -85,6 +85,7 @@ def index_html(report: Report) -> str:
         kernels=[(kernel, grid_row(kernel)) for kernel in kernels],
         faults=faults(report.cases),
         numbered=numbered,
+        operations=operations,
         regression_tests=regression_tests,
         powers=_POWERS,
         states=_STATES,

@@ -25,7 +25,8 @@ from index64.reports.page import index_html
 from index64.reports.record import from_json, to_json
 from index64.reports.regressions import regression_tests
 from index64.reports.sarif import findings_sarif
-from index64.reports.schema import checked, decode
+from index64.reports.schema import checked, decode, encode
+from index64.reports.verdict import kernel_summaries
 
 FORMAT = 1
 _OPTIONAL_LISTS = {
@@ -50,6 +51,7 @@ _RUN_KEYS = {
     "not_grown": tuple[str, ...],
     "parts": tuple[dict[str, Any], ...],
     "checks": dict,
+    "assumed": dict,
     "project": str,
     "whole_project": bool,
     "accepted": tuple[dict[str, Any], ...],
@@ -61,6 +63,11 @@ def write_report(report: Report, folder: Path | str) -> None:
     """Write report.json and its other forms, and remove the journal."""
     folder = _make(folder)
     document = {"format": FORMAT, "run": report.run, "cases": [*map(to_json, report.cases)]}
+    # The cases hold all that these are made from, so a reader of the report passes over them.
+    if listed := {
+        e.op: [*map(encode, e.operations)] for e in kernel_summaries(report) if e.operations
+    }:
+        document["operations"] = listed
     for name in _OPTIONAL_LISTS:
         if records := getattr(report, name):
             document[name] = [*map(to_json, records)]
@@ -174,6 +181,7 @@ def _decode(document: object) -> Report:
     run = _checked_run(rest.pop("run"))
     items = checked(list, rest.pop("cases"), "cases")
     cases = [from_json(item, f"cases[{i}]") for i, item in enumerate(items)]
+    rest.pop("operations", None)
     lists: dict[str, Any] = {}
     for name, kind in _OPTIONAL_LISTS.items():
         items = checked(list, rest.pop(name, []), name)

@@ -129,6 +129,9 @@ def _kernel_notes(kernel: KernelSummary) -> Iterator[str]:
             yield f"{limit}refuses {format_count(first.max_offset + 1)} elements: {why}"
     if len(skipped := kernel.with_outcome("skipped")) == len(kernel.cases) and not kernel.unsettled:
         yield f"skipped: {first_line(skipped[0].reason)}"
+    qualified = (e for e in kernel.operations if e.state == "bounded" and e.reason)
+    for each in {each.location: each for each in qualified}.values():
+        yield f"the {each.operation} at {each.location} is {each.reason}"
     yield from unsettled_notes(kernel)
 
 
@@ -144,6 +147,9 @@ def unsettled_notes(kernel: KernelSummary) -> Iterator[str]:
         cure = f" To settle it: {least.settle}" if least.settle else ""
         why = first_line(least.reason or least.caveat)
         yield f"{len(group):,} {how}; {least.id}{sizes}: {why}{'.' * bool(cure)}{cure}"
+    if (unchecked := kernel.unchecked) and not kernel.unsettled:
+        more = f". So are {len(unchecked) - 1:,} more" if unchecked[1:] else ""
+        yield gate.unchecked_text(unchecked[0]) + more
     if kernel.falls_short:
         yield gate.shortfall(kernel)
 

@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from index64.model.results import CaseResult, Outcome, Report
+from index64.model.results import CaseResult, Operation, Outcome, Report
+from index64.reports.operations import operations_of
 
 _VERDICTS: dict[Outcome, str] = {
     "failed": "FAIL",
@@ -78,7 +80,7 @@ class KernelSummary:
         verdict = next(verdict for outcome, verdict in _VERDICTS.items() if counts[outcome])
         if self.unfinished and verdict not in ("FAIL", "error"):
             return "incomplete"
-        is_partial = self.unsettled or self.falls_short
+        is_partial = self.unsettled or self.falls_short or self.unchecked
         return "partial" if verdict in ("pass", "refused") and is_partial else verdict
 
     @property
@@ -101,6 +103,14 @@ class KernelSummary:
     @property
     def unsettled(self) -> list[CaseResult]:
         return [case for case in self.cases if is_unsettled(case)]
+
+    @cached_property
+    def operations(self) -> list[Operation]:
+        return operations_of(self.cases)
+
+    @property
+    def unchecked(self) -> list[Operation]:
+        return [each for each in self.operations if each.state == "unchecked"]
 
     @property
     def device(self) -> str:

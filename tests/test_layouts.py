@@ -24,6 +24,8 @@ STRUCTURES = {
     "host::probe::Limits": tracer.RawLimits,
     "host::LaunchConfig": tracer.LaunchConfig,
     "host::probe::Site": steps.RawSite,
+    "host::probe::Operation": steps.RawOperation,
+    "host::probe::OperationTable": steps.RawOperationTable,
     **{
         f"host::tiles::{name}": getattr(steps, f"Raw{name}")
         for name in ("Step", "Register", "Carried", "Loop", "Program", "Launch")

@@ -1,6 +1,7 @@
 """Reads CALL, and the options that go with it."""
 
 import ast
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +11,7 @@ import torch
 from index64.model.arguments import Argument, ListArgument, StructArgument, TensorArgument
 from index64.model.calls import Call
 from index64.model.errors import Index64Error
-from index64.model.expressions import Expression, parse
+from index64.model.expressions import Expression, Number, parse
 
 _DTYPE_NAMES = """float64 float32 float16 bfloat16 float8_e4m3fn float8_e5m2 bool
 int8 int16 int32 int64 uint8 uint16 uint32 uint64"""
@@ -57,7 +58,8 @@ def parse_call(
         tuple(map(_argument, tree.args)),
         _named(tree),
         shapes,
-        _pins(where),
+        _pins([each for each in where if "<=" not in each]),
+        _bounds([each for each in where if "<=" in each]),
     )
     _check_names(call)
     return call
@@ -162,11 +164,24 @@ def _pins(where: Sequence[str]) -> dict[str, Expression]:
     for text in where:
         name, equals, value = (part.strip() for part in text.partition("="))
         if not (equals and name.isidentifier()):
-            raise Index64Error(f"--where takes NAME=VALUE, not {text!r}")
+            raise Index64Error(f"--where takes NAME=VALUE or NAME<=MOST, not {text!r}")
         if name in pins:
             raise Index64Error(f"--where gives {name} twice")
         pins[name] = Expression.of(parse(value, f"--where {name}"))
     return pins
+
+
+def _bounds(where: Sequence[str]) -> dict[str, Number]:
+    bounds: dict[str, Number] = {}
+    for text in where:
+        name, _, value = (part.strip() for part in text.partition("<="))
+        if not name.isidentifier():
+            raise Index64Error(f"--where takes NAME=VALUE or NAME<=MOST, not {text!r}")
+        most = Expression.of(parse(value, f"--where {name}"))
+        if most.names or most.value({}) < 1:
+            raise Index64Error(f"--where {text}: a bound is a number from 1 up")
+        bounds[name] = min(int(most.value({})), bounds.get(name, math.inf))
+    return bounds
 
 
 def _check_names(call: Call) -> None:
@@ -179,7 +194,7 @@ def _check_names(call: Call) -> None:
 
     direct = dict.fromkeys(name for item in call.expressions() for name in item.names)
     used = dict.fromkeys(name for start in direct for name in visit(start, ()))
-    if unused := [name for name in call.where if name not in used]:
+    if unused := [name for name in (*call.where, *call.bounds) if name not in used]:
         sizes = f"its sizes are {', '.join(used)}" if used else "it names no sizes"
         raise Index64Error(f"--where {unused[0]}: the call has no such size; {sizes}")
     if taken := [name for name in used if name in ("dtype", *DTYPES, *_WORDS)]:

@@ -1,6 +1,6 @@
 """Makes an ordinary operator, with no golden, out of a call."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -9,10 +9,12 @@ from index64.backends.target import EntryPoint, Invocation
 from index64.describe.sizes import SMALL, Sizer
 from index64.model.arguments import Argument, ListArgument, Struct, StructArgument, TensorArgument
 from index64.model.calls import Call
+from index64.model.cases import STRETCHED
 from index64.model.errors import CallError, DoesNotFit, is_out_of_memory
 from index64.model.expressions import Expression, Number
 from index64.model.operators import Operator, Params, Tensors
 from index64.model.sizes import Size
+from index64.model.space import GAP
 from index64.model.tensors import TensorSpec
 
 
@@ -23,13 +25,15 @@ def make_operator(
     if not call.tensors:
         raise CallError("nothing to check: the call has no tensor, such as float32[n]")
     caller = _Caller(call, entry, up_to)
+    sizer = None if as_pinned else Sizer(call, up_to, entry.returns_tensors)
     return Operator(
         name,
         kernel=entry.kernel,
         tensors=caller.tensors,
         launch=caller.launch,
         golden=None,
-        sizes=[Size(SMALL, {})] if as_pinned else Sizer(call, up_to, entry.returns_tensors).sizes(),
+        sizes=sizer.sizes() if sizer else [Size(SMALL, {})],
+        space=sizer,
         temporaries=caller.guess_returned_bytes if entry.returns_tensors else None,
         dtypes=(call.tensors[0].dtype,),
     )
@@ -53,8 +57,10 @@ class _Caller:
     def launch(self, kernel: Any, t: Tensors, p: Params) -> Any:
         call, sizes = self._call, self._call.resolve(vars(p))
         tensors = (each.view(getattr(t, name), sizes) for name, each in self._tensors.items())
-        arguments = [_value(item, sizes, tensors) for item in call.arguments]
-        named = {name: _value(item, sizes, tensors) for name, item in call.named.items()}
+        stretched = getattr(p, STRETCHED, ())
+        numbers = (e * GAP if at in stretched else e for at, e in enumerate(call.numbers(sizes)))
+        arguments = [_value(item, numbers, tensors) for item in call.arguments]
+        named = {name: _value(item, numbers, tensors) for name, item in call.named.items()}
         shape: dict[str, Any] = {
             keyword: [size.whole(sizes) for size in each] for keyword, each in call.launch.items()
         }
@@ -71,14 +77,14 @@ class _Caller:
             raise DoesNotFit(f"what it allocates does not fit: {why}") from None
 
 
-def _value(item: Argument, sizes: Mapping[str, Number], tensors: Iterator[torch.Tensor]) -> object:
+def _value(item: Argument, numbers: Iterator[Number], tensors: Iterator[torch.Tensor]) -> object:
     match item:
         case TensorArgument():
             return next(tensors)
         case ListArgument(items):
-            return [_value(inner, sizes, tensors) for inner in items]
+            return [_value(inner, numbers, tensors) for inner in items]
         case StructArgument(name, members):
-            return Struct(name, {k: _value(v, sizes, tensors) for k, v in members.items()})
+            return Struct(name, {k: _value(v, numbers, tensors) for k, v in members.items()})
         case Expression():
-            return item.value(sizes)
+            return next(numbers)
     return item

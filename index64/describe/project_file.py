@@ -69,7 +69,7 @@ def _size(value: object) -> int:
 _READERS: dict[str, Callable[[object], Any]] = {
     "name": _name,
     **dict.fromkeys(("module", "call"), _text),
-    **dict.fromkeys(("files", "include", "define"), _texts),
+    **dict.fromkeys(("files", "include", "define", "arch"), _texts),
     **dict.fromkeys(("grid", "block", "shared"), _shape),
     "where": _pins,
     "backward": _switch,
@@ -125,7 +125,10 @@ def _entry(path: Path, section: _Section, defaults: dict[str, Any], own: dict[st
     words = set(re.findall(r"\w+", " ".join(str(values.get(e)) for e in ("call", "grid", "block"))))
     words |= set(re.findall(r"\w+", " ".join(pins.values())))
     pins = {name: each for name, each in defaults.get("where", {}).items() if name in words} | pins
-    values["where"] = tuple(f"{name}={each}" for name, each in pins.items())
+    values["where"] = tuple(
+        name + ("" if each.lstrip().startswith("<") else "=") + each.strip()
+        for name, each in pins.items()
+    )
     values.setdefault("name", re.split(r"[(\[<]", call)[0].strip().removeprefix("::") or "entry")
     return Entry(
         files[0] if files else "",

@@ -1,6 +1,7 @@
 """What `index64 check` was asked: a source of one operator."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -17,11 +18,19 @@ if TYPE_CHECKING:
     from index64.model.operators import Operator
 
 
+def _capability(architecture: str) -> int:
+    if not (found := re.fullmatch(r"sm_([5-9]\d|1\d\d)[af]?", architecture)):
+        raise CallError(f"--arch takes a name such as sm_90, not {architecture!r}")
+    return int(found[1])
+
+
 @dataclass(frozen=True)
 class Request:
     file: str
     call: str = option("", "--call", "CALL", "a call of a function in the file")
-    where: tuple[str, ...] = option((), "--where", "NAME=VALUE", "pin one of the call's sizes")
+    where: tuple[str, ...] = option(
+        (), "--where", "NAME=VALUE", "pin a size, or with NAME<=MOST bound it"
+    )
     grid: str | None = option(None, "--grid", "X[,Y[,Z]]", "the grid of a __global__ function")
     block: str | None = option(None, "--block", "X[,Y[,Z]]", "its block")
     shared: str | None = option(None, "--shared", "BYTES", "its dynamic shared memory")
@@ -32,6 +41,7 @@ class Request:
     )
     module: str | None = option(None, "-m", "MODULE", "a Python module, in place of a file")
     backward: bool = option(False, "--backward", None, "check the gradients too, through autograd")
+    arch: tuple[str, ...] = option((), "--arch", "sm_NN", "check as this architecture only")
     other_files: tuple[str, ...] = ()
     # Of its operator, which is otherwise called after the function.
     name: str | None = None
@@ -73,7 +83,8 @@ class Request:
             signatures = program.signatures(function_named_in(self.call))
             raise CallError("\n  ".join([str(error), *signatures])) from None
         entry = program.entry_point(call)
-        return [make_operator(self.name or entry.name, call, entry, self.up_to, self.as_pinned)]
+        operator = make_operator(self.name or entry.name, call, entry, self.up_to, self.as_pinned)
+        return [replace(operator, architectures=tuple(dict.fromkeys(map(_capability, self.arch))))]
 
     def rerun(self, name: str, case_id: str, sizes: Mapping[str, Any]) -> list[str]:
         return self.command(where=self.pins_with(sizes))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from itertools import combinations, repeat
 
 from index64.model.arguments import SIZED_CONTENTS, TensorArgument
@@ -12,13 +13,14 @@ from index64.model.expressions import Number
 from index64.model.sizes import MEMBERS, Layout, Size, axis_sizes, matrix_sizes, span_sizes
 from index64.model.tensors import TensorSpec
 
-SMALL = "small"
+SMALL, AIMED = "small", "aimed"
 Values = Mapping[str, Number]
 
 # For the last name, the one before it, and so on: unequal, and whole vectors and warps.
 _FRIENDLY = (128, 64, 32, 8)
 _FRIENDLY_ALONE = 1024  # a whole block of any size
 _SMALL_ELEMENTS = 2**21
+_TOO_MANY_ELEMENTS = 2**25
 _LITTLE_WORK = 2**14
 _PIN_STEP = 256
 # Up to this a pin is likely to be what the kernel was written for, so it shrinks last.
@@ -36,7 +38,7 @@ _FILLING = (
 )
 _SQUARES = ("square_past_int32", "square_last_row_past_int32", "square_past_uint32")
 # With the call's own words, all that the name of a size is made of.
-WORDS_IN_NAMES = (SMALL, "pinned", "by", "total", "up_to", *MEMBERS)
+WORDS_IN_NAMES = (SMALL, AIMED, "pinned", "by", "total", "up_to", *MEMBERS)
 
 
 def _shrunk(pin: Number) -> Number:
@@ -57,9 +59,8 @@ class Sizer:
         self.dimensions = call.names_in([size for tensor in call.tensors for size in tensor.shape])
 
     def sizes(self) -> list[Size]:
-        friendly, small = self._friendly(), self._small()
+        friendly, small = self._friendly(), self._small
         self._evaluate(friendly)
-        self._shrunk_pins = {name: small[name] for name in self.pinned}
         large = [
             self._along_name(size.name, size.params, name)
             for size, name in self._families({**small, **self.pinned})
@@ -72,11 +73,30 @@ class Sizer:
         for size in large:
             if fitting := self._within_limit(size):
                 distinct.setdefault(tuple(fitting.params.values()), fitting)
-        if len(distinct) == 1 and (self.free or friendly != small):
+        if len(distinct) == 1 and (self.free or friendly != small) and not self.call.bounds:
             raise Index64Error(
                 f"nothing to check: every large size needs more than --up-to ({self.up_to:,} bytes)"
             )
         return list(distinct.values())
+
+    def starts(self) -> list[Values]:
+        usual = {**self._small, **self.pinned}
+        # With a size of 1, an index times a stride would be 0.
+        few = self.layout(
+            {**usual, **{e: min(max(self._least[e], 2), usual[e]) for e in self.free}}
+        )
+        return [usual, few] if few and few != usual else [usual]
+
+    def size_at(self, values: Values) -> Size:
+        if not self.free:
+            return replace(self._pinned(values), name=AIMED)
+        name = max(self.free, key=lambda each: values[each])
+        return replace(
+            self._along_name(AIMED, values, name), miniature=self._along(self._small, name)
+        )
+
+    def numbers(self, values: Values) -> list[Number]:
+        return self.call.numbers(self.call.resolve(values))
 
     def nbytes(self, values: Values) -> int:
         sizes = [spec.nbytes for spec in self._evaluate(values)]
@@ -98,10 +118,13 @@ class Sizer:
             expression.value(known)
         return [tensor.spec(known) for tensor in self.call.tensors]
 
-    def _layout(self, values: Values) -> Layout:
-        """`values`, unless some tensor would be empty or some expression has no value."""
+    def layout(self, values: Values) -> Layout:
+        """`values`, unless a bound is passed, a tensor is empty or an expression has no value."""
         try:
             values = self._with_room(values)
+            known, bounds = self.call.resolve(values), self.call.bounds
+            if any(known[name] > most for name, most in bounds.items() if name not in self.pinned):
+                return None
             return values if all(spec.numel for spec in self._evaluate(values)) else None
         except Index64Error:
             return None
@@ -120,8 +143,14 @@ class Sizer:
         chosen = dict(zip(reversed(shaping), lengths, strict=False))
         for name in self.free:
             chosen.setdefault(name, _FRIENDLY[-1] if name in shaping else 2 * _FRIENDLY[0])
+            chosen[name] = min(chosen[name], int(self.call.bounds.get(name, 2**62)))
         return self._with_room({name: {**chosen, **self.pinned}[name] for name in self.names})
 
+    @cached_property
+    def _shrunk_pins(self) -> dict[str, Number]:
+        return {name: self._small[name] for name in self.pinned}
+
+    @cached_property
     def _small(self) -> dict[str, Number]:
         """Shrinks the largest name until the tensors are small. Pins keep their remainder."""
         values = self._friendly()
@@ -161,12 +190,20 @@ class Sizer:
                     -values[name],
                 ),
             )
-            trials = (self._layout({**values, name: smaller(name)}) for name in order)
+            trials = (self.layout({**values, name: smaller(name)}) for name in order)
             better = next((dict(trial) for trial in trials if trial and trial != values), None)
             if better is None:
                 break
             values = better
-        if elements(values) > 16 * _SMALL_ELEMENTS:
+        has_cut = False
+        # Several modest pins may be large together. The outermost are least likely to be fixed.
+        for name in (each for each in shaping if each in self.pinned and type(values[each]) is int):
+            if elements(values) > _TOO_MANY_ELEMENTS or (
+                has_cut and elements(values) > _SMALL_ELEMENTS
+            ):
+                fewer = self.layout({**values, name: min(values[name], values[name] % 2 + 2)})
+                values, has_cut = dict(fewer or values), True
+        if elements(values) > _TOO_MANY_ELEMENTS:
             raise Index64Error(
                 "the call has no small size to learn from: give its large dimensions names, "
                 "and pin them with --where"
@@ -178,7 +215,7 @@ class Sizer:
         """The small size may keep a pin that is past 16 bits, and so shows a fault already."""
         wide = [name for name in self.pinned if type(small[name]) is int and small[name] >= 2**15]
         shrunk = {**small, **{name: _shrunk(small[name]) for name in wide}}
-        return (lambda _: self._layout(shrunk)) if wide else None
+        return (lambda _: self.layout(shrunk)) if wide else None
 
     def _along_name(self, label: str, values: Values, name: str) -> Size:
         """A size that grows and shrinks by this one name."""
@@ -218,13 +255,18 @@ class Sizer:
             return None
         return replace(size, name=f"{size.name}_up_to", params=values, extent=low)
 
+    @cached_property
+    def _least(self) -> dict[str, Number]:
+        """The least values that leave every tensor some elements."""
+        least = {**self._small, **self.pinned}
+        for name in self.free:
+            trials = ({**least, name: value} for value in range(1, int(least[name]) + 1))
+            least = next((trial for trial in trials if self.layout(trial) == trial), least)
+        return least
+
     def _families(self, usual: Values) -> Iterator[tuple[Size, str]]:
         """Each size, with the name that makes it large."""
-        least = dict(usual)
-        for name in self.free:
-            # The least value that leaves every tensor some elements.
-            trials = ({**least, name: value} for value in range(1, int(usual[name]) + 1))
-            least = next((trial for trial in trials if self._layout(trial) == trial), least)
+        least = dict(self._least)
         strides = self.call.names_in([size for item in self.call.tensors for size in item.strides])
         axes = [name for name in self.free if name in self.dimensions or name not in strides]
         least |= {name: usual[name] for name in self.free if name not in axes}
@@ -257,7 +299,7 @@ class Sizer:
         return [tensor for tensor in self.call.tensors if name in self._extents(tensor)]
 
     def _along(self, others: Values, name: str) -> Callable[[int], Layout]:
-        return lambda length: self._layout({**others, name: length})
+        return lambda length: self.layout({**others, name: length})
 
     def _matrix(
         self, others: Values, outer: str, inner: str, tensor: TensorArgument | None
@@ -265,7 +307,7 @@ class Sizer:
         def layout(rows: int, cols: int) -> Layout:
             # With `8 * k` or a pinned dimension, a row is longer than its name's value.
             width = cols if tensor is None else self._reaching(others, inner, tensor, cols)
-            return self._layout({**others, outer: rows, inner: width}) if width else None
+            return self.layout({**others, outer: rows, inner: width}) if width else None
 
         return layout
 
@@ -282,7 +324,7 @@ class Sizer:
             exact = self._span(tensor, {**others, name: value}) == value
             # One step more, so that the last row starts past the boundary too.
             value += -1 if just_below else not exact
-            return self._layout({**others, name: value})
+            return self.layout({**others, name: value})
 
         return layout
 

@@ -1,8 +1,9 @@
 """The one GPU that the host pretends to be, for CUDA, for Triton and for torch."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 GRID_LIMITS = (2**31 - 1, 65535, 65535)
 BLOCK_LIMITS = (1024, 1024, 64)
@@ -14,8 +15,7 @@ class Properties:
 
     name: str = "NVIDIA index64 host"
     # The first capability that has float8, and the last before descriptors become hardware.
-    major: int = 8
-    minor: int = 9
+    capability: int = 89
     multi_processor_count: int = 132
     total_memory: int = 80 * 2**30
     warp_size: int = 32
@@ -28,16 +28,56 @@ class Properties:
     L2_cache_size: int = 50 * 2**20
 
     @property
-    def capability(self) -> int:
-        return 10 * self.major + self.minor
+    def major(self) -> int:
+        return asked_capability() // 10
+
+    @property
+    def minor(self) -> int:
+        return asked_capability() % 10
 
 
 GPU = Properties()
+# What code that tells architectures apart is checked as, besides the usual one.
+ARCHITECTURES = (80, 90, 100)
 
 
-def compiler_flags() -> list[str]:
+class _Process:
+    """Code may remember its GPU from its import on, so a process keeps one architecture."""
+
+    capability = GPU.capability
+    # Each test that code has made of the capability. None stands for one that is not known.
+    thresholds: ClassVar[set[int | None]] = set()
+
+
+def pretend(capability: int) -> None:
+    _Process.capability = capability
+
+
+def pretended_capability() -> int:
+    return _Process.capability
+
+
+def asked_capability(thresholds: Iterable[int | None] = (None,)) -> int:
+    """Returns the capability to the code under test, which compares it with these."""
+    _Process.thresholds.update(thresholds)
+    return _Process.capability
+
+
+def told_apart() -> list[int]:
+    """Returns the other architectures that what has run in this process may tell from its own."""
+    if None in _Process.thresholds:
+        return list(ARCHITECTURES)
+    limits = [each for each in _Process.thresholds if each]
+    by_outcomes: dict[object, int] = {}
+    for each in (_Process.capability, *ARCHITECTURES):
+        by_outcomes.setdefault(tuple(each >= limit for limit in limits), each)
+    return list(by_outcomes.values())[1:]
+
+
+def compiler_flags(capability: int = GPU.capability) -> list[str]:
     """Returns the macros by which C++ knows the GPU, such as INDEX64_GPU_WARP_SIZE."""
-    values = {**vars(GPU), "name": f'"{GPU.name}"', "arch": 10 * GPU.capability}
+    values = {**vars(GPU), "name": f'"{GPU.name}"', "capability": capability}
+    values |= {"arch": 10 * capability, "major": capability // 10, "minor": capability % 10}
     for part, limits in (("grid", GRID_LIMITS), ("block", BLOCK_LIMITS)):
         values |= {f"{part}_{axis}": most for axis, most in zip("xyz", limits, strict=True)}
     return [f"-DINDEX64_GPU_{name.upper()}={value}" for name, value in values.items()]

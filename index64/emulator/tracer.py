@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from index64.emulator import regions
 from index64.emulator.formulas import Elements, Formula
+from index64.emulator.tiles.steps import RawOperation, RawOperationTable
 from index64.memory.host_range import bytes_at
 from index64.model.contents import Offsets
 from index64.model.errors import Again
@@ -32,8 +33,10 @@ from index64.probe.tracer import (
     Kind,
     Limits,
     Manner,
+    NarrowOperation,
     OnLaunch,
     Sink,
+    Site,
     Tracer,
 )
 
@@ -55,6 +58,7 @@ class _Event(ctypes.Structure):
         ("recovered", ctypes.c_bool),
         ("in_library", ctypes.c_bool),
         ("is_plain", ctypes.c_bool),
+        ("is_forced", ctypes.c_bool),
         ("sign", ctypes.c_char),
         ("is_signed", ctypes.c_bool),
         ("is_unsigned", ctypes.c_bool),
@@ -77,11 +81,15 @@ class _Harvest(ctypes.Structure):
         ("atomics", ctypes.c_uint64),
         *((name, ctypes.c_bool) for name in ("skipped_rounds", "inexact", "guessed", "counts")),
         ("needs_values", ctypes.c_bool),
+        ("skipped_launches", ctypes.c_bool),
     )
 
 
 class _Manner(ctypes.Structure):
-    _fields_ = tuple((name, ctypes.c_bool) for name in ("widened", "values", "steady"))
+    _fields_ = (
+        *((name, ctypes.c_bool) for name in ("widened", "values", "steady", "surveys", "recounts")),
+        ("most_launches", ctypes.c_uint64),
+    )
 
 
 class RawLimits(ctypes.Structure):
@@ -130,7 +138,12 @@ def _event(raw: _Event, type_names: TypeNames) -> Event:
         raw.recovered,
         _arithmetic(raw, type_names) if raw.kind in LOSSES else None,
         raw.is_plain,
+        raw.is_forced,
     )
+
+
+def _location(entry: RawOperation) -> str:
+    return f"{os.fsdecode(entry.file)}:{entry.line}"
 
 
 def c_type_name(bits: int, is_unsigned: bool) -> str:
@@ -156,7 +169,7 @@ class HostTracer(Tracer):
 
         callback = _Callback(launched)
         self._periods: list[torch.Tensor] = []
-        how = _Manner(manner.widened, manner.values, manner.steady)
+        how = _Manner(*(getattr(manner, field[0]) for field in _Manner._fields_))
         sites = "\n".join(["", *manner.on_purpose, ""])
         self._runtime.index64_probe_begin(callback, ctypes.byref(how), os.fsencode(sites))
         try:
@@ -231,6 +244,22 @@ class HostTracer(Tracer):
 
     def written(self, region: int) -> torch.Tensor:
         return bytes_at(self._runtime.index64_probe_region_start(region), self.region_bytes(region))
+
+    def operations(self) -> Iterator[NarrowOperation]:
+        tables = ctypes.POINTER(ctypes.POINTER(RawOperationTable))()
+        for number in range(self._runtime.index64_probe_operations(ctypes.byref(tables))):
+            table = tables[number][0]
+            entries = table.operations[: table.count]
+            for each in (e for e in entries if e.sign not in b"\0?"):
+                guard = entries[each.guard] if each.guard >= 0 else None
+                while guard and not guard.peak:
+                    guard = entries[guard.guard] if guard.guard >= 0 else None
+                yield NarrowOperation(
+                    Site(_location(each), each.column, each.sign.decode(), each.bits),
+                    each.peak - 1 if each.peak else None,
+                    _location(guard) if guard and not each.peak else None,
+                    bool(guard and guard.is_on_data),
+                )
 
     def coverage(self) -> Set[str]:
         return {*map(original_file, self.kernel.sites), *self.kernel.switches}

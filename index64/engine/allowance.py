@@ -1,45 +1,29 @@
-"""How much time the quick tier gives to whole launches that confirm what a probe suspects."""
+"""Which cases of the quick tier may get a whole launch, to confirm what a probe suspects."""
 
-from dataclasses import dataclass
+from functools import cache
 
-from index64.model.cases import Case
+from index64.model.cases import Case, all_cases
 from index64.model.origin import Origin
 
-_SECONDS_FOR_EACH_OPERATOR = 60.0
-# Until a launch large enough to be timed says otherwise.
-_SECONDS_FOR_EACH_ELEMENT = 4e-9
-_TIMED_FROM = 2**23
+# In elements: about a minute of whole launches for each operator, and what costs next to nothing.
+_FOR_EACH_OPERATOR, _FREE = 2**34, 2**23
+_TELLING = ("past_int32", "past_uint32")
 
 
-@dataclass
-class _Account:
-    left: float = _SECONDS_FOR_EACH_OPERATOR
-    rate: float = _SECONDS_FOR_EACH_ELEMENT
-    has_failed: bool = False
+@cache
+def _allowed(origin: Origin) -> set[int]:
+    """Returns the sizes that show most faults, and then the cheapest, as far as they fit."""
+    cases = [each for each in all_cases(origin) if each.size.tier != "small"]
+    allowed, left = set(), _FOR_EACH_OPERATOR
+    for each in sorted(cases, key=lambda e: (not e.size.name.endswith(_TELLING), e.max_offset)):
+        if each.max_offset <= left // 2:
+            allowed.add(each.size_index)
+            left -= each.max_offset
+    return allowed
 
 
-class Allowance:
-    def __init__(self) -> None:
-        self._accounts: dict[Origin, _Account] = {}
-
-    def _of(self, case: Case) -> _Account:
-        return self._accounts.setdefault(case.origin, _Account())
-
-    def objection(self, case: Case) -> str | None:
-        account = self._of(case)
-        if case.max_offset < _TIMED_FROM:
-            return None
-        if account.has_failed:
-            return "no whole launch was made, since another size has already failed"
-        if account.rate * case.max_offset > account.left:
-            return "a whole launch would take too long for the quick tier"
+def objection(case: Case) -> str | None:
+    """Says why the case gets none. That depends on no clock, and on no other case's result."""
+    if case.max_offset < _FREE or case.size_index in _allowed(case.origin):
         return None
-
-    def spend(self, case: Case, seconds: float) -> None:
-        account = self._of(case)
-        account.left -= seconds
-        if case.max_offset >= _TIMED_FROM:
-            account.rate = seconds / case.max_offset
-
-    def note_fault(self, case: Case) -> None:
-        self._of(case).has_failed = True
+    return "a whole launch would take too long for the quick tier"

@@ -1,7 +1,6 @@
 """Finds the smallest extent at which a case still fails."""
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -14,7 +13,7 @@ class Shrunk:
     failing: Case
     verdict: Verdict
     passing: Case | None
-    # False if time ran out, or some size between the two could not be judged.
+    # False if its work ran out, or some size between the two could not be judged.
     exact: bool
 
     def describe(self) -> str:
@@ -35,13 +34,12 @@ def _next_extent(low: int, high: int) -> int:
 
 
 def shrink(
-    case: Case, verdict: Verdict, judge: Callable[[Case], Verdict], seconds: float
+    case: Case, verdict: Verdict, judge: Callable[[Case], Verdict], goes_on: Callable[[], bool]
 ) -> Shrunk:
-    deadline = time.monotonic() + seconds
     failing, passing, exact = case, None, True
     verdicts = {case.describe(): verdict}
     low, high = 0, case.present_extent
-    while high - low > 1 and time.monotonic() < deadline:
+    while high - low > 1 and goes_on():
         extent = _next_extent(low, high)
         smaller = case.resized(extent)
         result = None

@@ -1,21 +1,25 @@
 """Adds to a failure what a probe makes of it, where the kernel's limit lies, and a script."""
 
-import time
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 from index64.backends import target_for
 from index64.engine.bisection import Shrunk, shrink
 from index64.engine.other_sizes import largest_that_fits
 from index64.engine.scheduler import Attempt
-from index64.model.cases import Case
+from index64.model.cases import Case, all_cases
 from index64.model.results import OtherFault
 from index64.model.verdict import Verdict
 
-# For each fault.
-_SHRINK_BY_PROBE_SECONDS = 15.0
-_SHRINK_BY_LAUNCH_SECONDS = 45.0
+# The most work for one fault's limit: in the accesses of probes, and in the elements of launches.
+_MOST_ACCESSES, _MOST_ELEMENTS = 200_000_000, 2**35
+# What a probe costs besides its accesses.
+_ACCESSES_FOR_A_PROBE = 500_000
+# Another family of sizes matters only if it shows the fault in clearly less memory.
+_CLEARLY_LESS = 0.98
 
 
 class Diagnosed(NamedTuple):
@@ -26,12 +30,39 @@ class Diagnosed(NamedTuple):
     others: tuple[OtherFault, ...] = ()
 
 
-@dataclass
-class _Fault:
-    """One faulty line, which many cases show."""
+class _LimitSearch:
+    """Looks for the smallest size at which probes show one fault, for as long as its work lasts."""
 
-    smallest: Shrunk | None = None
-    seconds: float = 0.0
+    def __init__(self, sample: Callable[[Case, bool], Verdict], fault: Verdict) -> None:
+        self._sample, self._line, self._work = sample, fault.location, 0
+        self._by_values = fault.location is None or fault.cause == "wrong_value"
+
+    def _goes_on(self) -> bool:
+        return self._work < _MOST_ACCESSES
+
+    def _judge(self, case: Case) -> Verdict:
+        found = self._sample(case, self._by_values)
+        self._work += found.work + _ACCESSES_FOR_A_PROBE
+        if found.outcome != "failed":
+            return found
+        absent = Verdict("skipped", "not_probed") if found.cut_short else Verdict()
+        return next((e for e in (found, *found.others) if e.location == self._line), absent)
+
+    def improved(self, known: Shrunk | None, case: Case) -> Shrunk | None:
+        """Returns the limit in the case's family if that is lower, or else the known one."""
+        nbytes = _CLEARLY_LESS * known.failing.tensor_bytes if known else math.inf
+        rival = case if case.tensor_bytes < nbytes else _just_under(case, nbytes)
+        if rival and self._goes_on() and (verdict := self._judge(rival)).outcome == "failed":
+            return shrink(rival, verdict, self._judge, self._goes_on)
+        return known
+
+
+def _families(case: Case) -> list[Case]:
+    """Returns the operator's sizes that a probe can shrink, those of ordinary proportions first."""
+    sizes = (each for each in all_cases(case.origin) if each.dtype == case.dtype)
+    resizable = (e for e in sizes if e.size.resize and e.size.probe and not e.size.pinned)
+    is_past = sorted(resizable, key=lambda e: (e.max_offset < 2**31, e.present_extent))
+    return [replace(each, probed=True) for each in is_past]
 
 
 def _bytes(case: Case, verdict: Verdict) -> int:
@@ -63,12 +94,12 @@ class FollowUp:
     ) -> None:
         self._sample = sample
         self._attempt = attempt
-        self._faults: dict[object, _Fault] = {}
+        self._limits: dict[object, Shrunk | None] = {}
         self._sampled: dict[object, Verdict] = {}
 
     def _sample_once(self, case: Case, values: bool) -> Verdict:
         """The faults of one kernel are mostly bisected through the same sizes."""
-        key = case.origin, case.dtype, case.describe(), values
+        key = case.origin, case.dtype, case.describe(), case.aim and (case.aim.view,), values
         if key not in self._sampled:
             self._sampled[key] = self._sample(case, values)
         return self._sampled[key]
@@ -85,12 +116,20 @@ class FollowUp:
                 self._diagnose(case, replace(attempt, verdict=each), by_probe)
                 for each in attempt.verdict.others
             ]
+            for each in attempt.further:
+                faults = (each.verdict, *each.verdict.others)
+                others += (
+                    self._diagnose(each.case or case, replace(each, verdict=e), by_probe)
+                    for e in faults
+                )
             told = (OtherFault(v.location, v.cause, v.reason, least) for v, _, least, _ in others)
             return self._diagnose(case, attempt, by_probe)._replace(others=tuple(told))
         except Exception as error:
             # The operator's own resize and script run here. A slip in them must not hide a fault.
             reason = f"{attempt.verdict.reason}\nThe diagnosis stopped at {error!r}"
-            told = (OtherFault(e.location, e.cause, e.reason, None) for e in attempt.verdict.others)
+            further = (e for each in attempt.further for e in (each.verdict, *each.verdict.others))
+            faults = (*attempt.verdict.others, *further)
+            told = (OtherFault(e.location, e.cause, e.reason, None) for e in faults)
             return Diagnosed(replace(attempt.verdict, reason=reason), others=tuple(told))
 
     def _diagnose(self, case: Case, attempt: Attempt, by_probe: bool) -> Diagnosed:
@@ -113,35 +152,27 @@ class FollowUp:
         return Diagnosed(replace(verdict, reason="\n".join(lines)), script, least)
 
     def _shrink(self, case: Case, verdict: Verdict, by_probe: bool) -> Shrunk | None:
-        line, by_values = (
-            verdict.location,
-            verdict.location is None or verdict.cause == "wrong_value",
+        """The result is the same whichever cases have run before, and however long they took."""
+        if not by_probe:
+            return self._shrink_by_launches(case, verdict)
+        # Only a line tells that two failures are one fault.
+        key, known = (
+            (case.origin, case.dtype, verdict.location, verdict.cause == "wrong_value"),
+            None,
         )
+        if verdict.location and key not in self._limits:
+            search = _LimitSearch(self._sample_once, verdict)
+            self._limits[key] = reduce(search.improved, _families(case), known)
+        known = self._limits.get(key)
+        if known and not case.aim:
+            return known
+        return _LimitSearch(self._sample_once, verdict).improved(known, case)
+
+    def _shrink_by_launches(self, case: Case, verdict: Verdict) -> Shrunk:
+        launched: list[int] = []
 
         def judge(smaller: Case) -> Verdict:
-            found = (
-                self._sample_once(smaller, by_values)
-                if by_probe
-                else self._attempt(replace(smaller, probed=False)).verdict
-            )
-            if not by_probe or found.outcome != "failed":
-                return found
-            absent = Verdict("skipped", "not_probed") if found.cut_short else Verdict()
-            return next((e for e in (found, *found.others) if e.location == line), absent)
+            launched.append(smaller.max_offset)
+            return self._attempt(replace(smaller, probed=False)).verdict
 
-        # Only a line tells that two failures are one fault.
-        key = case.origin, case.dtype, line
-        fault, started = self._faults.setdefault(key, _Fault()), time.monotonic()
-        left = (_SHRINK_BY_PROBE_SECONDS if by_probe else _SHRINK_BY_LAUNCH_SECONDS) - fault.seconds
-        known = fault.smallest if line else None
-        if known and left > 0:
-            # Another family of sizes matters only if it shows the fault in clearly less memory.
-            nbytes = 0.98 * known.failing.tensor_bytes
-            rival = case if case.tensor_bytes < nbytes else _just_under(case, nbytes)
-            if rival and rival is not case:
-                verdict = judge(rival)
-            case, left = rival or case, left if rival and verdict.outcome == "failed" else 0
-        if left > 0:
-            fault.smallest = known = shrink(case, verdict, judge, left)
-        fault.seconds += time.monotonic() - started
-        return known
+        return shrink(case, verdict, judge, lambda: sum(launched) < _MOST_ELEMENTS)

@@ -15,6 +15,7 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import IO, Any, TypeVar
 
+from index64.emulator.device import pretend
 from index64.engine import imports
 from index64.engine.nursery import Child
 from index64.engine.phases import Phase
@@ -109,9 +110,10 @@ class Worker:
         on_status: Callable[[str], None] = lambda status: None,
         is_late: Callable[[bool], bool] = lambda is_building: False,
         device: Device | None = None,
+        capability: int | None = None,
     ) -> None:
-        """Once it is late, a call raises OutOfTime."""
-        self._device = device
+        """Once it is late, a call raises OutOfTime. `capability` is that of its pretended GPU."""
+        self._device, self._capability = device, capability
         self._is_late = is_late
         self._process: _Process | None = None
         self._status = on_status
@@ -124,6 +126,8 @@ class Worker:
         if not self._process and self._device and not self._device.is_current_by_default:
             # A module may make tensors as it is imported, which a warm worker has done already.
             self._process = _started_on(self._device.make_current)
+        if not self._process and self._capability:
+            self._process = _started_on(pretend, self._capability)
         self._process = self._process or (_warm.pop() if _warm else _spawn())
         return self._process
 

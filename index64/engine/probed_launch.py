@@ -19,6 +19,7 @@ from index64.model.operators import Tensors
 from index64.model.tensors import InOut, Input, Output, TensorSpec
 from index64.model.verdict import Verdict
 from index64.probe import intervals
+from index64.probe.corners import CornerSampler, LastBlockSampler
 from index64.probe.even import EvenSampler
 from index64.probe.judge import judge
 from index64.probe.knowledge import Plan
@@ -33,6 +34,7 @@ _LARGEST_LEARNT_FROM = 2**18
 # is done where only values depend on it.
 _MOST_DEMANDS, _FEW_LAUNCHES = 3, 3
 _MOST_KEPT = 32
+_MOST_THOROUGH_LAUNCHES = 4096
 _small_traces: dict[object, Trace] = {}
 
 # Gets the outputs, by region, of a run that ended well, while their memory is still there.
@@ -86,7 +88,13 @@ def _run(
     kind: type[Sampler] = SteadySampler if manner.steady else Sampler
     if case.is_even and not (manner.steady or thorough):
         kind, manner = EvenSampler, manner._replace(steady=True)
-    manner = manner._replace(values=manner.values or plan.needs_values or look is not None)
+    if manner.surveys and not (manner.steady or thorough):
+        kind = LastBlockSampler if manner.glances else CornerSampler
+    manner = manner._replace(
+        values=manner.values or plan.needs_values or look is not None,
+        recounts=plan.has_counted_launches,
+        most_launches=_MOST_THOROUGH_LAUNCHES if thorough else manner.most_launches,
+    )
     sampler = kind(tracer, regions, plan, thorough, manner.budget)
     trace = sampler.trace
     trace.has_values = manner.values
@@ -108,6 +116,7 @@ def _run(
             outputs |= _adopt_returned(tracer, case, trace, launched.returned)
             if look and not trace.wrong:
                 look(tracer, trace, outputs)
+        trace.operations = tuple(tracer.operations()) if manner.surveys else ()
         trace.indexed = frozenset(filter(tracer.region_is_indexed, trace.regions))
         trace.backed_bytes, trace.reached = tracer.backed_bytes(), _reached(tracer, trace)
         return trace, False
@@ -150,14 +159,16 @@ def _traced(
 ) -> Trace:
     plan, demands, again = Plan(is_hopeless=not case.size.probe), 0, True
     while again:
-        styles, had_values = dict(plan.styles), plan.needs_values
-        may_demand = demands < _MOST_DEMANDS and case.size.probe and not manner.steady
+        before = replace(plan, styles=dict(plan.styles))
+        may_demand = (
+            demands < _MOST_DEMANDS and case.size.probe and not (manner.steady or manner.surveys)
+        )
         trace, again = _run(case, manner, plan, thorough, look, given or {}, may_demand)
-        demands += (plan.styles, plan.needs_values) == (styles, had_values)
+        demands += plan == before
     return trace
 
 
-def _evaluate(case: Case, inputs: TensorsByName) -> TensorsByName:
+def evaluate(case: Case, inputs: TensorsByName) -> TensorsByName:
     results: dict[str, torch.Tensor] = {}
 
     def keep(tracer: Tracer, trace: Trace, outputs: Mapping[int, torch.Tensor]) -> None:
@@ -177,7 +188,7 @@ def _evaluate(case: Case, inputs: TensorsByName) -> TensorsByName:
     return results
 
 
-_BENCH = Bench(_evaluate, _LARGEST_LEARNT_FROM, is_safe=True)
+_BENCH = Bench(evaluate, _LARGEST_LEARNT_FROM, is_safe=True)
 
 
 def _against_itself(case: Case, manner: Manner) -> tuple[Trace, demand.Breach | None]:
@@ -208,7 +219,14 @@ def _law_holds_below_limits(case: Case, manner: Manner, breach: demand.Breach) -
 
 def _thoroughly_traced(case: Case, manner: Manner) -> Trace:
     """Many large cases have the same small versions."""
-    key = case.origin, case.dtype, case.describe(), case.constant, manner
+    key = (
+        case.origin,
+        case.dtype,
+        case.describe(),
+        case.constant,
+        case.aim and case.aim.view,
+        manner,
+    )
     _small_traces[key] = trace = _small_traces.pop(key, None) or _traced(case, manner, True)
     if len(_small_traces) > _MOST_KEPT:
         del _small_traces[next(iter(_small_traces))]
@@ -218,7 +236,7 @@ def _thoroughly_traced(case: Case, manner: Manner) -> Trace:
 def trace_case(case: Case, manner: Manner, thorough: bool = False, values: bool = True) -> Trace:
     if thorough:
         return _thoroughly_traced(case, manner)
-    if manner.steady or manner.widened or not values:
+    if manner.steady or manner.widened or manner.surveys or not values:
         return _traced(case, manner)
     if case.goldens:
         return _traced(

@@ -25,12 +25,19 @@ _BYTES_PER_WORKER = 3 * 2**29
 _PATIENCE_SECONDS = 2.0
 
 
-def probe_in(worker: Worker, case: Case, values: bool, timeout: float | None) -> Verdict:
+def prepared(worker: Worker, case: Case) -> Verdict:
+    """Has the worker build and load the case's code for probes, once."""
     if (code := (case.origin, case.dtype)) not in (loaded := worker.start().loaded):
         ready = worker.call(prepare, case, torch.device("cpu"), True)
         if ready.outcome != "passed":
             return ready
         loaded.add(code)
+    return Verdict()
+
+
+def probe_in(worker: Worker, case: Case, values: bool, timeout: float | None) -> Verdict:
+    if (ready := prepared(worker, case)).outcome != "passed":
+        return ready
     verdict = worker.call(probe, case, values, timeout=timeout or PROBE_SECONDS)
     if verdict.cause in ("crash", "timeout"):
         # Blocks' faults are caught in the worker. This was the launcher, which may have been

@@ -7,7 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from index64.backends import target_for
-from index64.engine.allowance import Allowance
+from index64.emulator.device import GPU
+from index64.engine import allowance
+from index64.engine.aimed_case import aimed
+from index64.engine.architectures import Architectures, named
 from index64.engine.follow_up import Diagnosed, FollowUp
 from index64.engine.isolation import OutOfTime, Worker
 from index64.engine.other_sizes import largest_that_fits, past_a_whole_block
@@ -61,6 +64,7 @@ def _result(case: Case, attempt: Attempt, told: Diagnosed, seconds: float = 0.0)
         script=told.script,
         least_bytes=told.least_bytes,
         other_faults=told.others,
+        operations=attempt.operations,
     )
 
 
@@ -83,7 +87,9 @@ class Runner:
         self._scheduler = Scheduler(settings, devices, self._workers, run_id, on_status)
         self._follow_up = FollowUp(self.sample, self.attempt)
         self._status = on_status
-        self._allowance = Allowance()
+        self._architectures = Architectures(
+            self._prober, lambda capability: Worker(on_status, self._is_late, None, capability)
+        )
         self._rehearsals: dict[Origin, tuple[Case, Attempt, Verdict | None]] = {}
         self._helpers = Helpers(0, settings.timeout)
         self._after_rehearsal: defaultdict[Origin, list[Case]] = defaultdict(list)
@@ -95,7 +101,8 @@ class Runner:
         for case in cases:
             target = target_for(case.operator, self._first.torch)
             is_probed = case.probed and "probe" in case.operator.modes
-            if is_probed and target.traceable and not target.excluded:
+            is_usual = not (case.aim or case.operator.architectures)
+            if is_probed and is_usual and target.traceable and not target.excluded:
                 if not case.origin.source.rehearsed:
                     at_once.append(case)
                 elif case.size.tier != "small":
@@ -104,8 +111,11 @@ class Runner:
 
     def close(self) -> None:
         self._helpers.close()
-        for worker in self._workers.values():
+        for worker in self._all_workers():
             worker.close()
+
+    def _all_workers(self) -> set[Worker]:
+        return {*self._workers.values(), *self._architectures.workers}
 
     def run(self, case: Case) -> CaseResult:
         return self.run_as(case)[0]
@@ -117,7 +127,9 @@ class Runner:
             started + (self._settings.budget_each or math.inf) - self._spent[origin]
         )
         try:
-            attempt = self._rehearsed(case) or self._with_reach(case, self._at_its_sizes(case))
+            attempt = self._rehearsed(case) or (
+                self._aimed(case) if case.aim else self._with_reach(case, self._at_its_sizes(case))
+            )
         except OutOfTime:
             flag = "--budget" if time.time() > self._deadline else "--budget-each"
             verdict = Verdict("skipped", "budget", f"{flag} was spent")
@@ -131,10 +143,23 @@ class Runner:
         if attempt.verdict.outcome == "failed":
             self._status("diagnosing")
             self._own_deadline = math.inf  # a diagnosis has limits of its own
-            self._allowance.note_fault(case)
             told = self._follow_up.diagnose(case, attempt)
         self._spent[origin] += self._clock() - started
-        return _result(case, attempt, told, round(seconds, 4)), case
+        result = _result(case, attempt, told, round(seconds, 4))
+        if case.aim:
+            result = replace(
+                result, architectures=tuple(map(named, self._architectures.known_for(case)))
+            )
+        return result, case
+
+    def _aimed(self, case: Case) -> Attempt:
+        self._status("aiming")
+        timeout = self._settings.timeout or PROBE_SECONDS
+        found = aimed(case, self._architectures, self.sample, timeout)
+        first, *rest = (
+            Attempt(verdict, "probe", [self._first], case=e) for e, verdict in found.probed
+        )
+        return replace(first, further=tuple(rest), operations=tuple(found.operations))
 
     def _is_late(self, is_building: bool) -> bool:
         is_spent = not is_building and self._clock() > self._own_deadline
@@ -142,7 +167,7 @@ class Runner:
 
     def _clock(self) -> float:
         """It stands still during builds."""
-        return time.monotonic() - sum(each.named_seconds for each in self._workers.values())
+        return time.monotonic() - sum(each.named_seconds for each in self._all_workers())
 
     def _at_its_sizes(self, case: Case) -> Attempt:
         attempt = self.attempt(case)
@@ -202,7 +227,7 @@ class Runner:
         """By a whole launch, if that can settle what the probe left open."""
         is_harmless = case.max_offset < _CHEAP and doubt.allocated < 2**31
         needs_law = doubt.needs_values and not (case.goldens or is_harmless)
-        why = self._allowance.objection(case) if self._settings.tier == "quick" else None
+        why = allowance.objection(case) if self._settings.tier == "quick" else None
         if needs_law and not why and self._learn(case, self._first).is_empty:
             why = "a whole launch would have no values to compare"
         if not why:
@@ -210,9 +235,7 @@ class Runner:
             # With no golden only its windows are looked at, and the rest can be folded.
             folds = not (case.goldens or doubt.needs_whole_output or doubt.unread)
             asked = "probe" if folds and case.tensor_bytes > _MOST_UNFOLDED else "auto"
-            started = self._clock()
             confirmed = self._launch_whole(case, asked, doubt)
-            self._allowance.spend(case, self._clock() - started)
             whole = confirmed.verdict
             is_blind = needs_law and whole.values != "self"
             if whole.outcome in ("failed", "refused") or (
@@ -224,8 +247,13 @@ class Runner:
 
     def sample(self, case: Case, values: bool = True) -> Verdict:
         """A probe on the host, whatever the run's devices are."""
-        early = self._helpers.take(case, values)
-        return early or probe_in(self._prober, case, values, self._settings.timeout)
+
+        def probe(capability: int) -> Verdict:
+            early = self._helpers.take(case, values) if capability == GPU.capability else None
+            worker = self._architectures.worker(capability)
+            return early or probe_in(worker, case, values, self._settings.timeout)
+
+        return self._architectures.worst(case, probe)
 
     def _rehearsed(self, case: Case) -> Attempt | None:
         """The case's outcome, if the rehearsal of its operator settles that."""

@@ -16,7 +16,7 @@ from index64.fixtures.reservation import NeverFits, capacity, reserve
 from index64.memory import layouts
 from index64.memory.buffers import can_fold
 from index64.model.cases import Case
-from index64.model.results import Mode
+from index64.model.results import Mode, Operation
 from index64.model.settings import Settings
 from index64.model.units import format_size
 from index64.model.verdict import Doubt, Verdict, wrong_values
@@ -30,6 +30,9 @@ class Attempt:
     shards: int = 1
     # Set if another size than the case's own was run.
     case: Case | None = None
+    # Of the aimed case: the failures at other sizes, and what became of each narrow operation.
+    further: "tuple[Attempt, ...]" = ()
+    operations: tuple[Operation, ...] = ()
 
 
 def first_mode(asked: str) -> Mode:

@@ -10,6 +10,7 @@ from index64.fixtures.devices import Device
 from index64.model.cases import Case, all_cases
 from index64.model.origin import Origin
 from index64.model.settings import Settings
+from index64.model.space import Aim
 
 # The largest offsets at which every element is compared. Past them, sizes are probed.
 HOST_VERIFY_LIMIT = 2**33
@@ -47,6 +48,8 @@ def select_cases(origin: Origin, settings: Settings, device: Device) -> Iterator
             yield case
         elif settings.mode == "auto" and "probe" in operator.modes and cheap_to_probe:
             yield probe
+    if operator.space and traceable and settings.mode in ("auto", "probe"):
+        yield replace(next(all_cases(origin)), probed=True, aim=Aim())
 
 
 def cost(case: Case) -> int:

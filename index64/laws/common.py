@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from index64.memory import patterns
 from index64.model.cases import Case
+from index64.model.space import dense_strides
 from index64.model.tensors import Input
 
 Positions = NDArray[np.int64]
@@ -76,10 +77,6 @@ def offsets_of(
     for places, stride in zip(axes, strides, strict=True):
         offsets = offsets.unsqueeze(-1) + places * stride
     return offsets
-
-
-def dense_strides(shape: Sequence[int]) -> list[int]:
-    return [int(np.prod(shape[dim + 1 :], dtype=object)) for dim in range(len(shape))]
 
 
 def part_of_input(

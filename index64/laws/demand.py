@@ -54,7 +54,8 @@ def _slice_law(case: Case, bench: Bench, alone: bool = False) -> SliceLaw:
     key = own if alone or own in _slice_laws or not bench.is_safe else family
     if key not in _slice_laws:
         try:
-            law.learn(case)
+            # Whichever size of a family comes first, it is the same one that teaches its law.
+            law.learn(case if key is own else law.teacher(case))
             _slice_laws[key] = law
         except NoLaw as why:
             _slice_laws[key] = why

@@ -9,13 +9,13 @@ from index64.laws.common import (
     Expectation,
     NoLaw,
     at_extent,
-    dense_strides,
     differing,
     inputs_of,
     offsets_of,
     part_of_input,
 )
 from index64.model.cases import Case
+from index64.model.space import dense_strides
 from index64.model.contents import Positions
 
 _MOST_IDS = 4096

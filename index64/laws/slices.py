@@ -12,7 +12,6 @@ from index64.laws.common import (
     Positions,
     TensorsByName,
     at_extent,
-    dense_strides,
     differing,
     inputs_of,
     offsets_of,
@@ -20,6 +19,7 @@ from index64.laws.common import (
 )
 from index64.memory.layouts import boundaries
 from index64.model.cases import Case
+from index64.model.space import dense_strides
 from index64.model.tensors import Output
 
 # A slice starts at a multiple of the first of these that leaves it small.
@@ -83,8 +83,20 @@ class SliceLaw:
             raise NoLaw("it is a small size itself")
         return at_extent(case, extent)
 
+    def teacher(self, case: Case) -> Case:
+        return at_extent(
+            case, case.present_extent - (case.present_extent - self._least) % self.alignment
+        )
+
     def family(self, case: Case) -> object:
-        return case.origin, case.dtype, at_extent(case, self._least).describe(), self.alignment
+        view = case.aim and case.aim.view
+        return (
+            case.origin,
+            case.dtype,
+            at_extent(case, self._least).describe(),
+            view,
+            self.alignment,
+        )
 
     def _steps(self, case: Case) -> int:
         return (case.present_extent - self.small(case).present_extent) // self.alignment

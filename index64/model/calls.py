@@ -1,7 +1,7 @@
 """One call of a function, with names in place of its sizes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from index64.model.arguments import Argument, TensorArgument, leaves
@@ -17,6 +17,8 @@ class Call:
     # Keywords for a bare kernel: grid, block and shared_bytes.
     launch: Mapping[str, tuple[Expression, ...]]
     where: Mapping[str, Expression]
+    # The most that each of these names may be.
+    bounds: Mapping[str, Number] = field(default_factory=dict)
 
     def leaves(self, parameters: Sequence[str] = ()) -> list[tuple[str, Argument]]:
         """Each is called after its parameter, so that a failure speaks the file's language."""
@@ -40,6 +42,10 @@ class Call:
             *(item for _, item in self.leaves() if isinstance(item, Expression)),
             *(size for sizes in self.launch.values() for size in sizes),
         ]
+
+    def numbers(self, sizes: Mapping[str, Number]) -> list[Number]:
+        """Returns the values of the arguments that are numbers, in order."""
+        return [item.value(sizes) for _, item in self.leaves() if isinstance(item, Expression)]
 
     def names_in(self, expressions: Sequence[Expression]) -> list[str]:
         """The names that these rest on, seen through `--where cols=8*k`."""

@@ -11,7 +11,11 @@ from index64.model.errors import Index64Error
 from index64.model.operators import Golden, Operator, Params
 from index64.model.origin import Origin
 from index64.model.sizes import Layout, Size
+from index64.model.space import Aim, Point, View
 from index64.model.tensors import InOut, Output, TensorSpec, constant_of, with_constant
+
+# The parameter that tells a launch which of its numbers are the strides of a gapped view.
+STRETCHED = "stretched numbers"
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class Case:
     constant: int | None = None
     # Set where the size's `even` parameters replace its own.
     is_even: bool = False
+    # Set for the case whose size is not one of the operator's, but is found from its arithmetic.
+    aim: Aim | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -37,8 +43,10 @@ class Case:
     def operator(self) -> Operator:
         return self.origin.operator
 
-    @property
+    @cached_property
     def size(self) -> Size:
+        if self.aim and (space := self.operator.space):
+            return space.size_at(dict(self.aim.point) or space.starts()[0])
         return [*self.operator.sizes, *self.operator.benchmarks][self.size_index]
 
     @property
@@ -50,7 +58,10 @@ class Case:
         size = self.size
         values = size.params if self.extent is None else self._layout(self.extent)
         even = size.even if self.is_even else None
-        return Params(**{**(values or {}), **(even or {}), "dtype": self.dtype})
+        params = Params(**{**(values or {}), **(even or {}), "dtype": self.dtype})
+        if self.aim and self.aim.view and self.aim.view.numbers:
+            setattr(params, STRETCHED, self.aim.view.numbers)
+        return params
 
     @cached_property
     def specs(self) -> Mapping[str, TensorSpec]:
@@ -59,6 +70,8 @@ class Case:
             isinstance(spec, TensorSpec) for spec in specs.values()
         ):
             raise Index64Error(f"{self.id}: tensors(p) must give a dict of Input, Output and so on")
+        if self.aim and self.aim.view:
+            specs = self.aim.view.applied(specs)
         if self.constant is None:
             return specs
         return {name: with_constant(spec, self.constant) for name, spec in specs.items()}
@@ -92,6 +105,9 @@ class Case:
     def resized(self, extent: int) -> "Case | None":
         """The same case at another extent, where it has one."""
         return None if self._layout(extent) is None else replace(self, extent=extent)
+
+    def aimed_at(self, point: Point, view: View | None = None) -> "Case":
+        return replace(self, aim=Aim(tuple(point.items()), view), extent=None)
 
     @property
     def present_extent(self) -> int:

@@ -11,6 +11,7 @@ import torch
 
 from index64.model.errors import Index64Error
 from index64.model.sizes import Size
+from index64.model.space import SizeSpace
 from index64.model.tensors import TensorSpec
 
 # A case's dtype and the parameters of its size, as attributes: p.dtype, p.rows.
@@ -82,6 +83,9 @@ class Operator:
     baseline: "Operator | Callable[[Tensors, Params], Any] | None" = None
     # The sizes that `index64 bench` times.
     benchmarks: Sequence[Size] = ()
+    # Of a described call: the sizes among which index64 aims, and the architectures it was given.
+    space: SizeSpace | None = None
+    architectures: Sequence[int] = ()
 
     def __post_init__(self) -> None:
         if not (isinstance(self.kernel, Kernel) or callable(self.kernel)):

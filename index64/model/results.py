@@ -8,6 +8,7 @@ Mode = Literal["full", "sharded", "probe"]
 Outcome = Literal["passed", "failed", "refused", "skipped", "known", "error"]
 MutantStatus = Literal["caught", "survived", "harmless", "invalid"]
 Values = Literal["golden", "self", "none"]
+OperationState = Literal["overflows", "bounded", "ruled_out", "unchecked"]
 Variant = Literal["int32", "int64", "auto", "baseline", "copy"]
 
 # Why a case did not pass, in a form that programs can match.
@@ -62,6 +63,15 @@ class Excerpt(_Record):
 
 
 @dataclass(frozen=True)
+class Listing(_Record):
+    """A stretch of a kernel's source, by the file that its operations' locations have."""
+
+    file: str
+    first_line: int
+    lines: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class LineId(_Record):
     """Names a line of source in a way that outlives edits elsewhere in its file."""
 
@@ -85,6 +95,25 @@ class OtherFault(_Record):
     line_id: LineId | None = None
     # It is accepted, whether or not the case's first fault is.
     known: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Operation(_Record):
+    """Arithmetic of 32 bits or fewer in a kernel or its launcher, and what a check shows of it."""
+
+    location: str
+    column: int
+    # One of + - * <<, "narrowing" or "to float".
+    operation: str
+    bits: int
+    state: OperationState
+    # The largest magnitude of its exact result, and the sizes that gave it.
+    largest: int | None = None
+    sizes: str | None = None
+    # What rules it out, leaves it unchecked, or qualifies its bound.
+    reason: str | None = None
+    # Of one that is unchecked.
+    line_id: LineId | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,6 +160,10 @@ class CaseResult(_Record):
     line_id: LineId | None = None
     # Of a failure with no line: where the checked function is, as "file:line".
     defined_at: str | None = None
+    # Of the aimed case: what the code was checked as, its narrow operations, and their source.
+    architectures: tuple[str, ...] = ()
+    operations: tuple[Operation, ...] = ()
+    listings: tuple[Listing, ...] = ()
 
     def __post_init__(self) -> None:
         if self.values is None:

@@ -66,6 +66,8 @@ class Verdict:
     # The largest element offset that a kernel touched, where that was traced.
     reached: int | None = None
     allocated: int = 0
+    # What a probe has cost, in accesses.
+    work: int = 0
     peak_bytes: int = 0
     grids: tuple[tuple[int, int, int], ...] = ()
     # The process cannot be trusted with another case.

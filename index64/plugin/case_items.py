@@ -23,7 +23,7 @@ from index64.plugin.outset import outset_of
 from index64.plugin.reporting import CASE_PROPERTY, STARTED_PROPERTY
 from index64.plugin.shared import OurItem, first_device, require_tools, shared
 from index64.reports import terminal
-from index64.reports.excerpts import from_the_top, with_sources
+from index64.reports.excerpts import from_the_top, with_listings, with_sources
 from index64.reports.gate import gap_in
 from index64.reports.record import from_json
 from index64.reports.verdict import fails_strictly
@@ -73,6 +73,8 @@ class CaseItem(OurItem):
             result = replace(result, rerun=self._rerun(ran))
         if result.outcome not in ("passed", "refused"):
             result = self._with_source(result, ran)
+        if result.operations:
+            result = with_listings(result, ran.origin.source.home or Path.cwd(), function_at)
         if changes := _settling(result):
             result = replace(result, settle=self._rerun(ran, **changes))
         return result

@@ -77,6 +77,7 @@ def decision(loss: Event, trace: Trace) -> str:
         side = "before" if loss.offset < 0 else "past"
         name = trace.regions[loss.region].name
         what = f"{name} is touched {format_size(abs(loss.offset))} {side} the right place"
+    what = f"for data that takes this way, {what}" if loss.is_forced else what
     elsewhere = loss.sink_location and loss.sink_location != loss.location
     return (
         f"{what}{f' at {Path(str(loss.sink_location)).name}' if elsewhere else ''}, {place(loss)}"

@@ -13,7 +13,7 @@ from index64.probe.coverage import fill_is_overwritten, gaps, went_far_in
 from index64.probe.losses import Examination, Tracing
 from index64.probe.steady import CONSTANTS
 from index64.probe.trace import Trace
-from index64.probe.tracer import Access, Event, Kind, Sink
+from index64.probe.tracer import Access, Event, Kind, Manner, Sink
 
 _MOST_LINES = 2
 # Below this no offset outgrows even 16 bits, so a fault is not one of width.
@@ -173,7 +173,7 @@ def _with_totals(seen: Examination, verdict: Verdict, tracing: Tracing) -> Verdi
     case, trace = seen.case, seen.trace
     cases = _steady_cases(case)
     for each in cases:
-        steady = Examination(each, tracing, steady=True)
+        steady = Examination(each, tracing, Manner(steady=True))
         seen.reached = max(seen.reached, steady.reached)
         if fault := _by_cause(steady, Verdict()):
             return fault
@@ -185,6 +185,13 @@ def _with_totals(seen: Examination, verdict: Verdict, tracing: Tracing) -> Verdi
     return verdict
 
 
+def _with_other_data(case: Case, tracing: Tracing) -> Verdict:
+    """Looks for a fault behind a test that the inputs do not meet, such as one for NaN."""
+    seen = Examination(case, tracing, Manner(surveys=True))
+    seen.faults = [each for each in seen.faults if each.is_forced]
+    return _by_cause(seen, Verdict()) or Verdict()
+
+
 def _only_outgrown(trace: Trace, verdict: Verdict) -> bool:
     """A grid that passes a limit, with no sign of a wrap, is not the work of an unrelated loss."""
     sizes = [size for grid in trace.launched.grids for size in grid]
@@ -193,7 +200,7 @@ def _only_outgrown(trace: Trace, verdict: Verdict) -> bool:
 
 
 def judge(case: Case, tracing: Tracing) -> Verdict:
-    seen = Examination(case, tracing)
+    seen = Examination(case, tracing, Manner())
     trace, verdict = seen.trace, _symptom(seen)
     if fault := _by_cause(seen, verdict):
         verdict = fault
@@ -206,10 +213,13 @@ def judge(case: Case, tracing: Tracing) -> Verdict:
         )
     elif (trace.has_totals or trace.starved) and verdict.cause in (None, "not_probed"):
         verdict = _with_totals(seen, verdict, tracing)
+    if case.aim and verdict.outcome == "passed":
+        verdict = _with_other_data(case, tracing)
     if verdict.cause == "not_probed":
         verdict = _explained(seen, verdict, seen.suspects())
     return replace(
         verdict,
+        work=trace.accesses,
         others=tuple(replace(each, allocated=trace.allocated) for each in verdict.others),
         cut_short=trace.launched.outcome != "passed"
         or bool(trace.starved)

@@ -24,9 +24,11 @@ class Plan:
     is_hopeless: bool = False
     # Something has read floats that were left out, so all are worked out from now on.
     needs_values: bool = False
+    # A run has counted the rounds of each loop of launches, so that its last ones can be run.
+    has_counted_launches: bool = False
     styles: dict[int, Style] = field(default_factory=dict)
     # By launch and region: bytes that a later launch reads, whose blocks are to be run.
-    wanted: dict[tuple[int, int], Intervals] = field(default_factory=dict)
+    wanted: dict[tuple[int, int], Intervals] = field(default_factory=dict, compare=False)
 
     def want(self, demands: dict[tuple[int, int], Intervals]) -> bool:
         """Whether that adds anything that can be afforded."""
@@ -62,6 +64,13 @@ class Knowledge:
                 self.known[region], self._producers[region] = sure, number
             elif region in self.known:
                 self.add(region, sure)
+
+    def note_skipped_launches(self) -> None:
+        """They would have written what the launches before them did."""
+        self._sampled_any = True
+        for region in self._written:
+            self.known[region] = NONE
+            self._producers.pop(region, None)
 
     def add(self, region: int, spans: Intervals) -> None:
         self.known[region] = intervals.merged(np.r_[self.known.get(region, NONE), spans])

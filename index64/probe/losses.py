@@ -24,12 +24,37 @@ _MAY_BE_HARMLESS = (Sink.BRANCH, Sink.FLOAT)
 _MOST_LAYERS = 8
 
 
+def _small_traces(case: Case, tracing: Tracing, manner: Manner) -> list[Trace]:
+    return [tracing(each, manner, thorough=True) for each in small_versions(case)]
+
+
+def _wrapping_when_small(case: Case, tracing: Tracing, manner: Manner) -> set[str]:
+    if case.size.tier == "small":
+        traces = [tracing(case, manner, thorough=True)]
+    elif not (traces := _small_traces(case, tracing, manner)):
+        small = (each for each in all_cases(case.origin) if each.size.tier == "small")
+        alike = (replace(each, dtype=case.dtype, constant=case.constant) for each in small)
+        traces = [tracing(each, manner, thorough=True) for each in islice(alike, 1)]
+    losses = [e for each in traces for e in each.events if e.kind in LOSSES]
+    return {e.site for e in losses} - {e.site for e in losses if e.is_plain}
+
+
+def usual_sites(case: Case, tracing: Tracing) -> frozenset[str]:
+    """Returns the arithmetic that wraps at small sizes too, and does not look like an index."""
+    usual = frozenset[str]()
+    for _ in range(_MOST_LAYERS):
+        if (more := _wrapping_when_small(case, tracing, Manner(on_purpose=usual))) <= usual:
+            break
+        usual |= more
+    return usual
+
+
 class Examination:
     """One case's trace, and the losses in it that are faults."""
 
-    def __init__(self, case: Case, tracing: Tracing, steady: bool = False) -> None:
+    def __init__(self, case: Case, tracing: Tracing, manner: Manner) -> None:
         self.case, self._tracing = case, tracing
-        self._manner = Manner(steady=steady)
+        self._manner = manner
         self.trace = tracing(case, self._manner)
         if any(event.sink for event in self.trace.events):
             self._set_hashes_aside()
@@ -52,35 +77,18 @@ class Examination:
         decides_more = {e.sink for e in widened.events} - {Sink.NO_SINK, *_MAY_BE_HARMLESS}
         return _course(widened) != _course(usual) or bool(decides_more)
 
-    def _small_traces(self, on_purpose: frozenset[str] = frozenset()) -> list[Trace]:
-        manner = Manner(on_purpose=on_purpose)
-        return [self._tracing(each, manner, thorough=True) for each in small_versions(self.case)]
-
     def smalls(self) -> list[Trace]:
         """Whole runs of small versions of the case."""
-        ended = (each for each in self._small_traces() if each.launched.outcome == "passed")
+        ended = (
+            each
+            for each in _small_traces(self.case, self._tracing, Manner())
+            if each.launched.outcome == "passed"
+        )
         return [each for each in ended if each.whole and not each.unsettled]
-
-    def _wrapping_when_small(self, on_purpose: frozenset[str]) -> set[str]:
-        case, manner = self.case, Manner(on_purpose=on_purpose)
-        if case.size.tier == "small":
-            traces = [self._tracing(case, manner, thorough=True)]
-        elif not (traces := self._small_traces(on_purpose)):
-            small = (each for each in all_cases(case.origin) if each.size.tier == "small")
-            alike = (replace(each, dtype=case.dtype, constant=case.constant) for each in small)
-            traces = [self._tracing(each, manner, thorough=True) for each in islice(alike, 1)]
-        losses = [e for each in traces for e in each.events if e.kind in LOSSES]
-        return {e.site for e in losses} - {e.site for e in losses if e.is_plain}
 
     @cached_property
     def _usual_sites(self) -> frozenset[str]:
-        """The arithmetic that wraps at small sizes too, and does not look like an index."""
-        usual = frozenset[str]()
-        for _ in range(_MOST_LAYERS):
-            if (more := self._wrapping_when_small(usual)) <= usual:
-                break
-            usual |= more
-        return usual
+        return usual_sites(self.case, self._tracing)
 
     def _set_hashes_aside(self) -> None:
         self._manner = self._manner._replace(on_purpose=self._usual_sites)

@@ -128,6 +128,8 @@ class Sampler:
 
     def note_launcher(self) -> None:
         harvest = self._tracer.harvest()
+        if harvest.skipped_launches:
+            self._note_skipped_launches()
         reads = bool(intervals.regions(harvest.rows, Access.READ))
         if self.stopped:
             self.trace.launcher_misled |= reads
@@ -141,6 +143,15 @@ class Sampler:
             whole = not (harvest.rows[:, ACCESS] == Access.UNWATCHED_WRITE).any()
             self.trace.launches.append(launch := LaunchTrace((), whole, harvest.rows))
             self.knowledge.note_launch(len(self.trace.launches), launch, launch.rows)
+
+    def _note_skipped_launches(self) -> None:
+        if not self._plan.has_counted_launches:
+            # The launcher goes on with no block run, to count them.
+            self._plan.has_counted_launches = self.restart = self.stopped = True
+        self.trace.skipped_rounds = True
+        self.trace.launches.append(LaunchTrace(whole=False))
+        self.knowledge.note_skipped_launches()
+        self._tell_what_is_known()
 
     def _take(self, harvest: Harvest, in_launcher: bool = False) -> bool:
         """Whether what was written can be relied on."""

@@ -1,5 +1,6 @@
 """What one run of a launcher showed under a probe."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -8,7 +9,7 @@ import numpy as np
 from index64.model.verdict import Verdict
 from index64.probe import intervals
 from index64.probe.intervals import Intervals
-from index64.probe.tracer import NO_ROWS, Access, Event, Rows
+from index64.probe.tracer import NO_ROWS, Access, Event, NarrowOperation, Rows
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class Trace:
     # As `Tracer.variants` gives them.
     variants: tuple[int, str] = (1, "")
     coverage: frozenset[str] = frozenset()
+    operations: Sequence[NarrowOperation] = ()
     # The size of all that the launcher allocated.
     allocated: int = 0
     # The largest element offset that a kernel touched, in any region.

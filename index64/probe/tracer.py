@@ -1,7 +1,7 @@
 """What a probe asks of a back end: to run chosen blocks, and to say what they did."""
 
 import enum
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -102,6 +102,8 @@ class Event:
     arithmetic: Arithmetic | None = None
     # Nothing about the loss suggests a hash, so it is a mistake even if small sizes have it too.
     is_plain: bool = False
+    # It shows only if data takes another way than that of the inputs.
+    is_forced: bool = False
 
     @property
     def site(self) -> str:
@@ -129,6 +131,8 @@ class Harvest:
     counts: bool = False
     # It read floats that an earlier block had left out, and cannot do without them.
     needs_values: bool = False
+    # The launcher has made launches that did not run.
+    skipped_launches: bool = False
 
 
 class Manner(NamedTuple):
@@ -146,6 +150,36 @@ class Manner(NamedTuple):
     budget: int | None = None
     # Floats are worked out even where no address depends on them.
     values: bool = False
+    # Only the grid's corners run. Each runs again for the ways that its data did not take, and the
+    # narrow operations are noted.
+    surveys: bool = False
+    # Of a survey: only the last block runs.
+    glances: bool = False
+    # The last run was of the same call, and has counted the rounds of its loops of launches.
+    recounts: bool = False
+    # The longest such loop in which every launch runs.
+    most_launches: int = 24
+
+
+class Site(NamedTuple):
+    """Where an operation of 32 bits or fewer stands, and what it is."""
+
+    location: str
+    column: int
+    # One of + - * <, or n for a narrowing, or f for a conversion to float.
+    sign: str
+    bits: int
+
+
+class NarrowOperation(NamedTuple):
+    """What one run showed of such an operation."""
+
+    site: Site
+    # The largest magnitude of its exact result, or None if it did not run.
+    peak: int | None
+    # If it did not: the branch that went the other way, and whether a tensor's data decided that.
+    guard: str | None = None
+    is_behind_data: bool = False
 
 
 class Limits(NamedTuple):
@@ -232,6 +266,10 @@ class Tracer(Protocol):
     def coverage(self) -> Set[str]:
         """After a run: a mark for each kernel that it launched and each branch that it chose."""
         return frozenset()
+
+    def operations(self) -> Iterable[NarrowOperation]:
+        """After a survey: those of each function that has run."""
+        return ()
 
     def backed_bytes(self) -> int:
         return 0

@@ -2,7 +2,6 @@
 
 import math
 import re
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, combinations, islice
@@ -12,7 +11,7 @@ from index64.scan.evidence import Evidence
 from index64.scan.ties import Tie, ties_of
 from index64.scan.trials import Survey, Trials
 
-_MOST_NAMES, _MOST_GUESSES, _SECONDS_FOR_A_NAME = 3, 32, 15.0
+_MOST_NAMES, _MOST_GUESSES = 3, 32
 # Trials stay below the sizes at which a fault of width would pass for a wrong guess.
 _LARGEST_TRIED = 2**14
 
@@ -96,12 +95,9 @@ class _Growth:
         name = draft.new_name(*[e for e in own if not re.search("stride|BLOCK", e)][:1], wish, "n")
         value, ties = ties_of(draft, self._evidence, seed, name)
         other = 3 * value if 3 * value <= _LARGEST_TRIED else value // 2
-        deadline = time.monotonic() + _SECONDS_FOR_A_NAME
         for guess in islice(_guesses(ties, draft), _MOST_GUESSES):
             if self._holds(self._tied(name, value, ties, guess), name, other):
                 break
-            if time.monotonic() > deadline:
-                return
         else:
             return
         if len(set(series)) == 1:

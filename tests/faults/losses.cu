@@ -79,7 +79,7 @@ void early_wrap(const float* x, float* y, int rows) {
 __global__ void with_hash(const float* table, float* y) {
   unsigned state = static_cast<unsigned>(own_element()) * 0x9E3779B1u;
   for (int round = 0; round < 3; ++round) state = (state ^ state >> 13) * 0x85EBCA6Bu + round;
-  y[own_element()] = table[state % 1000] + (state >> 8) * 0x1p-24f;
+  y[own_element()] = table[state % 1000];
 }
 
 void hashed(const float* table, float* y, int rows) { with_hash<<<rows, 256>>>(table, y); }

@@ -76,7 +76,7 @@ def trial(seeds, folder, languages=LANGUAGES):
     """Each finding, with its language, its pair and its result. No launch is run whole."""
     with (
         mock.patch("index64.engine.runner._CONFIRM_LIMIT", -1),
-        mock.patch("index64.engine.follow_up._SHRINK_BY_PROBE_SECONDS", 600.0),
+        mock.patch("index64.engine.follow_up._MOST_ACCESSES", 2**40),
         open_runner() as runner,
     ):
         for start in range(0, len(seeds), _PAIRS_IN_A_FILE):

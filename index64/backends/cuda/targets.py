@@ -16,7 +16,7 @@ from index64.backends.cuda.build.library import is_built
 from index64.backends.cuda.build.on_demand import rebuilding, wanted_kernels
 from index64.backends.cuda.build.request import Backend, BuildRequest, all_texts
 from index64.backends.cuda.program import CalledKernel
-from index64.backends.cuda.source.files import cpp_type
+from index64.backends.cuda.source.files import cpp_type, uses_torch
 from index64.backends.target import Target
 from index64.emulator.build import toolchain
 from index64.emulator.pausing import pausing
@@ -111,6 +111,9 @@ class CudaOnHost(_Cuda):
         super().__init__(operator, device)
         if self._kernel.gpu_only:
             self.excluded = Verdict("skipped", "gpu_only", "GPU only: it needs CUDA")
+
+    def may_read_strides(self) -> bool:
+        return uses_torch(all_texts(build_request(self._operator, "host").units()).values())
 
     def tracer(self, dtype: torch.dtype) -> HostTracer:
         return HostTracer(self.load(dtype, "traced"))

@@ -51,7 +51,6 @@ _CUDA: dict[str, Any] = {
     "is_current_stream_capturing": False,
     "get_device_properties": GPU,
     "get_device_name": GPU.name,
-    "get_device_capability": (GPU.major, GPU.minor),
     "mem_get_info": (GPU.total_memory,) * 2,
 }
 _ACCELERATOR: dict[str, Any] = {
@@ -66,6 +65,7 @@ _PATCHES = [
     for module, table in ((torch.cuda, _CUDA), (torch.accelerator, _ACCELERATOR))
     for name, each in table.items()
 ]
+_PATCHES.append((torch.cuda, "get_device_capability", lambda *_, **__: (GPU.major, GPU.minor)))
 _ANSWERS: dict[Any, Any] = {
     **{getattr(_TENSOR, name).__get__: name == "is_cuda" for name in ("is_cuda", "is_cpu")},
     _TENSOR.device.__get__: _DEVICE,

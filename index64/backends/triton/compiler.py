@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -20,13 +21,14 @@ from triton.runtime.autotuner import Autotuner
 
 from index64.backends.triton.ir import UNSIGNED, read_module
 from index64.backends.triton.launch import Argument, Build, Launch
-from index64.emulator.device import GPU
+from index64.emulator.device import GPU, asked_capability
 
 MOST_CONFIGURATIONS = 8
 _ARCH = os.environ.get("TRITON_OVERRIDE_ARCH", "")
 IS_ROCM = _ARCH.startswith("gfx")
 _TARGET = GPUTarget("hip", _ARCH, 64) if IS_ROCM else GPUTarget("cuda", GPU.capability, 32)
-_LIBRARY = str(Path(triton.__file__).parent / "language")
+_PACKAGE = str(Path(triton.__file__).parent)
+_LIBRARY = f"{_PACKAGE}/language"
 
 
 @dataclass
@@ -152,6 +154,22 @@ def _run_tuned(tuner: Any, *args: Any, **kwargs: Any) -> Any:
     return tuner.fn.run(*args, **kwargs, **chosen.all_kwargs())
 
 
+class _AskedTarget(GPUTarget):  # type: ignore[misc]
+    """A target that notes when the code under test looks at its architecture."""
+
+    def __getattribute__(self, name: str) -> Any:
+        if name != "arch":
+            return super().__getattribute__(name)
+        file = sys._getframe(1).f_code.co_filename
+        # Triton itself always compiles for the usual one, whose IR has no hardware descriptors.
+        is_tritons = file.startswith((_PACKAGE, "<")) and "target_info" not in file
+        return GPU.capability if is_tritons else asked_capability()
+
+
+def _current_target() -> Any:
+    return _TARGET if IS_ROCM else _AskedTarget("cuda", GPU.capability, 32)
+
+
 _DEVICE = {
     "max_shared_mem": GPU.shared_memory_per_block_optin,
     "multiprocessor_count": GPU.multi_processor_count,
@@ -159,7 +177,7 @@ _DEVICE = {
     "warpSize": GPU.warp_size,
 }
 _DRIVER = SimpleNamespace(
-    get_current_target=lambda: _TARGET,
+    get_current_target=_current_target,
     get_current_device=lambda: 0,
     set_current_device=lambda device: None,
     get_current_stream=lambda device=None: 0,

@@ -20,11 +20,14 @@ from index64.backends.triton.launch import Launch
 from index64.emulator.build import toolchain
 from index64.emulator.library import load_runtime
 from index64.emulator.pausing import pausing
+from index64.emulator.regions import runtime
 from index64.emulator.tracer import HostTracer
 from index64.model.errors import DeviceFault, Index64Error, InvalidLaunch, Unsupported
 from index64.model.mutants import Mutant
 from index64.probe.tracer import Kind, Manner, OnLaunch
 
+# A loop in Python cannot be jumped over, though its launches can.
+_MOST_PROBED_LAUNCHES = 2**13
 _OURS = str(Path(__file__).parents[2])
 
 
@@ -40,6 +43,9 @@ class _Kernel:
     def _launched(self, launch: Launch) -> None:
         if 0 in launch.grid:
             return  # as Triton does
+        if len(self.launches) >= _MOST_PROBED_LAUNCHES and runtime().index64_probe_is_active():
+            why = f"cannot be probed: it makes more than {_MOST_PROBED_LAUNCHES:,} launches"
+            raise Unsupported(why, _users_line())
         self.launches.append(cuda.Launch(launch.grid, (1, 1, 1)))
         self.coverage |= {str(launch.build.name), *launch.build.accessing_lines}
         if limit := self.launches[-1].broken_limit() or _dropped(launch.grid):

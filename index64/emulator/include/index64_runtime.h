@@ -40,6 +40,8 @@ struct LaunchConfig {
   size_t shared_bytes;
   const char* file;
   int line;
+  // Tells kernels apart, where they all share one function that runs their threads.
+  const void* kernel = nullptr;
 };
 
 // Runs a grid to its end. Past CUDA's limits it runs nothing and sets the last error.

@@ -2,6 +2,8 @@
 
 import enum
 import os
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from index64.emulator.instrument.places import Place
 
@@ -21,7 +23,7 @@ _HOOKS = {
     "atomic": "ptr, i64, i64, i64, i64",
     "copy": "ptr, i64, ptr, i64, i64, i64",
     "fill": "ptr, i64, i64, i64, i64",
-    **dict.fromkeys(("allocating", "reinterpret"), "i64"),
+    **dict.fromkeys(("allocating", "reinterpret", "choose"), "i64"),
     "inherit": "ptr, ptr, i64",
     "loop": "ptr, i64, i64, i64",
 }
@@ -30,6 +32,18 @@ MOST_ARGUMENTS = 64
 PASSED = "@index64_passed"
 # The hook of an access leaves here how far to move it, in bytes.
 CORRECTION = "@index64_correction"
+PROBE_NUMBER = "@index64_probe_number"
+OPERATION_TYPE = "{ ptr, i32, i32, i32, i8, i8, i8, i64 }"
+
+
+class Operation(NamedTuple):
+    """An entry of a table of narrow operations, as runtime/shadow.h describes it."""
+
+    place: Place
+    sign: str
+    bits: int
+    guard: int
+    is_on_data: bool = False
 
 
 class Trait(enum.IntFlag):
@@ -49,6 +63,7 @@ class Trait(enum.IntFlag):
     NO_COUNTER = 1 << 26
     OF_DATA = 1 << 27
     SCRAMBLES = 1 << 28
+    FORCEABLE = 1 << 29
 
 
 class Predicate(enum.IntEnum):
@@ -82,12 +97,32 @@ class Sites:
     def __init__(self) -> None:
         self._files: dict[str, int] = {}
         self._sites: list[str] = []
+        self._tables: list[str] = []
+
+    def _file(self, place: Place) -> str:
+        return f"ptr @$file{self._files.setdefault(place.file, len(self._files))}"
+
+    def add_operations(self, operations: Sequence[Operation]) -> tuple[str, str]:
+        """Returns the names of a new table of one function's operations, and of its entries."""
+        name = f"@$operations{len(self._tables)}"
+        entries = (
+            f"{OPERATION_TYPE} {{ {self._file(e.place)}, i32 {e.place.line}, i32 {e.place.column}, "
+            f"i32 {e.guard}, i8 {ord(e.sign)}, i8 {e.bits}, i8 {int(e.is_on_data)}, i64 0 }}"
+            for e in operations
+        )
+        self._tables.append(
+            f"{name}.all = private global [{len(operations)} x {OPERATION_TYPE}] "
+            f"[{', '.join(entries)}]\n{name} = private global {{ i64, i64, ptr }} "
+            f"{{ i64 0, i64 {len(operations)}, ptr {name}.all }}"
+        )
+        return name, f"{name}.all"
 
     def add(self, place: Place, traits: int) -> str:
         """A pointer to a new site."""
-        file = self._files.setdefault(place.file, len(self._files))
         traits |= Trait.USERS * place.is_users
-        fields = f"ptr @$file{file}, i32 {place.line}, i32 {place.column}, i32 {int(traits)}, i32 0"
+        fields = (
+            f"{self._file(place)}, i32 {place.line}, i32 {place.column}, i32 {int(traits)}, i32 0"
+        )
         self._sites.append(f"{SITE_TYPE} {{ {fields} }}")
         return f"getelementptr ({SITE_TYPE}, ptr @$sites, i64 {len(self._sites) - 1})"
 
@@ -95,7 +130,8 @@ class Sites:
         lines = [
             f"declare i64 @index64_{n}(ptr, {p}) nonlazybind nounwind" for n, p in _HOOKS.items()
         ]
-        lines += (f"{name} = external global i64" for name in (PASSED, CORRECTION))
+        lines += (f"{name} = external global i64" for name in (PASSED, CORRECTION, PROBE_NUMBER))
+        lines += ["declare void @index64_enter(ptr) nonlazybind nounwind", *self._tables]
         for file, number in self._files.items():
             name = "".join(f"\\{byte:02X}" for byte in os.fsencode(file) + b"\0")
             lines.append(f'@$file{number} = private constant [{len(name) // 3} x i8] c"{name}"')

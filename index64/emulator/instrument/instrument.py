@@ -15,6 +15,7 @@ from index64.emulator.instrument.module import (
     typed,
     without_metadata,
 )
+from index64.emulator.instrument.operations import Operations
 from index64.emulator.instrument.places import Places
 from index64.emulator.instrument.shadows import Shadows, makes_float_of_integer
 from index64.emulator.instrument.shortcuts import DECLARATIONS
@@ -46,6 +47,7 @@ class _Instrumenter:
         self._writer = Writer(function, places, sites, is_hot=on_device)
         self._loops = loops_of(function) if on_device else []
         self._shadows = Shadows(self._writer, self._loops)
+        self._operations = Operations(self._writer, self._shadows, sites)
         self._states = {id(loop): self._writer.fresh() for loop in self._loops if loop.tests}
 
     def text(self) -> str:
@@ -56,7 +58,13 @@ class _Instrumenter:
                 self._enter()
             phis = [each for each in block.instructions if each.opcode == "phi"]
             self._phis(block, phis)
+            is_entering = block is self._function.blocks[0]
             for each in block.instructions[len(phis) :]:
+                # Only in the first block do variables get a fixed place on the stack.
+                if is_entering and each.opcode != "alloca":
+                    self._operations.enter()
+                    is_entering = False
+                self._operations.note(each)
                 self._instruction(block, each)
             for label in block.successors:
                 writer.edges.setdefault((block.label, label), writer.label)
@@ -243,6 +251,7 @@ class _Instrumenter:
 
     def _branch(self, block: Block, each: Instruction) -> None:
         writer, test = self._writer, typed(each.parts[0])
+        chosen = test.value
         if self._shadows.of(test.value) != "0" and test.type in WIDTHS:
             inside = [loop.labels for loop in self._loops if block.label in loop.labels]
             leaves = any(not labels.issuperset(block.successors) for labels in inside)
@@ -250,9 +259,9 @@ class _Instrumenter:
             chosen = writer.hook("branch", each, traits, *self._shadows.pair(test))
             if test.type != "i64":
                 chosen = writer.value(f"trunc i64 {chosen} to {test.type}")
-            writer.line(f"{each.opcode} {test.type} {chosen}{each.rest[len(each.parts[0]) :]}")
-        else:
-            writer.line(str(each))
+        if self._on_device:
+            chosen = self._operations.chosen(block, chosen, self._loops)
+        writer.line(f"{each.opcode} {test.type} {chosen}{each.rest[len(each.parts[0]) :]}")
 
     def _call(self, block: Block, each: Instruction) -> None:
         writer, call = self._writer, each.call

@@ -20,6 +20,8 @@ class Place(NamedTuple):
     column: int
     is_users: bool = False
     is_number_format: bool = False
+    # The user wrote the instruction itself, and not only a call that leads to it.
+    is_own: bool = False
 
 
 class Places:
@@ -51,7 +53,9 @@ class Places:
         frames = list(self._frames(node)) or [Place("", 0, 0)]
         chosen = next((each for each in frames if each.is_users and each.line), None)
         return (chosen or frames[0]._replace(is_users=False))._replace(
-            is_number_format=not frames[0].is_users and bool(_NUMBER_FORMATS.search(frames[0].file))
+            is_own=chosen is frames[0],
+            is_number_format=not frames[0].is_users
+            and bool(_NUMBER_FORMATS.search(frames[0].file)),
         )
 
 

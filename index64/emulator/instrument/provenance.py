@@ -25,6 +25,8 @@ class _Source(enum.IntFlag):
     DATA = 2
     # A product with a large odd constant, and what is made of one.
     SCRAMBLED = 4
+    # Data that was read from a tensor, and not made by a call or by mixing.
+    STORED = 8
 
 
 _VARYING = _Source.POSITION | _Source.DATA
@@ -48,8 +50,10 @@ def _source(node: Node[Name], of_operands: _Source) -> _Source:
     operation = node.operation
     if operation in ("position", "phi"):
         return of_operands | _Source.POSITION
-    if operation == "data" or (operation in ("load", "xor") and of_operands & _VARYING):
-        return _Source.DATA
+    if operation == "load" and of_operands & _VARYING:
+        return _Source.DATA | _Source.STORED
+    if operation == "data" or (operation == "xor" and of_operands & _VARYING):
+        return _Source.DATA | of_operands & _Source.STORED
     is_scrambling = operation == "mul" and node.constant % 2 and abs(node.constant) >= _LARGE
     return of_operands | _Source.SCRAMBLED if is_scrambling else of_operands
 
@@ -118,7 +122,9 @@ class _Graph(Generic[Name]):
 
     def traits(self, name: Name) -> int:
         if self._nodes[name].operation not in ("add", "sub", "mul", "shl", "trunc"):
-            return Trait.OF_DATA * bool(self._sources[name] & _Source.DATA)
+            source = self._sources[name]
+            is_stored = bool(source & _Source.STORED)
+            return Trait.OF_DATA * bool(source & _Source.DATA) | Trait.FORCEABLE * is_stored
         left, right = (self._nodes[name].operands * 2)[:2]
         traits: int = Trait.LEFT_FIXED * (not self._varies(left))
         traits |= Trait.RIGHT_FIXED * (not self._varies(right))
@@ -134,7 +140,7 @@ def traits_of(nodes: Mapping[Name, Node[Name]]) -> dict[Name, int]:
     throughout a launch, and `SCRAMBLES` that it is or follows a hash's multiplication.
     `OF_POSITION` says that the result depends on a position and on no data, as an index does.
     `NO_COUNTER` says that its wrap cannot make a random generator repeat itself. Any other value,
-    such as an address, has `OF_DATA` if data decides it.
+    such as an address, has `OF_DATA` if data decides it, and `FORCEABLE` if a tensor's does.
     """
     graph = _Graph(nodes)
     return {name: graph.traits(name) for name in nodes}

@@ -82,7 +82,7 @@ class Shadows:
         if opcode == "load" and self.is_built_in(pointer := typed(each.parts[1]).value):
             return Node("position")
         if opcode == "load":
-            return Node("data") if self.is_local(pointer) else Node(opcode, (pointer,))
+            return Node("data") if self._is_on_stack(pointer) else Node(opcode, (pointer,))
         if opcode in (*BINARY, *BITWISE):
             operands = tuple(side.value for side in each.operands)
             constant = next((int(e) for e in operands if e.lstrip("-").isdecimal()), 0)
@@ -91,7 +91,7 @@ class Shadows:
             return Node(opcode, (each.cast[0].value,))
         is_call = opcode in ("call", "invoke") and not each.call.callee.startswith("@llvm.")
         if is_call or opcode in ("atomicrmw", "cmpxchg"):
-            return Node("data")
+            return Node("data", tuple(each.uses))
         return Node("merge" if opcode == "phi" and not is_carried else opcode, tuple(each.uses))
 
     @staticmethod
@@ -123,8 +123,19 @@ class Shadows:
 
     def is_local(self, pointer: str) -> bool:
         """It cannot point into a tensor."""
-        each = self._definitions.get(base := self.base(pointer))
-        return base.startswith("@") or (each is not None and each.opcode == "alloca")
+        return self.base(pointer).startswith("@") or self._is_on_stack(pointer)
+
+    def _is_on_stack(self, pointer: str) -> bool:
+        each = self._definitions.get(self.base(pointer))
+        return each is not None and each.opcode == "alloca"
+
+    @staticmethod
+    def is_packing(each: Instruction) -> bool:
+        return bool(_PACKING.search(each.result or ""))
+
+    def may_index(self, conversion: Instruction) -> bool:
+        """Tells whether the float that an integer becomes goes on to an integer again."""
+        return conversion.result in self._floats
 
     def _name(self, each: Instruction) -> str:
         opcode = each.opcode
@@ -183,7 +194,7 @@ class Shadows:
             return
         elif opcode == "getelementptr":
             self._offset(each, name)
-        elif opcode in ("insertvalue", "extractvalue") or _PACKING.search(each.result or ""):
+        elif opcode in ("insertvalue", "extractvalue") or self.is_packing(each):
             self._packing(each, name)
         elif opcode in (*BINARY, *BITWISE) and each.operands[0].type in ("i1", *_INTEGERS):
             left, right = each.operands

@@ -102,6 +102,8 @@ void stop_launch() { is_stopped = true; }
 
 void run_grid(const LaunchConfig& config, void (*run_threads)(const void*), const void* body) {
   if (probe::active) judge_launch(config);
+  const void* const kernel = config.kernel ? config.kernel : reinterpret_cast<void*>(run_threads);
+  if (probe::active && !broken_limit(config) && !probe::is_sampled_launch(config, kernel)) return;
   launches.push_back({config, broken_limit(config)});
   if (launches.back().broken_limit) {
     last_error() = kErrorInvalidConfiguration;

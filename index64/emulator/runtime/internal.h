@@ -87,6 +87,8 @@ struct Event {
   bool in_library;
   // Nothing about the loss suggests a hash, so it is a mistake even if small sizes have it too.
   bool is_plain;
+  // It shows only if data takes another way than that of the inputs.
+  bool is_forced;
   // Of a loss: the operation, as one of + - * < or 0 for a conversion, its operands and its type.
   char sign;
   bool is_signed, is_unsigned;
@@ -110,15 +112,18 @@ struct Harvest {
   uint64_t accesses;
   // Sums over the accesses and over the atomics, which are equal if those were.
   uint64_t digest, atomics;
-  bool skipped_rounds, inexact, guessed, counts, needs_values;
+  bool skipped_rounds, inexact, guessed, counts, needs_values, skipped_launches;
 };
 
 struct Site;
 
 struct Manner {
-  bool widened;  // each branch goes the way that it would if no bits were lost
-  bool values;   // floats are worked out even where no address depends on them
-  bool steady;   // the inputs are constant, so rounds and blocks are alike
+  bool widened;            // each branch goes the way that it would if no bits were lost
+  bool values;             // floats are worked out even where no address depends on them
+  bool steady;             // the inputs are constant, so rounds and blocks are alike
+  bool surveys;            // each block runs again for the ways that its data did not take
+  bool recounts;           // the last run was of the same call, and has counted its launches
+  uint64_t most_launches;  // of one kernel and grid that all run
 };
 
 struct Limits {
@@ -200,6 +205,9 @@ Event& add_event(EventKind kind);
 [[noreturn]] void halt(EventKind kind, const char* message, const char* file, int line);
 void on_timer();
 void sample(const Grid& grid);
+// Counts a launch, and tells whether it is among those of its loop that run.
+bool is_sampled_launch(const LaunchConfig& config, const void* kernel);
+void forget_launch_counts();
 void record(int region, const void* address, size_t bytes, AccessKind access, const Site* site,
             bool moves = true);
 extern std::vector<Region> regions;

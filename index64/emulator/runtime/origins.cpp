@@ -75,7 +75,7 @@ Shadow note_origin(Site* site, bool lost, EventKind kind, Wide left, char sign, 
   origin.may_scramble = sign == '*' && ((site->is(kLeftFixed) && is_large_and_odd(left)) ||
                                         (site->is(kRightFixed) && is_large_and_odd(right)));
   origin.repeats |= !site->is(kScrambles) && !site->is(kNoCounter) && passes_all_bits(origin);
-  if (lost && !(origin.told & 1 << kNoSink)) {
+  if (lost && !(origin.told & 1 << kNoSink) && forced_pass < 0) {
     origin.told |= 1 << kNoSink;
     const Busy guard;
     tell(origin, true, site);
@@ -112,13 +112,19 @@ void reach(Shadow shadow, Sink sink, const Site* site, int region, bool is_meant
     thread_notes().corrected |= sink == kBranch;
     if (thread_notes().corrected || sink == kValue) return;
   }
-  if (origin.told & 1 << sink) return;
-  origin.told |= 1 << sink;
+  // A forced test may be the very guard that keeps some data small. A position it cannot bound.
+  const bool is_forced = forced_pass >= 0;
+  if (is_forced && !(sink == kAddress && is_meant && region >= 0 && origin.site->is(kOfPosition)))
+    return;
+  unsigned& told = is_forced ? origin.told_when_forced : origin.told;
+  if ((told | origin.told) & 1 << sink) return;
+  told |= 1 << sink;
   const Busy guard;
   // A number from Python, or from a library, is blamed on the first line of the user's to use it.
   const bool elsewhere = !origin.site->is(kUsers) && site && site->is(kUsers);
   Event& event = tell(origin, shadow & 1, elsewhere ? site : origin.site);
   event.sink = sink;
+  event.is_forced = is_forced;
   event.region = region;
   event.offset = -error_of(shadow);
   event.is_plain = is_meant && !(shadow & kOpaque) && origin.site->is(kOfPosition) &&

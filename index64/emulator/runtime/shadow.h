@@ -35,6 +35,7 @@ enum Trait : uint32_t {
   kNoCounter = 1 << 26,
   kOfData = 1 << 27,
   kScrambles = 1 << 28,
+  kForceable = 1 << 29,
 };
 enum Predicate { kEq, kNe, kLt, kLe, kGt, kGe };
 // clang-format off
@@ -72,7 +73,7 @@ struct Origin {
   bool repeats;
   // What rests on it has been mixed, as by a hash or a generator.
   bool is_mixed;
-  unsigned told;  // a bit for each sink
+  unsigned told, told_when_forced;  // a bit for each sink
 
   bool scrambles() const { return site && site->is(kScrambles); }
 };
@@ -113,6 +114,36 @@ void note_stored(const Site* site, void* address, size_t bytes, uint64_t value, 
 bool keeps_shadows();
 // False outside a probe, and for a site that is known to wrap on purpose.
 bool is_followed(const Site* site);
+
+// An operation of 32 bits or fewer, or a branch that stands before some. A report lists them.
+struct Operation {
+  const char* file;
+  int32_t line, column;
+  int32_t guard;  // the branch that decides whether it runs, by its place in the table, or -1
+  char sign;      // one of + - * <, n for a narrowing, f for a conversion to float, ? for a branch
+  uint8_t bits;
+  bool is_on_data;  // of a branch
+  uint64_t peak;    // 0 until it runs, and then 1 more than its largest magnitude
+};
+
+// Those of one function.
+struct OperationTable {
+  uint64_t probe;  // the number of the last one in which the function ran
+  uint64_t count;
+  Operation* operations;
+};
+
+INDEX64_EXPORT uint64_t index64_probe_number;
+INDEX64_EXPORT void index64_enter(OperationTable* table);
+void forget_operations();
+
+// The pass in which a block is running again with the ways of its data forced, or -1.
+extern int forced_pass;
+// Gives the way to go at a test of data.
+INDEX64_EXPORT uint64_t index64_choose(Site* site, uint64_t way);
+void forget_choices();
+// How many passes the block that has just run needs.
+int passes_needed();
 
 // The runtime first looks at a loop in this round.
 constexpr uint64_t kFirstLook = 2;

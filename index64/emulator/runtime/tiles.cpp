@@ -55,6 +55,7 @@ class Machine {
       } else {
         steer(w);
       }
+      if (site && probe::active && probe::manner.surveys) survey(w);
     }
   }
 
@@ -63,6 +64,8 @@ class Machine {
     const probe::Busy guard(probe::active);
     launch_ = &launch;
     program_ = launch.program;
+    if (program_->operations->probe != probe::index64_probe_number)
+      probe::index64_enter(program_->operations);
     if (capacity_ < program_->lane_count) {
       capacity_ = program_->lane_count;
       lanes_.reset(new Lane[capacity_]());
@@ -70,6 +73,32 @@ class Machine {
     }
     states_.resize(std::max(states_.size(), program_->register_count));
     loops_.resize(std::max(loops_.size(), program_->loop_count));
+  }
+
+  // Notes how large a narrow result has grown, and lets a survey force a test of data.
+  void survey(const Work& w) {
+    if (w.site->is(probe::kForceable)) {
+      // Lanes that have gone the other way are masked off, and show nothing of what they lost.
+      const Lane way = probe::index64_choose(w.site, w.to[0]);
+      if (probe::forced_pass >= 0)
+        std::fill_n(w.to.lanes, w.to.count, way), *w.to.state = Shadows::kNone;
+    }
+    probe::Operation& operation = program_->operations->operations[w.step.site];
+    uint64_t peak = 0;
+    if (!operation.sign || w.is_unknown()) return;
+    const auto number = [&](Lane lane) -> int64_t {
+      const bool has_sign = w.site->is(probe::kSigned) || operation.sign == '-';
+      return has_sign ? probe::as_signed(lane, w.step.bits) : lane;
+    };
+    for (size_t i = 0; i < w.to.count; ++i) {
+      const uint64_t a = number(w.a[i]), b = number(w.b[i]);
+      const int64_t exact = w.step.op == kAdd   ? a + b
+                            : w.step.op == kSub ? a - b
+                            : w.step.op == kMul ? a * b
+                                                : a << (b & 31);
+      peak = std::max<uint64_t>(peak, std::abs(exact));
+    }
+    operation.peak = std::max(operation.peak, peak + 1);
   }
 
   Tile tile(int32_t place) {
@@ -234,7 +263,8 @@ thread_local Machine machine;
 
 // Each program is a block of one thread, so the launch is sampled, paused or run as any other.
 INDEX64_EXPORT void index64_tiles_launch(Launch* launch) {
-  const LaunchConfig config{{launch->grid[0], launch->grid[1], launch->grid[2]}, {}, 0, "", 0};
+  const LaunchConfig config{
+      {launch->grid[0], launch->grid[1], launch->grid[2]}, {}, 0, "", 0, launch->program};
   launch->ending = -1;
   host::launch(config, [=] { machine.run(*launch); });
   forget_launches();

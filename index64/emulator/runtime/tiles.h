@@ -72,6 +72,8 @@ struct Program {
   size_t loop_count;
   const Carried* carried;
   const char* const* messages;
+  // It has an entry for each site.
+  probe::OperationTable* operations;
 };
 
 struct Launch {

@@ -134,6 +134,26 @@ bool trace_block() {
   return true;
 }
 
+// Runs the block again for the ways that its data did not take. What goes wrong there may be of no
+// data that can occur, so only its losses are kept.
+void force_other_ways() {
+  const Harvest natural = harvested;
+  const size_t row_count = intervals.size(), event_count = events.size();
+  for (forced_pass = 0; forced_pass < passes_needed(); ++forced_pass) {
+    accesses = 0;
+    trace_block();
+    running = false;
+    busy = 0;
+    close_block();
+  }
+  forced_pass = -1;
+  harvested = natural;
+  intervals.resize(row_count);
+  const auto is_dropped = [](const Event& event) { return !event.is_forced; };
+  events.erase(std::remove_if(events.begin() + event_count, events.end(), is_dropped),
+               events.end());
+}
+
 void set_timer(int seconds) {
   const itimerval timer{{seconds, 0}, {seconds, 0}};
   setitimer(ITIMER_VIRTUAL, &timer, nullptr);
@@ -152,7 +172,7 @@ void stop_at(EventKind kind, const Site* site, int region, int64_t offset, Acces
 void recover_from(const Site* site, int region, const void* address, size_t bytes,
                   AccessKind access) {
   const Busy guard;
-  if (std::find(reported.begin(), reported.end(), site) != reported.end()) return;
+  if (forced_pass >= 0 || std::count(reported.begin(), reported.end(), site)) return;
   reported.push_back(site);
   last_site = site;
   EventKind kind = kWildAccess;
@@ -243,6 +263,8 @@ INDEX64_EXPORT void index64_probe_begin(void (*callback)(const LaunchConfig*), c
   harvested = {};
   forget_origins(on_purpose);
   forget_shadows();
+  forget_operations();
+  forget_launch_counts();
   reported.clear();
   intervals.clear();
   events.clear();
@@ -264,10 +286,12 @@ INDEX64_EXPORT void index64_probe_run_blocks(int64_t first, int64_t count, int a
   set_timer(1);
   bool completed = true;
   for (block = first; completed && block < first + count; ++block) {
+    forget_choices();
     completed = trace_block();
     running = false;
     busy = 0;
     close_block();
+    if (completed) force_other_ways();
   }
   set_timer(0);
 }

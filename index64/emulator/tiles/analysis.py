@@ -11,6 +11,10 @@ from index64.emulator.tiles.writer import Writer
 _FLOAT_WORK = (Op.FADD, Op.FSUB, Op.FMUL, Op.FDIV, Op.FMA, Op.FUNCTION, Op.ROUND)
 _MOVES = (Op.MOVE, Op.PERMUTE, Op.CONCATENATE, Op.GATHER, Op.SELECT)
 _STEERING = (Op.BRANCH, Op.ASSERT, Op.GAP)
+_TESTS = (Op.COMPARE, Op.FCOMPARE)
+_SIGNS = {Op.ADD: "+", Op.SUB: "-", Op.MUL: "*", Op.SHL: "<", Op.BRANCH: "?"}
+# A test against a constant this large chooses between widths, so to force it would prove nothing.
+_WIDTH_LIMIT = 2**24
 _OPERATIONS = {
     **dict.fromkeys((Op.LSHR, Op.ASHR), "shr"),
     **{Op.PROGRAM_ID: "position", Op.ATOMIC: "data", Op.MUL_HIGH: "data"},
@@ -73,6 +77,29 @@ def mark_floats_that_index(steps: Sequence[Step]) -> None:
             each.traits = None
 
 
+def _tests_before_accesses(steps: Sequence[Step]) -> set[int]:
+    """Returns the truth values that mask an access, choose an address or take a branch.
+
+    Those that end a loop are left out, since a loop that is forced to go on never ends.
+    """
+    logic = [each for each in steps if each.op in (*_MOVES, Op.AND, Op.OR, Op.XOR)]
+    addresses = _sources(steps, (each.operands[0] for each in steps if each.op in ACCESSES))
+    deciding = [each.operands[1] for each in steps if each.op in ACCESSES]
+    deciding += (e.operands[0] for e in steps if e.op == Op.SELECT and e.to in addresses)
+    deciding += (each.operands[0] for each in steps if each.op == Op.BRANCH)
+    ending = (e.operands[0] for e in steps if (e.traits or 0) & Trait.LEAVES_LOOP)
+    return _sources(logic, deciding) - _sources(logic, ending)
+
+
+def narrow_sign(step: Step) -> str:
+    """Returns the sign by which a table of operations lists the step, if it does."""
+    if step.op == Op.TRUNC:
+        return "n" * (step.bits == 64 and step.detail >= 16)
+    if step.op == Op.TO_FLOAT:
+        return "f" * bool(step.extra and step.detail == Format.F32)
+    return _SIGNS.get(step.op, "") * (step.bits in (16, 32) or step.op == Op.BRANCH)
+
+
 def mark_provenance(writer: Writer) -> None:
     """Adds to each site what instrument/provenance.py says of its operands."""
     steps, lanes = writer.steps, writer.lanes
@@ -91,11 +118,18 @@ def mark_provenance(writer: Writer) -> None:
             constant = next((constants[e] for e in operands if e in constants), 0)
             nodes[each.to] = Node(operation, operands, (constant ^ half) - half)
     traits = traits_of(nodes)
+    forceable = _tests_before_accesses(steps)
     for each in steps:
-        if each.traits is not None and each.op in ACCESSES:
+        if each.op in _TESTS and each.to in forceable and traits[each.to] & Trait.FORCEABLE:
+            limits = (constants[e] for e in each.operands if e in constants and each.bits)
+            if all(min(e, (1 << each.bits) - e) < _WIDTH_LIMIT for e in limits):
+                each.traits = (each.traits or 0) | Trait.FORCEABLE
+        elif each.op == Op.BRANCH:
+            each.detail = bool(traits.get(each.operands[0], 0) & Trait.FORCEABLE)
+        elif each.traits is not None and each.op in ACCESSES:
             each.traits |= traits.get(each.operands[0], 0) & Trait.OF_DATA
         elif each.traits is not None and each.to in traits:
-            each.traits |= traits[each.to]
+            each.traits |= traits[each.to] & ~Trait.FORCEABLE
             # A sum reads a small negative constant as such, even where its type has no sign.
             each.traits |= (each.op == Op.ADD and each.operands[1] in constants) << 9
 

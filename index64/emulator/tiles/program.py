@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from index64.emulator.instrument.hooks import Trait
+from index64.emulator.instrument.hooks import Operation, Trait
 from index64.emulator.instrument.places import Place
 from index64.emulator.library import load_runtime
 from index64.emulator.tiles import analysis
@@ -44,10 +44,12 @@ class Program:
         starts, lane_count = analysis.laid_out(steps, lanes, loops)
         self._sites: list[tuple[Place, int]] = []
         self._site_numbers: dict[object, int] = {}
+        self._operations: dict[int, Operation] = {}
         self._messages = writer.messages
         self._constants = np.array(writer.constants, np.uint64)
         self._permutations = np.concatenate([np.empty(0, np.uint32), *writer.permutations])
         packed_steps = _array(raw.RawStep, map(self._packed, steps))
+        self._list_operations(steps)
         carried: list[tuple[int, int, bool]] = []
         packed_loops = []
         for loop in loops:
@@ -70,7 +72,31 @@ class Program:
             len(loops),
             _array(raw.RawCarried, carried),
             _array(ctypes.c_char_p, ([each.encode()] for each in writer.messages)),
+            ctypes.pointer(raw.RawOperationTable(0, len(self._sites), self._packed_operations())),
         )
+
+    def _list_operations(self, steps: Sequence[Step]) -> None:
+        """Lists each narrow step under its site, with the last branch that can jump over it."""
+        guards: list[tuple[int, int]] = []
+        for position, each in enumerate(steps):
+            guards = [guard for guard in guards if guard[1] > position]
+            if (sign := analysis.narrow_sign(each)) and not each.is_for_values:
+                bits = {"n": each.detail, "f": 24}.get(sign, each.bits)
+                guard, is_on_data = guards[-1][0] if guards else -1, sign == "?" and each.detail
+                listed = Operation(each.place, sign, bits, guard, bool(is_on_data))
+                self._operations.setdefault(self._site(each), listed)
+            if each.op == Op.BRANCH:
+                guards.append((self._site(each), each.extra))
+            elif each.op == Op.JUMP and each.extra > position and guards:
+                # What a branch's first way jumps over belongs to its other way.
+                guards[-1] = guards[-1][0], max(guards[-1][1], each.extra)
+
+    def _packed_operations(self) -> Any:
+        entries = (raw.RawOperation * len(self._sites))()
+        for site, (at, sign, bits, guard, is_on_data) in self._operations.items():
+            place = os.fsencode(at.file), at.line, at.column
+            entries[site] = raw.RawOperation(*place, guard, sign.encode(), bits, is_on_data)
+        return entries
 
     def _packed(self, step: Step) -> tuple[int, ...]:
         operands = (*step.operands, *[NO_REGISTER] * 3)[:3]

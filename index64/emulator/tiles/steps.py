@@ -90,6 +90,24 @@ class RawLoop(ctypes.Structure):
     _fields_ = _fields(ctypes.c_int32, "first_carried carried_count test_count")
 
 
+class RawOperation(ctypes.Structure):
+    _fields_ = (
+        ("file", ctypes.c_char_p),
+        *_fields(ctypes.c_int32, "line column guard"),
+        ("sign", ctypes.c_char),
+        ("bits", ctypes.c_uint8),
+        ("is_on_data", ctypes.c_bool),
+        ("peak", ctypes.c_uint64),
+    )
+
+
+class RawOperationTable(ctypes.Structure):
+    _fields_ = (
+        *_fields(ctypes.c_uint64, "probe count"),
+        ("operations", ctypes.POINTER(RawOperation)),
+    )
+
+
 class RawProgram(ctypes.Structure):
     _fields_ = (
         ("steps", ctypes.POINTER(RawStep)),
@@ -101,6 +119,7 @@ class RawProgram(ctypes.Structure):
         ("loop_count", ctypes.c_size_t),
         ("carried", ctypes.POINTER(RawCarried)),
         ("messages", ctypes.POINTER(ctypes.c_char_p)),
+        ("operations", ctypes.POINTER(RawOperationTable)),
     )
 
 

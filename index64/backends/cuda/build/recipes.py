@@ -1,7 +1,7 @@
 """The compiler flags of each back end."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,6 +33,11 @@ TORCH_STAND_INS = _HERE / "host" / "torch_include"
 _NEEDS_CPP20 = re.compile(
     r"<(?:bit|concepts|numbers|ranges|span)>|\bconsteval\b|\bconcept \w+ =|^\s*requires\b", re.M
 )
+_ASKS_AT_RUN_TIME = re.compile(r"(?:\.|->)\s*major\b|ComputeCapabilityMajor")
+_ARCHITECTURE_TEST = re.compile(
+    r"(?P<is_defined>(?:defined|ifn?def)[\s(]*)?\b__CUDA_ARCH__\b"
+    r"(?:[\s)]*(?P<relation>[<>]=?|[=!]=)[\s(]*(?P<number>\d+))?"
+)
 _HALF_SWITCHES = ("HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2_OPERATORS")
 _ALLOW_HALF = tuple(f"-U__CUDA_NO_{switch}__" for switch in _HALF_SWITCHES)
 # Only the entry points are exported, so that variants of one file can share a process.
@@ -55,6 +60,25 @@ def _standard(texts: Collection[str]) -> list[str]:
     if uses_torch(texts):
         return []  # torch chooses
     return ["-std=c++20" if any(map(_NEEDS_CPP20.search, texts)) else "-std=c++17"]
+
+
+def _thresholds(text: str) -> Iterator[int | None]:
+    """Yields each capability from which on a test of the architecture comes out otherwise."""
+    if _ASKS_AT_RUN_TIME.search(text):
+        yield None
+    for test in _ARCHITECTURE_TEST.finditer(text):
+        if test["relation"]:
+            number, relation = int(test["number"]), test["relation"]
+            yield from [-(-number // 10)] * (relation not in (">", "<="))
+            yield from [number // 10 + 1] * (relation not in (">=", "<"))
+        elif not test["is_defined"]:
+            yield None
+
+
+def _capability(texts: Collection[str]) -> int:
+    """Code that cannot tell architectures apart shares one build between them."""
+    thresholds = [each for text in texts for each in _thresholds(text)]
+    return device.asked_capability(thresholds) if thresholds else device.GPU.capability
 
 
 def cuda_recipe(texts: Collection[str], folders: Sequence[Path], is_linked: bool) -> Recipe:
@@ -82,7 +106,7 @@ def host_recipe(
     if traced and not compiler.zig:
         raise ToolchainError(NO_CLANG)
     flags = [
-        *device.compiler_flags(),
+        *device.compiler_flags(_capability(texts)),
         *_standard(texts),
         *_SECTIONS,
         "-w",

@@ -47,8 +47,10 @@ inline void curand_init(unsigned long long seed, unsigned long long subsequence,
                         unsigned long long offset, curandStatePhilox4_32_10* state) {
   index64::host::note_counter(seed);
   index64::host::note_counter(subsequence);
-  const uint2 upper = __builtin_bit_cast(uint2, subsequence);
-  *state = {{0, 0, upper.x, upper.y}, {}, __builtin_bit_cast(uint2, seed), 0};
+  const auto halves = [](unsigned long long whole) {
+    return uint2{static_cast<unsigned>(whole), static_cast<unsigned>(whole >> 32)};
+  };
+  *state = {{0, 0, halves(subsequence).x, halves(subsequence).y}, {}, halves(seed), 0};
   skipahead(offset, state);
 }
 

@@ -1,0 +1,78 @@
+"""Takes the aimed case of a call to its verdict, and accounts for every narrow operation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from index64.engine.architectures import Architectures
+from index64.engine.probers import prepared
+from index64.engine.surveys import Aims, aim
+from index64.model.cases import Case
+from index64.model.results import Operation
+from index64.model.verdict import Verdict
+from index64.probe.accounting import accounted
+
+# No view is so much wider than its tensor.
+_ANY_STRIDE = 2**12
+
+
+@dataclass(frozen=True)
+class Aimed:
+    """The cases that were probed: each that fails at a new line, or else one that tells most."""
+
+    probed: Sequence[tuple[Case, Verdict]]
+    operations: Sequence[Operation] = ()
+
+
+def _with_view(case: Case, verdict: Verdict) -> Verdict:
+    if not (case.aim and case.aim.view and verdict.outcome != "passed"):
+        return verdict
+    others = tuple(_with_view(case, each) for each in verdict.others)
+    return replace(verdict, reason=f"{verdict.reason}\nWith {case.aim.view}.", others=others)
+
+
+def _operations(found: Sequence[Aims]) -> list[Operation]:
+    open_ends = {site: why for each in found for site, why in each.open_ends.items()}
+    operations = []
+    for site, each in accounted((e for aims in found for e in aims.surveys), open_ends):
+        room = 2 ** (site.bits - 1) // max(each.largest or 0, 1)
+        if (
+            each.state == "bounded"
+            and 0 < room < _ANY_STRIDE
+            and any(site in e.by_strides for e in found)
+        ):
+            why = (
+                f"safe only for these strides: it overflows if they are {room + 1:,} times as large"
+            )
+            each = replace(each, reason=why)
+        operations.append(each)
+    return operations
+
+
+def aimed(
+    case: Case, architectures: Architectures, probe: Callable[[Case], Verdict], timeout: float
+) -> Aimed:
+    found: list[Aims] = []
+    for worker in map(architectures.worker, architectures.of(case)):
+        ready = prepared(worker, case)
+        aims = worker.call(aim, case, timeout=timeout) if ready.outcome == "passed" else ready
+        if isinstance(aims, Verdict):
+            reason = f"not aimed: {aims.reason}"
+            is_lost = aims.cause in ("crash", "timeout")
+            return Aimed([(case, Verdict("skipped", "not_probed", reason) if is_lost else aims)])
+        found.append(aims)
+    failed: list[tuple[Case, Verdict]] = []
+    open_: list[tuple[Case, Verdict]] = []
+    lines: set[object] = set()
+    suspects = {line: each for aims in found[::-1] for line, each in aims.suspects.items()}
+    for line, each in suspects.items():
+        verdict = Verdict() if line in lines else _with_view(each, probe(each))
+        faults = [e for e in (verdict, *verdict.others) if (e.location or e.cause) not in lines]
+        if verdict.outcome == "failed" and faults:
+            lines.update(e.location or e.cause for e in faults)
+            failed.append(
+                (each, replace(faults[0], others=tuple(faults[1:]), reached=verdict.reached))
+            )
+        elif verdict.outcome in ("skipped", "error") and verdict.cause != "up_to":
+            open_.append((each, verdict))
+    furthest = found[0].furthest or case
+    return Aimed(failed or open_[:1] or [(furthest, probe(furthest))], _operations(found))

@@ -1,0 +1,95 @@
+"""All that a user can vary in a call: its sizes, and how its inputs lie in memory."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Protocol
+
+from index64.model.expressions import Number
+from index64.model.sizes import Layout, Size
+from index64.model.tensors import InOut, Input, TensorSpec
+
+Point = Mapping[str, Number]
+ViewKind = Literal["transposed", "permuted", "gapped"]
+# How much further apart the rows of a gapped view lie, as one of Q, K and V does in all three.
+GAP = 3
+# The rank that each kind takes. A permuted view has its two axes before the last exchanged.
+_LEAST_RANKS: dict[ViewKind, int] = {"gapped": 1, "transposed": 2, "permuted": 3}
+
+
+def dense_strides(shape: Sequence[int]) -> list[int]:
+    return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+
+
+@dataclass(frozen=True)
+class View:
+    """Some inputs, laid out otherwise than densely."""
+
+    kind: ViewKind
+    tensors: tuple[str, ...]
+    # The places, among the call's numbers, of those that spell out the strides.
+    numbers: tuple[int, ...] = ()
+
+    def strides(self, shape: Sequence[int]) -> list[int]:
+        if self.kind == "gapped":
+            *outer, inner = dense_strides(shape)
+            return [*(GAP * each for each in outer), inner] if outer else [GAP]
+        order, first = list(range(len(shape))), -_LEAST_RANKS[self.kind]
+        order[first], order[first + 1] = order[first + 1], order[first]
+        stored = dense_strides([shape[axis] for axis in order])
+        return [stored[axis] for axis in order]
+
+    def applied(self, specs: Mapping[str, TensorSpec]) -> dict[str, TensorSpec]:
+        return {
+            name: replace(spec, strides=self.strides(spec.shape))
+            if name in self.tensors and isinstance(spec, Input)
+            else spec
+            for name, spec in specs.items()
+        }
+
+    def __str__(self) -> str:
+        how = {
+            "gapped": f"with rows {GAP} times as far apart",
+            "transposed": "with its last two axes transposed",
+            "permuted": "with the two axes before its last transposed",
+        }
+        return f"{' and '.join(self.tensors)} as a view {how[self.kind]}"
+
+
+def single_views(specs: Mapping[str, TensorSpec]) -> Iterator[View]:
+    """Yields each view of one input that the call has left dense, and whose contents are plain."""
+    for kind, rank in _LEAST_RANKS.items():
+        for name, spec in specs.items():
+            is_plain = isinstance(spec, Input) and not (spec.strides or callable(spec.values))
+            if is_plain and len(spec.shape) >= rank and not isinstance(spec, InOut):
+                yield View(kind, (name,))
+
+
+@dataclass(frozen=True)
+class Aim:
+    """Where an aimed case is. With no point it is still to be aimed."""
+
+    point: tuple[tuple[str, Number], ...] = ()
+    view: View | None = None
+
+
+class SizeSpace(Protocol):
+    """The sizes that a call allows."""
+
+    # The names that may vary.
+    free: list[str]
+    # The most bytes of tensors.
+    up_to: int
+
+    def starts(self) -> list[Point]:
+        """Returns small points, with the pins in place. The first has ordinary proportions."""
+
+    def layout(self, values: Point) -> Layout:
+        """Returns the point, unless the call or a bound rules it out."""
+
+    def nbytes(self, values: Point) -> int: ...
+
+    def size_at(self, values: Point) -> Size: ...
+
+    def numbers(self, values: Point) -> list[Number]:
+        """Returns the call's arguments that are numbers."""

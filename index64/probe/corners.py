@@ -1,0 +1,39 @@
+"""Runs only the corners of each grid, which is where narrow arithmetic is at its largest."""
+
+import itertools
+
+from index64.probe.knowledge import Style
+from index64.probe.sampling import Sampler
+from index64.probe.search import Point
+from index64.probe.tracer import Harvest
+
+
+class CornerSampler(Sampler):
+    """It says what the operations reach, and nothing of what is left unwritten."""
+
+    def _usual_style(self) -> Style:
+        return "hasty"
+
+    def _reads_back(self, harvest: Harvest) -> bool:
+        return False  # what no round has written is unknown, and is followed as such
+
+    def _corners(self) -> list[Point]:
+        last = tuple(size - 1 for size in self._shape)
+        # The last block of a grid may be idle or ragged.
+        corners = [
+            *itertools.product(*({0, end} for end in last)),
+            tuple(max(0, e - 1) for e in last),
+        ]
+        return sorted(set(corners), reverse=True)
+
+    def _sample(self) -> None:
+        for point in self._corners():
+            self._rows(point)
+        self._launch.whole = len(self._points) == self._shape[0] * self._shape[1] * self._shape[2]
+
+
+class LastBlockSampler(CornerSampler):
+    """It says whether the launcher takes a size, at the least cost."""
+
+    def _corners(self) -> list[Point]:
+        return super()._corners()[:1]
