@@ -37,6 +37,10 @@ class Target(Protocol):
         """What the code is made from, apart from Python's modules."""
         return ()
 
+    def assumed(self) -> Mapping[str, Any]:
+        """Returns the versions that the code sees, and what is modelled in place of being run."""
+        return {}
+
     def may_read_strides(self) -> bool:
         """Tells whether the code gets tensors, and not only their addresses."""
         return True

@@ -1,11 +1,9 @@
 """Takes the aimed case of a call to its verdict, and accounts for every narrow operation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from index64.engine.architectures import Architectures
-from index64.engine.probers import prepared
-from index64.engine.surveys import Aims, aim
+from index64.engine.surveys import Aims
 from index64.model.cases import Case
 from index64.model.results import Operation
 from index64.model.verdict import Verdict
@@ -49,16 +47,12 @@ def _operations(found: Sequence[Aims]) -> list[Operation]:
 
 
 def aimed(
-    case: Case, architectures: Architectures, probe: Callable[[Case], Verdict], timeout: float
+    case: Case, by_architecture: Iterable[Aims | Verdict], probe: Callable[[Case], Verdict]
 ) -> Aimed:
     found: list[Aims] = []
-    for worker in map(architectures.worker, architectures.of(case)):
-        ready = prepared(worker, case)
-        aims = worker.call(aim, case, timeout=timeout) if ready.outcome == "passed" else ready
+    for aims in by_architecture:
         if isinstance(aims, Verdict):
-            reason = f"not aimed: {aims.reason}"
-            is_lost = aims.cause in ("crash", "timeout")
-            return Aimed([(case, Verdict("skipped", "not_probed", reason) if is_lost else aims)])
+            return Aimed([(case, aims)])
         found.append(aims)
     failed: list[tuple[Case, Verdict]] = []
     open_: list[tuple[Case, Verdict]] = []

@@ -14,6 +14,7 @@ from index64.engine.isolation import OutOfTime, Worker
 from index64.engine.other_sizes import past_a_whole_block
 from index64.engine.prebuilding import prepare
 from index64.engine.probed_launch import probe
+from index64.engine.surveys import Aims, aim
 from index64.model.cases import Case
 from index64.model.verdict import Doubt, Verdict
 
@@ -47,6 +48,15 @@ def probe_in(worker: Worker, case: Case, values: bool, timeout: float | None) ->
     return verdict
 
 
+def aims_in(worker: Worker, case: Case, timeout: float | None) -> Aims | Verdict:
+    if (ready := prepared(worker, case)).outcome != "passed":
+        return ready
+    aims = worker.call(aim, case, timeout=timeout or PROBE_SECONDS)
+    if isinstance(aims, Verdict) and aims.cause in ("crash", "timeout"):
+        return Verdict("skipped", "not_probed", f"not aimed: under sampling, {aims.reason}")
+    return aims
+
+
 def spare_helpers(memory: int | None) -> int:
     room = min(psutil.virtual_memory().available, memory or 2**62) // _BYTES_PER_WORKER
     return max(0, min(_MOST_HELPERS, len(os.sched_getaffinity(0)) - 1, room - 1))
@@ -61,6 +71,7 @@ class Helpers:
         self._workers: dict[int, Worker] = {}
         self._begun: dict[Case, Future[None]] = {}
         self._found: dict[tuple[Case, bool], tuple[Verdict, float]] = {}
+        self._aims: dict[Case, Aims] = {}
         # What they spent on the verdicts that have been taken.
         self.seconds = 0.0
 
@@ -82,16 +93,29 @@ class Helpers:
             future.cancel()
         self._found.pop((case, True), None)
 
+    def take_aims(self, case: Case) -> Aims | None:
+        """None if the caller must aim the case itself."""
+        if (future := self._begun.pop(case, None)) and not future.cancel():
+            wait([future], _PATIENCE_SECONDS)
+        return self._aims.pop(case, None)
+
+    def _worker(self) -> Worker:
+        new = Worker(is_late=lambda is_building: self._is_closed)
+        return self._workers.setdefault(threading.get_ident(), new)
+
     def _help(self, case: Case) -> None:
         with suppress(OutOfTime):
+            if case.aim:
+                if isinstance(aims := aims_in(self._worker(), case, self._timeout), Aims):
+                    self._aims[case] = aims
+                return
             verdict = self._probe(case, True)
             larger = verdict.outcome == "passed" and past_a_whole_block(case, verdict.grids)
             if larger:
                 self._probe(larger, values=not case.size.probe)
 
     def _probe(self, case: Case, values: bool) -> Verdict:
-        new = Worker(is_late=lambda is_building: self._is_closed)
-        worker = self._workers.setdefault(threading.get_ident(), new)
+        worker = self._worker()
         started = time.monotonic() - worker.named_seconds
         verdict = probe_in(worker, case, values, self._timeout)
         if verdict.outcome != "error":

@@ -16,10 +16,11 @@ from index64.engine.isolation import OutOfTime, Worker
 from index64.engine.other_sizes import largest_that_fits, past_a_whole_block
 from index64.engine.prebuilding import prepare
 from index64.engine.probed_launch import outgrows_its_room
-from index64.engine.probers import PROBE_SECONDS, Helpers, probe_in, spare_helpers
+from index64.engine.probers import PROBE_SECONDS, Helpers, aims_in, probe_in, spare_helpers
 from index64.engine.rehearsal import objection
 from index64.engine.scheduler import Attempt, Scheduler, first_mode
 from index64.engine.selection import HOST_VERIFY_LIMIT
+from index64.engine.surveys import Aims
 from index64.engine.whole_values import Learnt, learn
 from index64.fixtures.devices import Device
 from index64.laws.demand import safe_version
@@ -101,7 +102,7 @@ class Runner:
         for case in cases:
             target = target_for(case.operator, self._first.torch)
             is_probed = case.probed and "probe" in case.operator.modes
-            is_usual = not (case.aim or case.operator.architectures)
+            is_usual = not case.operator.architectures
             if is_probed and is_usual and target.traceable and not target.excluded:
                 if not case.origin.source.rehearsed:
                     at_once.append(case)
@@ -154,8 +155,13 @@ class Runner:
 
     def _aimed(self, case: Case) -> Attempt:
         self._status("aiming")
-        timeout = self._settings.timeout or PROBE_SECONDS
-        found = aimed(case, self._architectures, self.sample, timeout)
+
+        def aims_as(capability: int) -> Aims | Verdict:
+            early = self._helpers.take_aims(case) if capability == GPU.capability else None
+            worker = self._architectures.worker(capability)
+            return early or aims_in(worker, case, self._settings.timeout)
+
+        found = aimed(case, map(aims_as, self._architectures.of(case)), self.sample)
         first, *rest = (
             Attempt(verdict, "probe", [self._first], case=e) for e, verdict in found.probed
         )

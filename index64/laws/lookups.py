@@ -15,8 +15,8 @@ from index64.laws.common import (
     part_of_input,
 )
 from index64.model.cases import Case
-from index64.model.space import dense_strides
 from index64.model.contents import Positions
+from index64.model.space import dense_strides
 
 _MOST_IDS = 4096
 _LAW = "for the same rows in a small table"

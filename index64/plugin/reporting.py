@@ -22,7 +22,7 @@ from index64.model.results import (
     Report,
 )
 from index64.plugin.outset import hand_to, outset_of
-from index64.plugin.run_record import assumptions, start_of
+from index64.plugin.run_record import start_of
 from index64.reports.schema import decode
 
 if TYPE_CHECKING:
@@ -211,8 +211,8 @@ class Reporter:
         if (known := KnownFailures.of_run(self._run)).entries:
             self._run["notices"] += known.notices(results)
             self._run["known_passing"] = known.passing(results)
-        if assumed := assumptions(results):
-            self._run["assumed"] = assumed
+        if seen := dict.fromkeys(each for result in results for each in result.architectures):
+            self._run.setdefault("assumed", {})["architectures"] = list(seen)
         mutants = sorted(self._records[MUTANT_PROPERTY], key=lambda each: (each.op, each.location))
         timed = self._records[BENCHMARK_PROPERTY], self._records[RESOURCES_PROPERTY]
         self.report = Report(self._run, results, mutants, *timed)

@@ -1,14 +1,11 @@
 """The `run` object of a report."""
 
 import platform
-import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import datetime, timezone
 from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
-from index64.model.results import CaseResult
 from index64.model.settings import Settings, spell_split
 
 if TYPE_CHECKING:
@@ -47,17 +44,3 @@ def setup_of(devices: Sequence["Device"], notices: Sequence[str]) -> dict[str, A
         "devices": [{"name": each.name, "description": each.description()} for each in devices],
         "notices": list(notices),
     }
-
-
-def assumptions(results: Sequence[CaseResult]) -> dict[str, Any]:
-    """Returns what the checked code saw on the host in place of a real GPU and its toolkit."""
-    if not (seen := {each for result in results for each in result.architectures}):
-        return {}
-    assumed: dict[str, Any] = {"architectures": sorted(seen, key=lambda each: int(each[3:]))}
-    files = {e.location.rpartition(":")[0] for result in results for e in result.operations}
-    if not all(each.endswith(".py") for each in files):
-        assumed |= {"cuda": "12.4", "modelled": ["the headers of CUDA, CUB and Thrust"]}
-    if "triton" in sys.modules or any(each.endswith(".py") for each in files):
-        with suppress(metadata.PackageNotFoundError):
-            assumed["triton"] = metadata.version("triton")
-    return assumed

@@ -86,6 +86,11 @@ class Shared:
         setup = setup_of([*devices], [*notices])
         setup |= {"planned": list(case_ids), "empty_part": empty_part}
         setup |= self._gate(origins)
+        targets = (
+            target_for(e.operator, first_device(self._config, e.operator).torch) for e in origins
+        )
+        if assumed := {key: value for each in targets for key, value in each.assumed().items()}:
+            setup["assumed"] = dict(sorted(assumed.items()))
         files = {file for each in origins for file in target_for(each.operator, "cpu").files()}
         setup["code"] = self._code.at_collection(files, {e.source.module or "" for e in origins})
         if self._reporter:

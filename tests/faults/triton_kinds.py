@@ -311,6 +311,29 @@ def three_products(x, z):
     return run(three_products_kernel, (len(x),), x, z, x.shape[1])
 
 
+@triton.jit
+def strided_kernel(x, y, row_step, col_step, wide: tl.constexpr):
+    row, col = tl.program_id(0).to(tl.int64), widened(tl.arange(0, TILE), wide)
+    tl.store(y + row * TILE + col, tl.load(x + row * row_step + col * col_step))  # here
+
+
+def transposed(x, wide):
+    y = x.new_empty(x.shape)
+    strided_kernel[(len(x),)](x, y, *x.stride(), wide)
+    return y
+
+
+@triton.jit
+def scrub_kernel(x, wide: tl.constexpr):
+    at = widened(tl.program_id(0), wide) * TILE + tl.arange(0, TILE)  # here
+    values = tl.load(x + tile_of_program())
+    tl.store(x + at, 0, values != values)
+
+
+def masked_by_nan(x, wide):
+    scrub_kernel[(len(x),)](x, wide)
+
+
 # The rest are correct.
 
 

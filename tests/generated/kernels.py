@@ -50,6 +50,10 @@ class Only:
     peak = None
 
 
+class If(Only):
+    """As `Only`, for a condition that data decides."""
+
+
 @dataclass
 class Do:
     """What each language has its own words for."""
@@ -139,6 +143,22 @@ def three_axes(rng, threads):
     ]
 
 
+def chunked(rng, threads):
+    """The launcher loops over the rows, as many at a time as a grid takes."""
+    grid = [f"cdiv(cols, {threads})", f"least(lines - done, {MOST_Y})"]
+    return grid, [*_column(threads), Let("row", "#done# + #block_y#", lambda s: s.lines - 1)]
+
+
+_SHAPES = (flat, flat, striding, striding, row_per_block, two_axes, three_axes, three_axes, chunked)
+_GUARDS = (
+    "cols <= 4096",
+    "cols <= 1048576",
+    "rows <= 65535",
+    "lines * cols <= 2147483647",
+    "lines * cols <= 8589934592",
+)
+
+
 def _place(name, row, pitch, count):
     """The steps that make `name`, the offset of a column in a row."""
 
@@ -163,6 +183,11 @@ def _extra(kind):
     return [position, Let("slot", f"{slots[kind]} % 1000"), Do("look up")] if kind else []
 
 
+def _rare_branch():
+    """The steps that clear the result where the input is NaN, which no input of a check is."""
+    return [If("value != value"), *_place("cleared", "row", "cols", "lines"), Do("clear")]
+
+
 @dataclass
 class Pair:
     """One call, and the steps of its kernel, of which one is narrowed in the faulty twin."""
@@ -171,9 +196,9 @@ class Pair:
 
     def __post_init__(self):
         rng = random.Random(self.seed)
-        shape = rng.choice([flat, flat, striding, striding, row_per_block, two_axes, three_axes])
+        shape = rng.choice(_SHAPES)
         self.threads = rng.choice([32, 64, 128, 256])
-        source = rng.choice(["dense", "dense", "reversed", "strided", "gather"])
+        source = rng.choice(["dense", "dense", "reversed", "strided", "gather", "view"])
         self.sink = rng.choice(["store", "store", "chained", "add", "scatter"])
         self.sink = "add" if (source, self.sink) == ("gather", "scatter") else self.sink
         self.dtype = "float32" if self.sink in ("add", "scatter") else rng.choice(list(SIZES))
@@ -182,16 +207,23 @@ class Pair:
         )
         self.kinds = f"{shape.__name__} {source} {self.sink} {extra}"
         self.grid, self.steps = shape(rng, self.threads)
+        self.is_chunked, self.takes_views = shape is chunked, source == "view"
+        self.guards = rng.sample(_GUARDS, rng.choice([0, 0, 1, 2]))
+        self.guards += ["lines <= 4194304"] * self.is_chunked
         self.total = Let("total", "#lines# * #cols#", total if "total" in self.grid[0] else None)
         self._has_batch = shape is three_axes and source != "strided"
-        self._add_accesses(source, extra := _extra(extra))
+        extra = _extra(extra)
+        rare = _rare_branch() if self.sink == "add" and rng.random() < 0.6 else []
+        self.kinds += " rare" * bool(rare)
+        self._add_accesses(source, extra)
+        self.steps += rare
         steps = [step for step in (self.total, *self.steps) if step.peak]
-        new = [step for step in extra if step.peak]
+        new = [step for step in extra + rare if step.peak]
         self.narrowed = rng.choice(new if new and rng.random() < 0.5 else steps)
         self.type = rng.choice(list(LIMITS))
         self.in_operands = "#" in getattr(self.narrowed, "value", "") and rng.random() < 0.6
         self.pins = {name: rng.choice([3, 48, 1000, 4096]) for name in self.names}
-        for name in rng.sample(self.names, rng.choice([1, 1, 1, 2])):
+        for name in rng.sample(self.names, min(len(self.names), rng.choice([1, 1, 2, 2, 3, 4]))):
             del self.pins[name]
 
     def _add_accesses(self, source, extra):
@@ -209,6 +241,8 @@ class Pair:
                 f"strided({dense}, [cols + gap, 1])",
                 _place("source", "row", "pitch", "lines"),
             )
+        elif source == "view":
+            read = _place("source", "row", "pitch", "lines")
         elif source == "reversed":
             back = Let("back", "lines - 1 - row", lambda s: s.lines - 1)
             read = [back, *_place("source", "back", "cols", "lines")]
@@ -219,7 +253,7 @@ class Pair:
         steps += [*read, in_bytes, Do("read"), *extra, *_place("to", target, "cols", self.out_rows)]
         steps.append(Do("add" if self.sink in ("add", "scatter") else "write"))
         sizes = "batch" if self._has_batch else "1", "rows", "cols"
-        sizes += "table" if ids != "None" else "0", "cols + gap" if source == "strided" else "0"
+        sizes += "table" if ids != "None" else "0", "cols + gap" if source == "strided" else "cols"
         out = table if self.sink == "scatter" else dense
         self.arguments = f"{x}, {ids}, float32[1000], out({out}), {', '.join(sizes)}"
         used = set(re.findall(r"\w+", self.arguments))
@@ -232,8 +266,15 @@ class Pair:
         return s
 
     def declines(self, values):
-        known = {**vars(self._sizes(values)), "cdiv": cdiv, "least": min}
-        return math.prod(eval(each, known) for each in self.grid) > MOST_X
+        known = {**vars(self._sizes(values)), "cdiv": cdiv, "least": min, "done": 0}
+        blocks = math.prod(eval(each, known) for each in self.grid)
+        return blocks > MOST_X or not all(eval(each, known) for each in self.guards)
+
+    def nbytes(self, values):
+        """More than its tensors take, those that the launcher allocates included."""
+        s = self._sizes(values)
+        rows = max(s.lines, getattr(s, "table", 0))
+        return rows * (s.pitch + 2 * s.cols) * SIZES[self.dtype] + 8 * s.lines + 4000
 
     def is_wrong(self, values):
         return self.narrowed.peak(self._sizes(values)) > (self.narrowed.limit or LIMITS[self.type])

@@ -2,9 +2,9 @@
 
 import re
 
-from generated.kernels import ARGUMENTS, MOST_X, SIZES, Do, For, Let, Only
+from generated.kernels import ARGUMENTS, MOST_X, MOST_Y, SIZES, Do, For, Let, Only
 
-_NUMBERS = (*ARGUMENTS, "lines", "total")
+_NUMBERS = (*ARGUMENTS, "lines", "done", "total")
 
 
 class _Text:
@@ -78,6 +78,7 @@ for (int64_t i = blockIdx.x * 64 + threadIdx.x; i < n; i += 64 * 1024) out[i] = 
             "value += T(2 * curand_uniform(&state));",
             "add": "atomicAdd(out + to, value);",
             "write": "out[to] = value + 1;",
+            "clear": "out[cleared] = 0;",
         }[step.what]
 
     def twin(self):
@@ -93,13 +94,16 @@ for (int64_t i = blockIdx.x * 64 + threadIdx.x; i < n; i += 64 * 1024) out[i] = 
             add(self._step(step), step)
         add("}" * (1 + sum(isinstance(step, For | Only) for step in pair.steps)))
         add(f"cudaError_t launch({tensors}, {', '.join(f'int64_t {e}' for e in ARGUMENTS)}) {{")
-        add("const int64_t lines = batch * rows;")
+        add("int64_t lines = batch * rows, done = 0;")
+        for each in pair.guards:
+            add(f"if (!({each})) return cudaErrorInvalidValue;")
         whole = (each.replace("total", "lines * cols") for each in pair.grid)
         add(f"if ({' * '.join(whole)} > {MOST_X}) return cudaErrorInvalidValue;")
         add(self._step(pair.total), pair.total)
-        add(f"const dim3 grid({', '.join(pair.grid)});")
+        grid, more = f"dim3({', '.join(pair.grid)})", f"(done += {MOST_Y}) < lines"
         nbytes = f"{pair.out_rows} * cols * {SIZES[pair.dtype]}"
-        launch = f"kernel<<<grid, {pair.threads}>>>(x, ids, lookup, %s, {', '.join(_NUMBERS)});"
+        launch = f"kernel<<<{grid}, {pair.threads}>>>(x, ids, lookup, %s, {', '.join(_NUMBERS)});"
+        launch = f"do {launch} while ({more});" if pair.is_chunked else launch
         if pair.sink == "chained":
             add(f"T* spare; cudaMalloc(&spare, {nbytes});")
             add(launch % "spare")
@@ -165,6 +169,7 @@ def again(x, out, n: tl.int64):
             "draw": "value += (2 * tl.rand(7, position)).to(value.dtype)",
             "add": f"tl.atomic_add(out + to, value, {live})",
             "write": f"tl.store(out + to, value + 1, {live})",
+            "clear": f"tl.store(out + cleared, 0, {live})",
         }[what]
 
     def twin(self):
@@ -180,16 +185,15 @@ def again(x, out, n: tl.int64):
         add("    live = lane >= 0")
         self._steps(pair.steps, "    ", "live")
         add(f"def run{n}(x, ids, lookup, out, {', '.join(ARGUMENTS)}):")
-        add("    lines, total = batch * rows, batch * rows * cols")
-        add(f"    assert {' * '.join(pair.grid)} <= {MOST_X}")
-        launch = (
-            f"    kernel{n}[({', '.join(pair.grid)},)](x, ids, lookup, {{}}, {', '.join(_NUMBERS)})"
-        )
-        if pair.sink == "chained":
-            add(launch.format("(spare := torch.empty_like(out))"))
-            add("    again[(1024,)](spare, out, total)")
-        else:
-            add(launch.format("out" if pair.sink == "store" else "out.zero_()"))
+        add("    lines, total, done = batch * rows, batch * rows * cols, 0")
+        add("    pitch = x.stride(0)" * pair.takes_views)
+        add(f"    assert {' and '.join([*pair.guards, ' * '.join(pair.grid)])} <= {MOST_X}")
+        target = {"chained": "torch.empty_like(out)", "store": "out"}.get(pair.sink, "out.zero_()")
+        add(f"    target = {target}")
+        add(f"    for done in range(0, lines if {pair.is_chunked} else 1, {MOST_Y}):")
+        grid = ", ".join(pair.grid)
+        add(f"        kernel{n}[({grid},)](x, ids, lookup, target, {', '.join(_NUMBERS)})")
+        add("    again[(1024,)](target, out, total)" * (pair.sink == "chained"))
 
     @staticmethod
     def call(pair, faulty):

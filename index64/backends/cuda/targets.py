@@ -1,6 +1,6 @@
 """A function in a CUDA file: built with nvcc for a GPU, or with stand-in headers for the host."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cache, partial
@@ -111,6 +111,9 @@ class CudaOnHost(_Cuda):
         super().__init__(operator, device)
         if self._kernel.gpu_only:
             self.excluded = Verdict("skipped", "gpu_only", "GPU only: it needs CUDA")
+
+    def assumed(self) -> Mapping[str, Any]:
+        return {"cuda": "12.4", "modelled": ["the headers of CUDA, CUB and Thrust"]}
 
     def may_read_strides(self) -> bool:
         return uses_torch(all_texts(build_request(self._operator, "host").units()).values())

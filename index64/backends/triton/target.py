@@ -2,12 +2,13 @@
 
 import math
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
+import triton
 from triton.runtime.jit import KernelInterface
 
 from index64.backends.cuda.binding import function as cuda
@@ -136,6 +137,9 @@ class TritonOnHost(Target):
     def load(self, dtype: torch.dtype) -> Callable[..., Any]:
         load_runtime()
         return _Kernel(self._function)
+
+    def assumed(self) -> Mapping[str, Any]:
+        return {"triton": triton.__version__}
 
     def tracer(self, dtype: torch.dtype) -> TritonTracer:
         return TritonTracer(self._function)

@@ -1,0 +1,94 @@
+// Faults that no size along one name shows on plain data. `Wide` makes the fix.
+#include <algorithm>
+#include <cstdint>
+#include <type_traits>
+
+template <bool Wide>
+using Integer = std::conditional_t<Wide, int64_t, int>;
+
+template <bool Wide>
+__global__ void copy_planes(const float* x, float* y, int plane) {
+  const Integer<Wide> start = Integer<Wide>(blockIdx.y) * plane;  // here
+  const int64_t i = int64_t{blockIdx.x} * 256 + threadIdx.x;
+  if (i < plane) y[start + i] = x[start + i];
+}
+
+// Neither name may pass the limit by itself, nor may the two as a square.
+template <bool Wide>
+cudaError_t guarded(const float* x, float* y, int64_t planes, int64_t plane) {
+  if (planes > 300 || plane > 1 << 24) return cudaErrorInvalidValue;
+  copy_planes<Wide><<<dim3((plane + 255) / 256, planes), 256>>>(x, y, plane);
+  return cudaSuccess;
+}
+
+template <bool Wide>
+__global__ void blank_ignored(const int64_t* labels, float* y, int cols) {
+  const Integer<Wide> row = blockIdx.x;
+  if (labels[blockIdx.x] == -100) {
+    y[row * cols + threadIdx.x] = 0;  // here
+    return;
+  }
+  y[int64_t{blockIdx.x} * cols + threadIdx.x] = 1;
+}
+
+template <bool Wide>
+void ignoring(const int64_t* labels, float* y, int rows) {
+  blank_ignored<Wide><<<rows, 256>>>(labels, y, 256);
+}
+
+template <bool Wide>
+__global__ void fill_newer(float* y, int cols) {
+#if __CUDA_ARCH__ >= 1000
+  y[Integer<Wide>(blockIdx.x) * cols + threadIdx.x] = 1;  // here
+#else
+  y[int64_t{blockIdx.x} * cols + threadIdx.x] = 1;
+#endif
+}
+
+template <bool Wide>
+void newer(float* y, int rows) {
+  fill_newer<Wide><<<rows, 256>>>(y, 256);
+}
+
+template <bool Wide>
+__global__ void fill_chunk(float* y, int first) {
+  y[(Integer<Wide>(first) + static_cast<int>(blockIdx.y)) * 256 + threadIdx.x] = 1;  // here
+}
+
+template <bool Wide>
+void in_chunks(float* y, int rows) {
+  for (int64_t first = 0; first < rows; first += 1000)
+    fill_chunk<Wide><<<dim3(1, std::min<int64_t>(rows - first, 1000)), 256>>>(y, first);
+}
+
+// The rest are correct.
+
+__global__ void first_of_rows(const float* x, const float* bias, float* y, int pitch) {
+  const int row = blockIdx.x;
+  y[row] = x[row * pitch];
+  if (bias) y[row] += bias[row * 2];
+}
+
+void heads(const float* x, const float* bias, float* y, int rows, int pitch) {
+  first_of_rows<<<rows, 1>>>(x, bias, y, pitch);
+}
+
+__global__ void hot_rows(const int* ids, const float* table, float* y) {
+  const int id = ids[blockIdx.x];
+  y[blockIdx.x] = id < 1000 ? table[id * 256] : table[int64_t{id} * 256];
+}
+
+void lookup(const int* ids, const float* table, float* y) { hot_rows<<<8, 1>>>(ids, table, y); }
+
+__global__ void by_kind(const int* kinds, float* y) {
+  const int row = blockIdx.x;
+  switch (kinds[row]) {
+    case 1000:
+      y[row / 2 * 2] = 1;
+      break;
+    default:
+      y[row] = 0;
+  }
+}
+
+void never_reached(const int* kinds, float* y, int rows) { by_kind<<<rows, 1>>>(kinds, y); }

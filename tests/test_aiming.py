@@ -1,0 +1,144 @@
+"""The aimed case finds what a list of sizes does not, and accounts for every narrow operation."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from faults.common import open_runner, source_at
+
+from index64.describe.request import Request
+from index64.engine.selection import select_cases
+from index64.fixtures.devices import Device
+from index64.model.errors import Index64Error
+from index64.model.origin import origins_in
+from index64.model.results import Report
+from index64.model.settings import Settings
+from index64.reports import gate, page
+from index64.reports.faults import faults
+from index64.reports.verdict import kernel_summaries
+
+FAULTS = Path(__file__).with_name("faults")
+WRITTEN = "out(float32[n, 256])"
+GUARDED = "guarded<{}>(float32[b, t], out(float32[b, t]), b, t)"
+HEADS = "heads(float32[n, 64], None, out(float32[n]), n, 64)"
+
+
+@pytest.fixture(scope="module")
+def runner():
+    with open_runner() as runner:
+        yield runner
+
+
+def cases_of(file, call, *where, **options):
+    if file.endswith(".py"):
+        pytest.importorskip("triton")
+    [origin] = origins_in(Request(str(FAULTS / file), call, where, **options))
+    return list(select_cases(origin, Settings(), Device("host")))
+
+
+def aimed(runner, *call, **options):
+    return runner.run(cases_of(*call, **options)[-1])
+
+
+def on_line(result, text):
+    return [each for each in result.operations if text in source_at(each.location)]
+
+
+@pytest.mark.parametrize(
+    ("file", "call", "words"),
+    [
+        ("aims.cu", GUARDED, "does not fit in int"),
+        ("aims.cu", f"ignoring<{{}}>(int64[n], {WRITTEN}, n)", "for data that takes this way"),
+        ("aims.cu", f"newer<{{}}>({WRITTEN}, n)", "As sm_100."),
+        ("aims.cu", f"in_chunks<{{}}>({WRITTEN}, n)", "Smallest failing size: n=8388609"),
+        ("triton_kinds.py", "transposed(float16[n, 1024], {})", "last two axes transposed"),
+        ("triton_kinds.py", "masked_by_nan(inout(float32[n, 1024]), {})", "data that takes"),
+        ("triton_hopper.py", "on_hopper(float16[n, 1000], {})", "As sm_90."),
+    ],
+    ids=lambda text: text.partition("(")[0][:16],
+)
+def test_the_fault_is_found_and_its_twin_is_accounted_for(runner, file, call, words):
+    faulty, fixed = (aimed(runner, file, call.format(wide)) for wide in ("false", "true"))
+    assert (faulty.outcome, fixed.outcome) == ("failed", "passed"), fixed.reason
+    assert source_at(faulty.location).endswith(" here\n"), faulty.reason
+    assert words in faulty.reason
+    assert {each.state for each in fixed.operations} <= {"bounded"}
+    [kernel] = kernel_summaries(Report({}, [faulty]))
+    assert {e.location for e in kernel.operations if e.state == "overflows"} == {faulty.location}
+
+
+def test_a_bound_keeps_the_search_inside_it(runner):
+    result = aimed(runner, "aims.cu", GUARDED.format("false"), "b<=100")
+    [product] = on_line(result, "* plane")
+    assert (result.outcome, product.state, product.largest) == ("passed", "bounded", 99 * 2**24)
+    assert product.sizes == f"b=100, t={2**24}"
+
+
+def test_a_given_architecture_is_the_only_one(runner):
+    result = aimed(runner, "aims.cu", f"newer<false>({WRITTEN}, n)", arch=("sm_90",))
+    assert (result.outcome, result.architectures) == ("passed", ("sm_90",))
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"arch": ("hopper",)}, "such as sm_90"),
+        ({"where": ("n<=m",)}, "a bound is a number"),
+        ({"where": ("n>=4",)}, "NAME<=MOST"),
+        ({"where": ("m<=4",)}, "no such size"),
+    ],
+)
+def test_a_wrong_option_names_its_cause(options, words):
+    with pytest.raises(Index64Error, match=words):
+        Request(str(FAULTS / "aims.cu"), HEADS, **options).operators()
+
+
+def test_a_branch_that_an_argument_turns_off_and_a_spelled_stride_are_told(runner):
+    result = aimed(runner, "aims.cu", HEADS, "n<=10000000")
+    [off], [strided] = on_line(result, "bias[row * 2]"), on_line(result, "row * pitch")
+    assert (result.outcome, off.state, strided.state) == ("passed", "ruled_out", "bounded")
+    assert "if (bias)" in off.reason
+    assert (
+        strided.reason == "safe only for these strides: it overflows if they are 4 times as large"
+    )
+
+
+def test_a_guard_on_the_data_itself_is_not_forced_into_an_alarm(runner):
+    call = "lookup(index(int32[8], n), float32[n, 256], out(float32[8]))"
+    result = aimed(runner, "aims.cu", call)
+    assert result.outcome == "passed", result.reason
+
+
+def test_an_operation_that_no_data_reaches_makes_the_kernel_partial(project):
+    call = "--call=never_reached(int32[n], out(float32[n]), n)"
+    words = "check", str(FAULTS / "aims.cu"), call, "--device=host", "--report=index64-report"
+    done = project.run("index64", *words)
+    assert (done.status, "partial" in done.output) == (2, True), done.output
+    [unchecked] = [e for e in done.report["operations"]["never_reached"] if e["state"] != "bounded"]
+    assert (unchecked["state"], "switch" in unchecked["reason"]) == ("unchecked", True)
+    assert done.report["run"]["assumed"]["cuda"]
+    assert '<span class="unchecked">' in (done.folder / "index.html").read_text()
+    assert project.run("index64", "accept").status == 0
+    assert project.run("index64", *words).status == 0
+
+
+def test_several_large_pins_have_a_small_size():
+    call = "three_products(float16[b, t, 32, 128], float16[b, t, 32, 128])"
+    small, pinned, _ = cases_of("triton_kinds.py", call, "b=65", "t=8192")
+    assert small.max_offset < 2**22 < 2**31 < pinned.max_offset
+
+
+def test_a_limit_does_not_depend_on_which_cases_ran_before(runner):
+    cases = cases_of("aims.cu", f"in_chunks<false>({WRITTEN}, n)", "n<=20000000")
+    failing = [each for each in cases if each.max_offset > 2**31 + 2**20][:2]
+    with open_runner() as other:
+        forwards, backwards = map(runner.run, failing), map(other.run, failing[::-1])
+        assert [e.reason for e in forwards] == [e.reason for e in backwards][::-1]
+
+
+def test_silent_corruption_ranks_above_a_launch_limit(runner):
+    silent = aimed(runner, "aims.cu", GUARDED.format("false"))
+    loud = replace(silent, cause="invalid_launch", location="a.cu:1", least_bytes=1, operations=())
+    assert [each.case for each in faults([loud, silent])] == [silent, loud]
+    report = Report({}, [silent])
+    assert (gate.exit_code(report), "1 overflows" in page.index_html(report)) == (1, True)
