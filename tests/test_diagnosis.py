@@ -55,7 +55,7 @@ def test_a_refused_width_of_one_is_no_limit_and_a_pin_is_left_alone(project):
 
 def test_small_means_little_work_and_a_narrowed_grid_is_the_launchs_fault(project):
     done = check(project, "triangle(out(float32[n * (n - 1) // 2]), n)", "--where", "n=92683")
-    small, pinned = done.cases.values()
+    small, pinned, _ = done.cases.values()
     assert small["outcome"] == "passed"
     assert pinned["location"] == "k.cu:22"
     assert "narrowed on its way to the launch" in pinned["reason"]

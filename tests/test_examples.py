@@ -59,7 +59,7 @@ def test_a_plain_kernel_is_caught_and_its_rerun_fails_alike(run):
     first = failures(cases)[0]
     status, _, cases = run(*shlex.split(first["rerun"]))
     assert status == 1
-    assert [case["outcome"] for case in cases] == ["passed", "failed"]
+    assert [case["outcome"] for case in cases] == ["passed", "failed", "failed"]
     assert cases[1]["reason"].splitlines()[0] == first["reason"].splitlines()[0]
 
 
@@ -131,6 +131,6 @@ def test_a_grid_that_outgrows_its_limit_is_not_blamed_on_an_idle_narrowing(run, 
         }"""
     )
     call = ["--call", "tall(out(float32[n]), n)", "--where=n=2**24"]
-    [failure] = failures(run("index64", "check", source, *call)[2])
+    failure, _ = failures(run("index64", "check", source, *call)[2])
     assert failure["cause"] == "invalid_launch"
     assert failure["location"].endswith("tall.cu:5")

@@ -59,21 +59,14 @@ def runner():
         yield runner
 
 
-@pytest.fixture(autouse=True)
-def time_to_shrink(monkeypatch):
-    """The limits must be exact, however busy the machine is."""
-    monkeypatch.setattr("index64.engine.follow_up._SHRINK_BY_PROBE_SECONDS", 600.0)
-
-
-def assert_caught(runner, name, has_line=True):
+def assert_caught(runner, name):
     fault, sizes = FAULTS[name], cases(planted, name, probed=True)
     assert runner.run(sizes["small"]).outcome == "passed"
     result = runner.run(sizes[fault.size])
     assert (result.outcome, result.mode, result.cause) == ("failed", "probe", fault.cause)
     assert re.search(rf"Smallest failing size: {fault.limit}\b.*; passes at", result.reason)
-    if has_line:
-        assert fault.line in source_at(result.location)
-        assert fault.line in result.reason
+    assert fault.line in source_at(result.location)
+    assert fault.line in result.reason
 
 
 def assert_passes_every_probe(runner, name):

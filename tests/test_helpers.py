@@ -15,7 +15,6 @@ from index64.suites import selection
 @pytest.mark.parametrize("name", ["a", "b", "a_fixed"])
 def test_results_are_the_same_with_helpers(name, monkeypatch):
     monkeypatch.setattr("index64.engine.runner.spare_helpers", lambda memory: 1)
-    monkeypatch.setattr("index64.engine.follow_up._SHRINK_BY_PROBE_SECONDS", 600.0)
     planned, taken = list(cases(planted, name, probed=True).values()), []
     take = probers.Helpers.take
 

@@ -31,7 +31,7 @@ def runner():
 
 def check(runner, file, call, n):
     [origin] = origins_in(Request(str(FAULTS / file), call, (f"n={n}",)))
-    return runner.run([*select_cases(origin, Settings(), Device("host"))][-1])
+    return runner.run([*select_cases(origin, Settings(), Device("host"))][-2])
 
 
 def assert_twins(faulty, fixed):

@@ -113,7 +113,7 @@ def test_shrinking_finds_the_limit_and_says_whether_it_is_exact(limit, beyond, b
     def judge(case):
         return Verdict("failed" if case.present_extent >= limit else below)
 
-    shrunk = shrink(sized(limit + beyond), Verdict("failed"), judge, seconds=600)
+    shrunk = shrink(sized(limit + beyond), Verdict("failed"), judge, lambda: True)
     assert shrunk.failing.present_extent == limit
     assert shrunk.exact == (below == "passed")
     assert (shrunk.passing and shrunk.passing.present_extent) == (

@@ -63,7 +63,7 @@ def runner():
 def check(runner, call, n, **options):
     """The result at that size, once the small one has passed."""
     [origin] = origins_in(Request(KINDS, call, (f"n={n}",), **options))
-    small, large = (runner.run(case) for case in select_cases(origin, Settings(), HOST))
+    small, large = map(runner.run, [*select_cases(origin, Settings(), HOST)][:-1])
     assert small.outcome == "passed", small.reason
     return large
 

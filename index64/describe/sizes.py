@@ -56,6 +56,8 @@ class Sizer:
             name: call.where[name].value({}) for name in self.names if name in call.where
         }
         self.free = [name for name in self.names if name not in self.pinned]
+        within = {e for each in call.tensors for e in (*each.shape, *each.strides)}
+        self._outside_tensors = [each for each in call.expressions() if each not in within]
         self.dimensions = call.names_in([size for tensor in call.tensors for size in tensor.shape])
 
     def sizes(self) -> list[Size]:
@@ -82,10 +84,14 @@ class Sizer:
     def starts(self) -> list[Values]:
         usual = {**self._small, **self.pinned}
         # With a size of 1, an index times a stride would be 0.
-        few = self.layout(
+        few = self._layout(
             {**usual, **{e: min(max(self._least[e], 2), usual[e]) for e in self.free}}
         )
         return [usual, few] if few and few != usual else [usual]
+
+    def allows(self, values: Values) -> bool:
+        specs = self._tensors_at(values)
+        return specs is not None and self._bytes_of(specs) <= self.up_to
 
     def size_at(self, values: Values) -> Size:
         if not self.free:
@@ -99,7 +105,10 @@ class Sizer:
         return self.call.numbers(self.call.resolve(values))
 
     def nbytes(self, values: Values) -> int:
-        sizes = [spec.nbytes for spec in self._evaluate(values)]
+        return self._bytes_of(self._evaluate(values))
+
+    def _bytes_of(self, specs: list[TensorSpec]) -> int:
+        sizes = [spec.nbytes for spec in specs]
         # Until it runs, the best guess for what a function returns is its largest argument.
         return sum(sizes) + self.returns_tensors * max(sizes, default=0)
 
@@ -114,20 +123,28 @@ class Sizer:
     def _evaluate(self, values: Values) -> list[TensorSpec]:
         """The tensors. It raises if any part of the call has no value."""
         known = self.call.resolve(values)
-        for expression in self.call.expressions():
+        for expression in self._outside_tensors:
             expression.value(known)
         return [tensor.spec(known) for tensor in self.call.tensors]
 
-    def layout(self, values: Values) -> Layout:
-        """`values`, unless a bound is passed, a tensor is empty or an expression has no value."""
+    def _tensors_at(self, values: Values) -> list[TensorSpec] | None:
+        """The tensors, unless a bound is passed, one is empty or an expression has no value."""
         try:
-            values = self._with_room(values)
             known, bounds = self.call.resolve(values), self.call.bounds
             if any(known[name] > most for name, most in bounds.items() if name not in self.pinned):
                 return None
-            return values if all(spec.numel for spec in self._evaluate(values)) else None
+            specs = self._evaluate(values)
         except Index64Error:
             return None
+        return specs if all(spec.numel for spec in specs) else None
+
+    def _layout(self, values: Values) -> Layout:
+        """`values`, if the call has such a size."""
+        try:
+            values = self._with_room(values)
+        except Index64Error:
+            return None
+        return values if self._tensors_at(values) else None
 
     def _with_room(self, values: Values) -> dict[str, Number]:
         """Distinct positions need as many places, so a free bound grows with their number."""
@@ -190,7 +207,7 @@ class Sizer:
                     -values[name],
                 ),
             )
-            trials = (self.layout({**values, name: smaller(name)}) for name in order)
+            trials = (self._layout({**values, name: smaller(name)}) for name in order)
             better = next((dict(trial) for trial in trials if trial and trial != values), None)
             if better is None:
                 break
@@ -201,7 +218,7 @@ class Sizer:
             if elements(values) > _TOO_MANY_ELEMENTS or (
                 has_cut and elements(values) > _SMALL_ELEMENTS
             ):
-                fewer = self.layout({**values, name: min(values[name], values[name] % 2 + 2)})
+                fewer = self._layout({**values, name: min(values[name], values[name] % 2 + 2)})
                 values, has_cut = dict(fewer or values), True
         if elements(values) > _TOO_MANY_ELEMENTS:
             raise Index64Error(
@@ -215,7 +232,7 @@ class Sizer:
         """The small size may keep a pin that is past 16 bits, and so shows a fault already."""
         wide = [name for name in self.pinned if type(small[name]) is int and small[name] >= 2**15]
         shrunk = {**small, **{name: _shrunk(small[name]) for name in wide}}
-        return (lambda _: self.layout(shrunk)) if wide else None
+        return (lambda _: self._layout(shrunk)) if wide else None
 
     def _along_name(self, label: str, values: Values, name: str) -> Size:
         """A size that grows and shrinks by this one name."""
@@ -261,7 +278,7 @@ class Sizer:
         least = {**self._small, **self.pinned}
         for name in self.free:
             trials = ({**least, name: value} for value in range(1, int(least[name]) + 1))
-            least = next((trial for trial in trials if self.layout(trial) == trial), least)
+            least = next((trial for trial in trials if self._layout(trial) == trial), least)
         return least
 
     def _families(self, usual: Values) -> Iterator[tuple[Size, str]]:
@@ -299,7 +316,7 @@ class Sizer:
         return [tensor for tensor in self.call.tensors if name in self._extents(tensor)]
 
     def _along(self, others: Values, name: str) -> Callable[[int], Layout]:
-        return lambda length: self.layout({**others, name: length})
+        return lambda length: self._layout({**others, name: length})
 
     def _matrix(
         self, others: Values, outer: str, inner: str, tensor: TensorArgument | None
@@ -307,7 +324,7 @@ class Sizer:
         def layout(rows: int, cols: int) -> Layout:
             # With `8 * k` or a pinned dimension, a row is longer than its name's value.
             width = cols if tensor is None else self._reaching(others, inner, tensor, cols)
-            return self.layout({**others, outer: rows, inner: width}) if width else None
+            return self._layout({**others, outer: rows, inner: width}) if width else None
 
         return layout
 
@@ -324,7 +341,7 @@ class Sizer:
             exact = self._span(tensor, {**others, name: value}) == value
             # One step more, so that the last row starts past the boundary too.
             value += -1 if just_below else not exact
-            return self.layout({**others, name: value})
+            return self._layout({**others, name: value})
 
         return layout
 

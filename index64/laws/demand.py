@@ -12,7 +12,7 @@ from index64.laws.lookups import lookup_expectations
 from index64.laws.slices import SliceLaw
 from index64.laws.sums import sum_expectations
 from index64.memory import patterns
-from index64.model.cases import Case
+from index64.model.cases import Case, all_cases
 from index64.model.units import format_count
 from index64.model.verdict import Mismatch, Verdict, wrong_values
 
@@ -46,6 +46,15 @@ class Breach:
         return replace(found, reason=reason, values="self", wrong=None)
 
 
+def _teacher(case: Case, family: object, bench: Bench) -> Case:
+    """Returns the first of the operator's sizes in the family, whichever has run first."""
+    for each in (e for e in all_cases(case.origin) if e.size.resize and e.dtype == case.dtype):
+        with suppress(NoLaw):
+            if SliceLaw(each, bench).family(each) == family:
+                return each
+    return case
+
+
 def _slice_law(case: Case, bench: Bench, alone: bool = False) -> SliceLaw:
     """Probes are many and quick, so a family of sizes shares its law until one size breaks it."""
     law = SliceLaw(case, bench)
@@ -54,8 +63,7 @@ def _slice_law(case: Case, bench: Bench, alone: bool = False) -> SliceLaw:
     key = own if alone or own in _slice_laws or not bench.is_safe else family
     if key not in _slice_laws:
         try:
-            # Whichever size of a family comes first, it is the same one that teaches its law.
-            law.learn(case if key is own else law.teacher(case))
+            law.learn(case if key is own else _teacher(case, family[0], bench))
             _slice_laws[key] = law
         except NoLaw as why:
             _slice_laws[key] = why

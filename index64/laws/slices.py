@@ -25,8 +25,6 @@ from index64.model.tensors import Output
 # A slice starts at a multiple of the first of these that leaves it small.
 _ALIGNMENTS = (3072, 768, 192, 48, 12, 4, 2, 1)
 _ALIGNED_ELEMENTS = 4096
-# It leaves a remainder by every alignment, as most sizes do.
-_RAGGED = 4099
 _LEARNING_LEEWAY = 0.125
 # In alignments. With no common factor, no longer period of position can hide behind them.
 _SHIFTS = (1, 2)
@@ -84,11 +82,6 @@ class SliceLaw:
         if extent >= case.present_extent:
             raise NoLaw("it is a small size itself")
         return at_extent(case, extent)
-
-    def teacher(self, case: Case) -> Case:
-        """Returns the size of the case's family at which the law is learnt for all of them."""
-        extent = case.present_extent
-        return case.resized(extent - (extent - _RAGGED) % self.alignment) or case
 
     def family(self, case: Case) -> object:
         view = case.aim and case.aim.view

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
 from index64.model.expressions import Number
-from index64.model.sizes import Layout, Size
+from index64.model.sizes import Size
 from index64.model.tensors import InOut, Input, TensorSpec
 
 Point = Mapping[str, Number]
@@ -84,10 +84,8 @@ class SizeSpace(Protocol):
     def starts(self) -> list[Point]:
         """Returns small points, with the pins in place. The first has ordinary proportions."""
 
-    def layout(self, values: Point) -> Layout:
-        """Returns the point, unless the call or a bound rules it out."""
-
-    def nbytes(self, values: Point) -> int: ...
+    def allows(self, values: Point) -> bool:
+        """Tells whether the call has this point, within its bounds and its bytes."""
 
     def size_at(self, values: Point) -> Size: ...
 

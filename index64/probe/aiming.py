@@ -18,6 +18,8 @@ LARGEST_SIZE = 2**40
 # All work is limited by counts, so that a loaded machine comes to the same result.
 _MOST_SURVEYS, _MOST_EDGES, _MOST_ORDERS = 400, 3, 24
 _STOPS_ON_THE_WAY = (0.25, 0.5, 0.7, 0.85)
+# A bound of the call costs no run to find. A guard of the launcher costs one for each step.
+_STEPS_TO_A_BOUND, _STEPS_TO_A_GUARD = 6, 2
 _TRADES = (16, 4096)
 # An operation whose peak stays below this is too far from any limit for a trade to matter.
 _WORTH_TRADING = 2**16
@@ -64,14 +66,28 @@ def _last_true(low: int, high: int, holds: Callable[[int], bool], steps: int = 6
     return low
 
 
+def _edge(least: int, past: int, holds: Callable[[int], bool], steps: int) -> int:
+    """Returns about the last size that holds: its power of two, and then so many more bits."""
+    first, last = least.bit_length() - 1, (past - 1).bit_length()
+    # Where other names have used up the room, not even the next power holds.
+    has_room = first + 1 < last and holds(2 << first)
+    power = _last_true(first + 1, last, lambda bits: holds(1 << bits)) if has_room else first
+    low, high = max(least, 1 << power), min(past, 2 << power)
+    # Many limits lie just under a power of two.
+    if high - 1 > low and holds(high - 1):
+        return high - 1
+    return _last_true(low, high, holds, steps)
+
+
 class Search:
     """The surveys of one call, with one layout of its inputs."""
 
     def __init__(self, space: SizeSpace, surveying: Surveying) -> None:
         self._space, self._surveying = space, surveying
+        self._raises: dict[tuple[object, ...], Point] = {}
         self._glances: dict[tuple[object, ...], Survey] = {}
         self._surveys: dict[tuple[object, ...], tuple[Point, Survey]] = {}
-        self.starts = [each for each in space.starts() if self._is_allowed(each)]
+        self.starts = [each for each in space.starts() if space.allows(each)]
         # The points past which no name can grow. The first has ordinary proportions.
         self.corners: list[Point] = []
         # The operations that a trade was still driving further when the search ended.
@@ -86,12 +102,8 @@ class Search:
             self._surveys[key] = point, self._surveying(point, False)
         return self._surveys[key][1]
 
-    def _is_allowed(self, point: Point) -> bool:
-        space = self._space
-        return space.layout(point) == point and space.nbytes(point) <= space.up_to
-
     def _admits(self, point: Point) -> bool:
-        if not self._is_allowed(point):
+        if not self._space.allows(point):
             return False
         if (key := tuple(point.values())) not in self._glances:
             self._glances[key] = glance = self._surveying(point, True)
@@ -102,19 +114,18 @@ class Search:
 
     def _furthest(self, at: Callable[[int], Point], least: int, is_exact: bool) -> Point:
         """Returns the last point of a family that the launcher admits."""
-        most = _last_true(least, LARGEST_SIZE + 1, lambda size: self._is_allowed(at(size)))
+        steps = 64 if is_exact else _STEPS_TO_A_BOUND
+        most = _edge(least, LARGEST_SIZE + 1, lambda size: self._space.allows(at(size)), steps)
         if most == least or self._admits(at(most)):
             return at(most)
-        first, last = least.bit_length() - 1, (most - 1).bit_length()
-        power = _last_true(first, last, lambda bits: self._admits(at(1 << bits)))
-        low, high = max(least, 1 << power), min(most, 2 << power)
-        # Many limits lie just under a power of two.
-        if high - 1 > low and self._admits(at(high - 1)):
-            return at(high - 1)
-        return at(_last_true(low, high, lambda size: self._admits(at(size)), 64 if is_exact else 2))
+        steps = 64 if is_exact else _STEPS_TO_A_GUARD
+        return at(_edge(least, most, lambda size: self._admits(at(size)), steps))
 
     def _raised(self, point: Point, name: str, is_exact: bool = False) -> Point:
-        return self._furthest(lambda size: {**point, name: size}, int(point[name]), is_exact)
+        if (key := (*point.values(), name, is_exact)) not in self._raises:
+            least = int(point[name])
+            self._raises[key] = self._furthest(lambda size: {**point, name: size}, least, is_exact)
+        return self._raises[key]
 
     def _corner(self, start: Point, order: Sequence[str], is_exact: bool = False) -> Point:
         point = start
@@ -153,7 +164,7 @@ class Search:
         edges = 0
         for start, corner in ways[: 1 + 2 * len(self._space.free)]:
             stops = [start, *(self._between(start, corner, e) for e in _STOPS_ON_THE_WAY), corner]
-            for low, high in pairwise(each for each in stops if self._is_allowed(each)):
+            for low, high in pairwise(each for each in stops if self._space.allows(each)):
                 if (ending := self._ending(start, low, high)) and edges < _MOST_EDGES:
                     edges += 1
                     self._visit_edge(low, high, ending)
@@ -192,9 +203,8 @@ class Search:
 
     def _trades(self, point: Point) -> Iterator[Point]:
         for giver, taker in permutations(self._space.free, 2):
-            for factor in _TRADES:
-                less = {**point, giver: _rounded(point[giver] / factor)}
-                if point[giver] >= 2 * factor and self._admits(less):
+            for size in sorted({_rounded(point[giver] / factor) for factor in _TRADES}):
+                if size < point[giver] and self._admits(less := {**point, giver: size}):
                     yield self._raised(less, taker)
 
     def _trade(self) -> None:
@@ -231,7 +241,7 @@ class Search:
         """Returns a point that still shows this sign, small and of ordinary proportions."""
 
         def shows(smaller: Point) -> bool:
-            return self._is_allowed(smaller) and line in self.survey(smaller).suspects
+            return self._space.allows(smaller) and line in self.survey(smaller).suspects
 
         def shrunk(towards: Point, start: Point) -> Point:
             def at(step: int) -> Point:

@@ -15,7 +15,6 @@ from index64.suites.audit.record import Record
 
 # Four elements in five are 1, and the others 0.
 _MOSTLY_ONES = "i % 5 > 0"
-_SHARE = 0.8
 # A count that has stopped at 2^24 is off by half. A long sum of floats is off by far less.
 _TOLERANCE = 1e-3
 # In one thread, since each of several would keep a smaller count of its own.
@@ -41,8 +40,9 @@ _REDUCTIONS: dict[str, tuple[str, Callable[[int], float]]] = {
     "sum": ("x.sum()", float),
     "nansum": ("x.nansum()", float),
     "linalg_vector_norm": ("torch.linalg.vector_norm(x, 0)", float),
-    "mean": ("x.mean()", lambda ones: _SHARE),
-    "var": ("x.var(correction=0)", lambda ones: _SHARE * (1 - _SHARE)),
+    # In thousandths, since a script prints whole numbers.
+    "mean": ("(1000 * x.mean()).round()", lambda ones: 800),
+    "var": ("(1000 * x.var(correction=0)).round()", lambda ones: 160),
 }
 
 RECORDS = [

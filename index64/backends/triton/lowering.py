@@ -25,6 +25,7 @@ _YIELDS = (
 )
 _IDLE = ("gpu.barrier", "ttg.barrier", "ttg.local_barrier", "llvm.intr.assume", "tt.print")
 _NOT_LANEWISE = ("scf.for", "scf.while", "tt.call")
+_MOST_TESTS = 64
 _JUMP = re.compile(r"(\^\w+)(?:\(([^:]*))?")
 _UPDATES = {"add": Update.SUM, "fadd": Update.SUM, "exch": Update.EXCHANGE}
 _UPDATES |= {"and": Update.BIT_AND, "or": Update.BIT_OR, "xor": Update.BIT_XOR}
@@ -39,6 +40,7 @@ class _Lowering:
         self._tiles: dict[str, Tile] = {}
         # Within a reduction, what the IR takes for single numbers are whole tiles.
         self._is_lanewise = False
+        self._open_loops: list[int] = []
         self._special: dict[str, Callable[..., Tiles]] = {
             **dict.fromkeys(("tt.get_program_id", "tt.get_num_programs"), self._of_grid),
             **dict.fromkeys(("tt.reduce", "tt.scan", "tt.map_elementwise"), self._over_tile),
@@ -114,6 +116,8 @@ class _Lowering:
             return [shapes.LOWERINGS[name](writer, operation, *tiles)]
         if name in _IDLE or (name.endswith("inline_asm") and "griddepcontrol" in operation.text):
             return [writer.constant(element_of(each.kind), [0]) for each in operation.types]
+        if name == "arith.cmpi" and tiles[0].element.bits >= 32 and not self._is_lanewise:
+            self._approaching(*tiles)
         is_external = name in ("tt.extern_elementwise", "tt.elementwise_inline_asm")
         return [(libdevice if is_external else elementwise).lowered(writer, operation, tiles)]
 
@@ -192,9 +196,17 @@ class _Lowering:
             writer.step(Op.TAINT, each, [condition])
         return results
 
+    def _approaching(self, left: Tile, right: Tile) -> None:
+        """Tells the loops around of a comparison, so that no jump passes the round that turns it."""
+        for number in self._open_loops:
+            if (loop := self._writer.loops[number]).test_count < _MOST_TESTS:
+                how = {"bits": left.element.bits, "detail": loop.test_count, "extra": number}
+                self._writer.step(Op.GAP, None, [left, right], traits=Trait.SIGNED, **how)
+                loop.test_count += 1
+
     @contextmanager
-    def _looping(self, carried: Tiles, starts: Tiles) -> Iterator[Callable[[Tile, Tile], None]]:
-        """Gives what tells the sampler of the two sides of a comparison that ends the loop."""
+    def _looping(self, carried: Tiles, starts: Tiles) -> Iterator[int]:
+        """Writes the head of a loop, and gives the number of the step that begins each round."""
         writer, number = self._writer, len(self._writer.loops)
         self._assign(carried, starts)
         writer.step(Op.ENTER_LOOP, extra=number)
@@ -208,22 +220,18 @@ class _Lowering:
         # What a jump over rounds makes unknown is followed as such, so they need not be alike.
         writer.step(Op.LOOK, extra=number, traits=Trait.STANDS_ALONE)
 
-        def approaching(left: Tile, right: Tile) -> None:
-            how = {"bits": left.element.bits, "detail": loop.test_count, "extra": number}
-            writer.step(Op.GAP, None, [left, right], traits=Trait.SIGNED, **how)
-            loop.test_count += 1
-
+        self._open_loops.append(number)
         try:
-            yield approaching
+            yield loop.start
         finally:
             loop.stop = len(writer.steps)
+            self._open_loops.pop()
 
     def _for(self, operation: Operation, start: Tile, stop: Tile, step: Tile, *rest: Tile) -> Tiles:
         writer, is_signed = self._writer, not operation.text.lstrip().startswith("unsigned")
         carried = [counter := writer.fresh(start.element), *self._places_for(operation.types)]
-        with self._looping(carried, [start, *rest]) as approaching:
-            top = len(writer.steps) - 1
-            approaching(counter, stop)
+        with self._looping(carried, [start, *rest]) as top:
+            self._approaching(counter, stop)
             goes_on = writer.compare(Predicate.LT, counter, stop, is_signed)
             with self._only_if(goes_on, Trait.LEAVES_LOOP):
                 results = self._block(operation.regions[0][0], carried)
@@ -234,13 +242,8 @@ class _Lowering:
     def _while(self, operation: Operation, *starts: Tile) -> Tiles:
         writer, (test, body) = self._writer, (each[0] for each in operation.regions)
         carried = self._places_for(operation.operand_types)
-        with self._looping(carried, starts) as approaching:
-            top = len(writer.steps) - 1
+        with self._looping(carried, starts) as top:
             goes_on, *passed = self._block(test, carried)
-            reads = any(each.name.startswith(("tt.load", "tt.atomic")) for each in test.operations)
-            for each in test.operations:
-                if each.name == "arith.cmpi" and not (reads or each.types[0].shape):
-                    approaching(*(self._tiles[name] for name in each.operands))
             with self._only_if(goes_on, Trait.LEAVES_LOOP):
                 self._assign(carried, self._block(body, passed))
                 writer.step(Op.JUMP, extra=top)

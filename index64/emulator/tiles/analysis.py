@@ -10,7 +10,7 @@ from index64.emulator.tiles.writer import Writer
 
 _FLOAT_WORK = (Op.FADD, Op.FSUB, Op.FMUL, Op.FDIV, Op.FMA, Op.FUNCTION, Op.ROUND)
 _MOVES = (Op.MOVE, Op.PERMUTE, Op.CONCATENATE, Op.GATHER, Op.SELECT)
-_STEERING = (Op.BRANCH, Op.ASSERT, Op.GAP)
+_STEERING = (Op.BRANCH, Op.ASSERT)
 _TESTS = (Op.COMPARE, Op.FCOMPARE)
 _SIGNS = {Op.ADD: "+", Op.SUB: "-", Op.MUL: "*", Op.SHL: "<", Op.BRANCH: "?"}
 # A test against a constant this large chooses between widths, so to force it would prove nothing.
