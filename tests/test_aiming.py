@@ -50,7 +50,7 @@ def on_line(result, text):
         ("aims.cu", GUARDED, "does not fit in int"),
         ("aims.cu", f"ignoring<{{}}>(int64[n], {WRITTEN}, n)", "for data that takes this way"),
         ("aims.cu", f"newer<{{}}>({WRITTEN}, n)", "As sm_100."),
-        ("aims.cu", f"in_chunks<{{}}>({WRITTEN}, n)", "Smallest failing size: n=8388609"),
+        ("aims.cu", f"in_chunks<{{}}>({WRITTEN}, n)", "Smallest failing size: n=16777217"),
         ("triton_kinds.py", "transposed(float16[n, 1024], {})", "last two axes transposed"),
         ("triton_kinds.py", "masked_by_nan(inout(float32[n, 1024]), {})", "data that takes"),
         ("triton_hopper.py", "on_hopper(float16[n, 1000], {})", "As sm_90."),

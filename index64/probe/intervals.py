@@ -72,10 +72,16 @@ def reach(intervals: Intervals) -> int:
 
 def without(disjoint: Intervals, others: Intervals) -> Intervals:
     """The bytes that are in the first set and not in the second, which is disjoint too."""
-    if not len(others):
+    if not (len(others) and len(disjoint)):
         return disjoint
-    edges = np.unique(np.r_[disjoint.ravel(), others.ravel()])
-    kept = members(disjoint, edges[:-1]) & ~members(others, edges[:-1])
+    first, past = (
+        others[:, 1].searchsorted(disjoint[0, 0]),
+        others[:, 0].searchsorted(disjoint[-1, 1]),
+    )
+    others = others[first:past]
+    # A stable sort merges the two rising runs, where np.unique would hash every edge.
+    edges = np.sort(np.r_[disjoint.ravel(), others.ravel()], kind="stable")
+    kept = members(disjoint, edges[:-1]) & ~members(others, edges[:-1]) & (edges[:-1] < edges[1:])
     return merged(np.stack([edges[:-1][kept], edges[1:][kept]], axis=1))
 
 

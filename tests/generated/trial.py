@@ -26,7 +26,7 @@ from index64.model.errors import Index64Error
 from index64.model.origin import Origin
 from index64.model.space import GAP, Aim
 
-_PAIRS_IN_A_FILE, _LISTED_SIZES, _TRIES = 10, 2, 40
+_PAIRS_IN_A_FILE, _LISTED_SIZES, _TRIES = 25, 2, 40
 GOOD = ("true pass", "true alarm", "exact limit", "kernel passes", "kernel fails")
 
 

@@ -197,7 +197,7 @@ class _Lowering:
         return results
 
     def _approaching(self, left: Tile, right: Tile) -> None:
-        """Tells the loops around of a comparison, so that no jump passes the round that turns it."""
+        """Tells the open loops of a comparison, so that no jump passes the round that turns it."""
         for number in self._open_loops:
             if (loop := self._writer.loops[number]).test_count < _MOST_TESTS:
                 how = {"bits": left.element.bits, "detail": loop.test_count, "extra": number}
