@@ -83,6 +83,8 @@ def test_reading_only_the_start_is_no_failure_and_no_pass(runner):
         f"scattered({TOKENS}, index(int64[n], n, unique=True)",
         f"scattered_by_sort({TOKENS}, index(int64[n], 8)",
         f"counted({TOKENS}, index(int64[n], 8)",
+        f"counted_by_scatter({TOKENS}, index(int64[n], 8)",
+        f"unsorted({TOKENS}, index(int64[n], 8)",
         f"packed({TOKENS}, lengths(int32[n], 1024)",
         f"summed_offsets({TOKENS}, lengths(int32[n], 1024)",
         f"read_back({TOKENS}",
@@ -97,9 +99,13 @@ def test_a_launcher_that_works_on_its_tensors_is_settled(runner, call):
     assert_twins(*(check(runner, "launchers.py", each, 2**25 + 5) for each in calls))
 
 
-def test_a_launchers_wrap_that_is_undone_is_no_fault(runner):
+@pytest.mark.parametrize(
+    "call",
+    [f"wrapped_and_undone({TOKENS}, True)", f"first_of_segments({TOKENS}, offsets(int64[9], n))"],
+)
+def test_a_correct_launcher_raises_no_alarm(runner, call):
     pytest.importorskip("triton")
-    result = check(runner, "launchers.py", f"wrapped_and_undone({TOKENS}, True)", 2**23)
+    result = check(runner, "launchers.py", call, 2**23)
     assert result.outcome == "passed", result.reason
 
 
@@ -122,5 +128,7 @@ def test_sums_and_sorts_by_formula_are_those_of_the_elements(parts, descending):
     pieces = formulas.pieces_of(replace(joined, period=period), length, pytest.fail)
     assert torch.equal(formulas.running_sums(pieces).at(every).actual, values.cumsum(0))
     if not any(each.rise for each in pieces):
-        ours = [each.at(every).actual for each in formulas.in_order(pieces, descending)]
-        assert all(map(torch.equal, ours, values.sort(stable=True, descending=descending)))
+        in_order, positions = formulas.in_order(pieces, descending)
+        ours = [each.at(every).actual for each in (in_order, positions, positions.inverse[1])]
+        theirs = values.sort(stable=True, descending=descending)
+        assert all(map(torch.equal, ours, (*theirs, theirs.indices.argsort())))

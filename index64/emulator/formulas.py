@@ -56,9 +56,13 @@ class Formula:
     # Between two breaks they are thought to repeat, or to rise evenly, with this period.
     period: int | None = None
     breaks: frozenset[int] = frozenset()
+    # If its elements are the positions below some length, each once: that, and where each one is.
+    inverse: "tuple[int, Formula] | None" = None
 
     def shifted(self, start: int, step: int = 1) -> "Formula":
         """Returns the formula of every `step`th element from `start` on."""
+        if (start, step) == (0, 1):
+            return self
         breaks = frozenset(-((start - each) // step) for each in self.breaks if step)
         period = self.period if step else 1
         return Formula(lambda position: self.at(start + position * step), period, breaks)
@@ -224,7 +228,14 @@ def in_order(pieces: Sequence[Piece], descending: bool) -> tuple[Formula, Formul
         entry = firsts[run] + offset % widths[run]
         return Elements(places[entry] + offset // widths[run] * lengths[piece[entry]])
 
+    entries, offsets = order.argsort(), lengths.cumsum(0) - lengths
+
+    def rank_within(number: int, offset: torch.Tensor) -> torch.Tensor:
+        entry = entries[offsets[number] + offset % lengths[number]]
+        run = torch.searchsorted(firsts, entry, right=True) - 1
+        return starts[run] + offset // lengths[number] * widths[run] + entry - firsts[run]
+
+    length, ranks = sum(each.length for each in pieces), Formula(by_piece(pieces, rank_within).at)
+    sources = Formula(positions, inverse=(length, ranks))
     breaks = frozenset(starts[: _MOST_BREAKS + 2].tolist())
-    return Formula(lambda rank: Elements(values[firsts[run_of(rank)]]), 1, breaks), Formula(
-        positions
-    )
+    return Formula(lambda rank: Elements(values[firsts[run_of(rank)]]), 1, breaks), sources

@@ -17,6 +17,8 @@ from index64.emulator.formulas import Elements, Formula, Loss, NoFormula, Piece
 FOLLOWED_TYPES = (torch.int32, torch.int64)
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "bitwise_left_shift": "<", "__lshift__": "<"}
 _COPIES = ("clone", "_to_copy", "copy_")
+# The names that operators have for what they scatter.
+_SOURCES = ("values", "src", "source", "value")
 _MOST_BINS = 2**24
 _PACKAGE = Path(__file__).parents[1]
 _WATCHERS = (*(str(_PACKAGE / each) for each in ("emulator", "backends")), torch.__path__[0])
@@ -173,17 +175,58 @@ def _extreme(call: Call) -> list[Result]:
     return [call.narrowed(formulas.listed(found.reshape(1)))]
 
 
+def _counts(pieces: Sequence[Piece], bins: int) -> torch.Tensor:
+    _only_if(bins <= _MOST_BINS and not any(each.rise for each in pieces))
+    return torch.stack([e.table.bincount(minlength=bins) * e.periods for e in pieces]).sum(0)
+
+
 def _bincount(call: Call) -> list[Result]:
+    _only_if(call["weights"] is None)
     pieces = call.pieces()
-    _only_if(call["weights"] is None and not any(each.rise for each in pieces))
     bins = max(call["minlength"], *(int(each.table.max()) + 1 for each in pieces))
-    _only_if(bins <= _MOST_BINS)
-    counts = torch.stack([each.table.bincount(minlength=bins) * each.periods for each in pieces])
-    return [(formulas.listed(counts.sum(0)), _like(bins, torch.int64))]
+    return [(formulas.listed(_counts(pieces, bins)), _like(bins, torch.int64))]
+
+
+def _inverse(tensor: torch.Tensor) -> Formula | None:
+    """Returns where each position is in the tensor, if that is known to be a permutation."""
+    length, inverse = contents.formula_of(tensor).inverse or (None, None)
+    return inverse if length == tensor.numel() else None
+
+
+def _scattered(call: Call) -> list[Result]:
+    """Covers rows that a permutation puts in their places, as when a sort is undone."""
+    target, rows = call["self"], next(e for e in map(call.__getitem__, _SOURCES) if e is not None)
+    index, *others = call["indices"] or [call["index"]]
+    is_whole = (
+        torch.is_tensor(rows) and rows.shape == target.shape and index.shape == rows.shape[:1]
+    )
+    _only_if(is_whole and not (others or call["dim"] or call["accumulate"] or call["reduce"]))
+    if not (places := _inverse(index)):
+        raise NoFormula
+    items, width = contents.formula_of(rows), target.numel() // len(target)
+
+    def at(position: torch.Tensor) -> Elements:
+        return items.at(places.at(position // width).actual * width + position % width)
+
+    return [(Formula(at), call.shapes[0])]
+
+
+def _counted(call: Call) -> list[Result]:
+    """Covers one number that is added for each index, as when tokens are counted by expert."""
+    target, amounts = call["self"], call.pieces("src" if "scatter" in call.name else "source")
+    amount, indices = int(amounts[0].table[0]), call.pieces("index")
+    is_even = all((each.table == amount).all() and not each.rise for each in amounts)
+    _only_if(
+        is_even and target.ndim == 1 and call["alpha"] in (None, 1) and len(target) <= _MOST_BINS
+    )
+    before = contents.formula_of(target).at(torch.arange(len(target))).actual
+    return [call.narrowed(formulas.listed(before + amount * _counts(indices, len(target))))]
 
 
 def _sort(call: Call) -> list[Result]:
     _only_if(_is_along_all(call))
+    if not call["descending"] and (inverse := _inverse(call["self"])):
+        return [call.narrowed(Formula(Elements, 1)), (inverse, call.shapes[1])]
     values, positions = formulas.in_order(call.pieces(), call["descending"])
     return [call.narrowed(values), (positions, call.shapes[1])]
 
@@ -245,6 +288,12 @@ _RULES: dict[str, Callable[[Call], list[Result]]] = {
     **dict.fromkeys(("max", "min", "amax", "amin", "any", "all"), _extreme),
     **dict.fromkeys(("index", "index_select", "gather"), _looked_up),
     **dict.fromkeys(("cumsum", "cumsum_"), _cumsum),
+    **{
+        f"{name}{end}": _scattered
+        for name in ("index_put", "scatter", "index_copy")
+        for end in ("", "_")
+    },
+    **{f"{name}{end}": _counted for name in ("scatter_add", "index_add") for end in ("", "_")},
     "arange": _arange,
     "bincount": _bincount,
     "cat": _cat,

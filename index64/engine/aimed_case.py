@@ -21,11 +21,9 @@ class Aimed:
     operations: Sequence[Operation] = ()
 
 
-def _with_view(case: Case, verdict: Verdict) -> Verdict:
-    if not (case.aim and case.aim.view and verdict.outcome != "passed"):
-        return verdict
-    others = tuple(_with_view(case, each) for each in verdict.others)
-    return replace(verdict, reason=f"{verdict.reason}\nWith {case.aim.view}.", others=others)
+def _noting(verdict: Verdict, note: str) -> Verdict:
+    others = tuple(_noting(each, note) for each in verdict.others)
+    return replace(verdict, reason=f"{verdict.reason}\n{note}", others=others)
 
 
 def _operations(found: Sequence[Aims]) -> list[Operation]:
@@ -59,7 +57,11 @@ def aimed(
     lines: set[object] = set()
     suspects = {line: each for aims in found[::-1] for line, each in aims.suspects.items()}
     for line, each in suspects.items():
-        verdict = Verdict() if line in lines else _with_view(each, probe(each))
+        verdict = Verdict() if line in lines else probe(each)
+        if each.aim and each.aim.view:
+            verdict = _noting(verdict, f"With {each.aim.view}.")
+        if failed:
+            verdict = _noting(verdict, f"At {each.describe()}.")  # the case shows the first's sizes
         faults = [e for e in (verdict, *verdict.others) if (e.location or e.cause) not in lines]
         if verdict.outcome == "failed" and faults:
             lines.update(e.location or e.cause for e in faults)

@@ -13,22 +13,24 @@ from index64.model.verdict import Verdict
 from index64.probe.tracer import Manner
 
 
-def _conduct(origin: Origin) -> object:
-    """Returns what is equal for two architectures that run the same code on the same grids."""
-    cases = sorted(all_cases(origin), key=lambda each: abs(each.max_offset - 2**31))
+def _conduct(origin: Origin) -> list[object] | Verdict:
+    """Returns what is equal for two architectures that run the same code on the same grids.
+
+    If the small size does not run, it returns why.
+    """
     small = next(all_cases(origin))
-    traces = [trace_case(each, Manner(surveys=True)) for each in (small, cases[0])]
-    if traces[0].launched.outcome in ("refused", "failed"):
-        return None  # the code is not written for it
+    large = min(all_cases(origin), key=lambda each: abs(each.max_offset - 2**31))
+    traces = [trace_case(each, Manner(surveys=True)) for each in (small, large)]
+    if traces[0].launched.outcome != "passed":
+        return replace(traces[0].launched, fatal=False)
     return [
-        (e.launched.cause, e.launched.grids, e.coverage, set(e.operations), e.variants)
+        (e.launched.cause, e.launched.grids, e.coverage, {*e.operations}, e.variants)
         for e in traces
     ]
 
 
 def _others_told_apart(origin: Origin) -> tuple[object, list[int]]:
-    trace_case(next(all_cases(origin)), Manner(surveys=True, glances=True))
-    return (_conduct(origin), told_apart()) if told_apart() else (None, [])
+    return _conduct(origin), told_apart()
 
 
 def named(capability: int) -> str:
@@ -41,6 +43,8 @@ class Architectures:
     def __init__(self, usual: Worker, new_worker: Callable[[int], Worker]) -> None:
         self._workers, self._new_worker = {GPU.capability: usual}, new_worker
         self._chosen: dict[Origin, list[int]] = {}
+        # Why an operator cannot be probed as an architecture that it tells apart.
+        self.left_out: dict[Origin, Verdict] = {}
 
     @property
     def workers(self) -> Iterable[Worker]:
@@ -73,10 +77,13 @@ class Architectures:
         conducts = {GPU.capability: usual}
         for each in others:
             conduct = self._call(each, _conduct, case)
-            if isinstance(conduct, Verdict) and conduct.cause == "build":
-                continue  # as for an architecture that the code is too new or too old for
-            if conduct is not None and conduct not in conducts.values():
-                conducts[each] = conduct
+            if not isinstance(conduct, Verdict):
+                conducts |= {} if conduct in conducts.values() else {each: conduct}
+            elif conduct.outcome != "refused" and each > GPU.capability:
+                # Code often needs a newer GPU than the oldest, but nothing forbids a newer one.
+                why = f"not probed as {named(each)}: {conduct.reason}"
+                gap = Verdict("skipped", "unsupported", why, conduct.location)
+                self.left_out.setdefault(case.origin, gap)
         return list(conducts)
 
     def worst(self, case: Case, probe: Callable[[int], Verdict]) -> Verdict:

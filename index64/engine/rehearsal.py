@@ -10,7 +10,7 @@ def objection(small: Case, verdict: Verdict, traced: bool) -> Verdict | None:
         return verdict
     if verdict.outcome == "skipped" and verdict.cause != "not_probed":
         return Verdict("error", "call", verdict.reason, verdict.location)
-    if verdict.outcome == "failed" and verdict.cause in ("signed_overflow", "lost_bits"):
+    if verdict.is_from_a_loss:
         return None  # a wrong call loses no bits, so this is the kernel's own fault
     if verdict.outcome in ("failed", "refused"):
         happens = "is refused" if verdict.outcome == "refused" else "fails"

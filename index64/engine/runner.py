@@ -165,6 +165,10 @@ class Runner:
         first, *rest = (
             Attempt(verdict, "probe", [self._first], case=e) for e, verdict in found.probed
         )
+        if first.verdict.outcome == "passed" and (
+            gap := self._architectures.left_out.get(case.origin)
+        ):
+            first = replace(first, verdict=replace(gap, reached=first.verdict.reached))
         return replace(first, further=tuple(rest), operations=tuple(found.operations))
 
     def _is_late(self, is_building: bool) -> bool:

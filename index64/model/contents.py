@@ -8,6 +8,7 @@ import torch
 INDEX_PERIOD = 5 * 2**14
 UNIFORM_PERIOD = 19 * 2**14
 _SHORT_SEGMENT = 16
+_FEW_STEPS = 256
 
 
 def noise(position: torch.Tensor, bound: int) -> torch.Tensor:
@@ -84,7 +85,10 @@ class Offsets:
         """A period over which the values rise evenly, and the positions at which that changes."""
         count, total = self.segments, self.total
         if total < count:
-            return count // max(total, 1), (count // max(total, 1) * total,)
+            step = count // max(total, 1)
+            if total < _FEW_STEPS:
+                return 1, tuple(range(step, step * total + 1, step))
+            return step, (step * total,)
         return 3, ((count + 1) // 2, count)
 
 

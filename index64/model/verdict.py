@@ -56,6 +56,8 @@ class Verdict:
     doubt: Doubt | None = None
     # What a probe saw that would explain a failure, even where it is none by itself.
     explanation: str | None = None
+    # Arithmetic was seen to lose bits, and to decide something.
+    is_from_a_loss: bool = False
     # The faults at other lines that showed too.
     others: "tuple[Verdict, ...]" = ()
     # The run ended at a fault, which may hide those that come later.

@@ -29,7 +29,7 @@ class Gap:
     unread: tuple[str, int] | None = None
     # False if a whole launch would not show it either.
     confirmable: bool = True
-    # Data decides where the writes go and they went far, so gaps between samples are no sign.
+    # Data decides what is read, or where the writes go and they went far. A gap is then no sign.
     is_scattered: bool = False
 
 
@@ -178,6 +178,8 @@ def _gap(
     certain = (short and twice) if prefilled else (trace.whole or short or twice)
     certain = certain and not trace.guessed
     unread = (region.name, -(-missing // 4096) * 4096) if is_input else None
+    if is_input and index in trace.indexed:
+        return Gap("unread", reason, certain=False, unread=unread, is_scattered=True)
     if is_input and not short and _may_stop_by_design(trace, index):
         reason = f"{region.name} is never read past its start"
         return Gap("unread", reason, certain=False, confirmable=False)

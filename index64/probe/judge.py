@@ -142,7 +142,8 @@ def _fault(seen: Examination, loss: Event, symptom: Verdict) -> Verdict:
         cause = "signed_overflow"
     shows = symptom.outcome in ("failed", "refused")
     reason = symptom.reason if shows else diagnosis.decision(loss, seen.trace)
-    return _explained(seen, Verdict("failed", cause, reason, wrong=symptom.wrong), [loss])
+    verdict = Verdict("failed", cause, reason, wrong=symptom.wrong, is_from_a_loss=True)
+    return _explained(seen, verdict, [loss])
 
 
 def _steady_cases(case: Case) -> list[Case]:

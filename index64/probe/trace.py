@@ -55,7 +55,7 @@ class Trace:
     has_values: bool = False
     skipped_rounds: bool = False
     guessed: bool = False
-    # The regions in which data decided where to write.
+    # The regions in which data decided where to write or, in an input, where to read.
     indexed: frozenset[int] = frozenset()
     digest: int = 0
     accesses: int = 0

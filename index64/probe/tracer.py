@@ -236,7 +236,7 @@ class Tracer(Protocol):
         return 1
 
     def region_is_indexed(self, region: int) -> bool:
-        """Tells whether data has decided where the region was written, as in a scatter."""
+        """Tells whether data has decided where it was written or, if it is an input, read."""
         return False
 
     def region_line(self, region: int) -> str | None:

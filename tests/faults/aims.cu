@@ -86,6 +86,8 @@ __global__ void by_kind(const int* kinds, float* y) {
     case 1000:
       y[row / 2 * 2] = 1;
       break;
+    case 2000:
+      break;
     default:
       y[row] = 0;
   }

@@ -151,3 +151,26 @@ def wrapped_and_undone(x, wide):
     y = torch.empty_like(x)
     rows_at[(len(x),)](x, y, rows.long() * COLS.value + rows * COLS.value % COLS.value)
     return y
+
+
+def unsorted(x, experts, wide):
+    order = experts.argsort()
+    places = torch.empty_like(order)
+    places[order] = torch.arange(len(x), device=x.device)
+    y = torch.empty_like(x)
+    move_rows[(len(x),)](x, y, places, None, wide)
+    return y
+
+
+def counted_by_scatter(x, experts, wide):
+    counts = experts.new_zeros(8).scatter_add_(0, experts, torch.ones_like(experts))
+    y = torch.empty_like(x)
+    segments[(8,)](x, y, torch.cat([counts.new_zeros(1), counts.cumsum(0)]), wide)
+    return y
+
+
+def first_of_segments(x, edges):
+    """It is right, and reads nothing of the second half of x."""
+    y = x.new_empty(len(edges) - 1, COLS.value)
+    move_rows[(len(y),)](x, y, edges[:-1] // 2, None, True)
+    return y

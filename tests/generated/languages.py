@@ -139,6 +139,11 @@ def again(x, out, n: tl.int64):
             match step:
                 case Let(name, value):
                     cast = re.sub(r"#(\w+)#", rf"tl.cast(\1, {computed})", value)
+                    if self.narrowed and step is not self.narrowed:
+                        # C++ widens the narrow side of a division, and Triton may refuse it.
+                        narrow = self.narrowed.name
+                        divided = rf"\b{narrow}(?= [/%])|(?<=[/%] ){narrow}\b"
+                        cast = re.sub(divided, f"{narrow}.to(tl.int64)", cast)
                     self.add(f"{indent}{name} = ({cast.replace('/', '//')}).to({declared})", step)
                 case Only(condition):
                     self.add(f"{indent}{live}_ = {live} & ({condition})")

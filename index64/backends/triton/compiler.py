@@ -27,6 +27,7 @@ MOST_CONFIGURATIONS = 8
 _ARCH = os.environ.get("TRITON_OVERRIDE_ARCH", "")
 IS_ROCM = _ARCH.startswith("gfx")
 _TARGET = GPUTarget("hip", _ARCH, 64) if IS_ROCM else GPUTarget("cuda", GPU.capability, 32)
+_BACKEND = type(triton.compiler.make_backend(_TARGET))
 _PACKAGE = str(Path(triton.__file__).parent)
 _LIBRARY = f"{_PACKAGE}/language"
 
@@ -142,6 +143,11 @@ def _distinct(configurations: Sequence[Any]) -> list[Any]:
     return [found[round(place)] for place in places]
 
 
+def _without_clusters(parse_options: Callable[..., Any]) -> Callable[..., Any]:
+    """Clusters change no index, and the usual architecture has none."""
+    return lambda backend, options: parse_options(backend, {**options, "num_ctas": 1})
+
+
 def _run_tuned(tuner: Any, *args: Any, **kwargs: Any) -> Any:
     session, tuner.nargs = _sessions[-1], dict(zip(tuner.arg_names, args, strict=False))
     choices = _distinct(tuner.prune_configs(kwargs) if len(tuner.configs) > 1 else tuner.configs)
@@ -195,6 +201,8 @@ def without_a_gpu(session: Session) -> Iterator[None]:
             stack.enter_context(patch.object(triton.runtime.driver, name, _DRIVER))
         stack.enter_context(patch.object(triton.compiler, "compile", _Compiled))
         stack.enter_context(patch.object(Autotuner, "run", _run_tuned))
+        options = _without_clusters(_BACKEND.parse_options)
+        stack.enter_context(patch.object(_BACKEND, "parse_options", options))
         _sessions.append(session)
         stack.callback(_sessions.pop)
         yield

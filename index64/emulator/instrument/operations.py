@@ -89,7 +89,7 @@ class Operations:
         return each.opcode == "atomicrmw"
 
     def _is_on_data(self, branch: Instruction) -> bool:
-        return bool(self._shadows.provenance.get(typed(branch.parts[0]).value, 0) & Trait.FORCEABLE)
+        return bool(self._shadows.provenance.get(typed(branch.parts[0]).value, 0) & Trait.OF_DATA)
 
     def _add(self, each: Instruction, sign: str, bits: int, guard: int) -> None:
         self._numbers[each] = len(self._entries)

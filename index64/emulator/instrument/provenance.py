@@ -122,9 +122,7 @@ class _Graph(Generic[Name]):
 
     def traits(self, name: Name) -> int:
         if self._nodes[name].operation not in ("add", "sub", "mul", "shl", "trunc"):
-            source = self._sources[name]
-            is_stored = bool(source & _Source.STORED)
-            return Trait.OF_DATA * bool(source & _Source.DATA) | Trait.FORCEABLE * is_stored
+            return Trait.OF_DATA * bool(self._sources[name] & _Source.STORED)
         left, right = (self._nodes[name].operands * 2)[:2]
         traits: int = Trait.LEFT_FIXED * (not self._varies(left))
         traits |= Trait.RIGHT_FIXED * (not self._varies(right))
@@ -140,7 +138,7 @@ def traits_of(nodes: Mapping[Name, Node[Name]]) -> dict[Name, int]:
     throughout a launch, and `SCRAMBLES` that it is or follows a hash's multiplication.
     `OF_POSITION` says that the result depends on a position and on no data, as an index does.
     `NO_COUNTER` says that its wrap cannot make a random generator repeat itself. Any other value,
-    such as an address, has `OF_DATA` if data decides it, and `FORCEABLE` if a tensor's does.
+    such as an address, has `OF_DATA` if a tensor's contents decide it.
     """
     graph = _Graph(nodes)
     return {name: graph.traits(name) for name in nodes}

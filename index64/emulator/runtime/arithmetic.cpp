@@ -116,8 +116,12 @@ Shadow bitwise(Site* site, uint64_t a, Shadow sa, uint64_t b, Shadow sb, Operati
   const auto is_off = [&](Shadow shadow) {
     return bits == 32 ? is_lost(shadow) : error_of(shadow);
   };
-  if (!is_off(sa) && !is_off(sb)) return 0;
   const Wide exact = operation(ideal(a, sa, bits, true), ideal(b, sb, bits, true));
+  if (!is_off(sa) && !is_off(sb)) {
+    // A number that fits only without a sign may still be misread.
+    const bool needs_no_sign = bits == 32 && exact >> 31 == 1 && (error_of(sa) || error_of(sb));
+    return needs_no_sign ? shadow_for(exact, operation(a, b), bits, error_of(sa) ? sa : sb) : 0;
+  }
   const Shadow shadow = shadow_for(exact, operation(a, b), bits, is_off(sa) ? sa : sb);
   // A mask that leaves the ideal's own bits has undone the loss.
   return bits > 1 && exact == operation(a, b) ? 0 : shadow;

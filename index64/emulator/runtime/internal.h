@@ -150,7 +150,8 @@ struct Region {
   bool has_declared_itemsize = false;
   // A block has left out floats that belong here.
   bool lacks_values = false;
-  // Data, and not only a block's position, has decided where it was written.
+  // Data, and not only a block's position, has decided where it was written or, if it is
+  // an input, read.
   bool is_indexed = false;
   const Site* allocated_at = nullptr;
   // If set, it writes each page in place of the pattern.

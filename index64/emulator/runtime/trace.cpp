@@ -229,7 +229,7 @@ void record(int index, const void* address, size_t bytes, AccessKind access, con
   if (!running) return device_touch(address, bytes, access != kRead);
   Region& region = regions[index];
   if (bytes < region.itemsize && !region.has_declared_itemsize) region.itemsize = bytes;
-  region.is_indexed |= access != kRead && site->is(kOfData);
+  region.is_indexed |= (access != kRead || !region.writable) && site->is(kOfData);
   const int64_t offset = static_cast<const char*>(address) - region.memory.start;
   if (offset < 0 || offset + bytes > region.memory.bytes) stop(kOutOfBounds, index, offset, access);
   if (access != kRead && !region.writable) stop(kWriteToInput, index, offset, access);

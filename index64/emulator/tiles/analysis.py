@@ -120,16 +120,16 @@ def mark_provenance(writer: Writer) -> None:
     traits = traits_of(nodes)
     forceable = _tests_before_accesses(steps)
     for each in steps:
-        if each.op in _TESTS and each.to in forceable and traits[each.to] & Trait.FORCEABLE:
+        if each.op in _TESTS and each.to in forceable and traits[each.to] & Trait.OF_DATA:
             limits = (constants[e] for e in each.operands if e in constants and each.bits)
             if all(min(e, (1 << each.bits) - e) < _WIDTH_LIMIT for e in limits):
                 each.traits = (each.traits or 0) | Trait.FORCEABLE
         elif each.op == Op.BRANCH:
-            each.detail = bool(traits.get(each.operands[0], 0) & Trait.FORCEABLE)
+            each.detail = bool(traits.get(each.operands[0], 0) & Trait.OF_DATA)
         elif each.traits is not None and each.op in ACCESSES:
             each.traits |= traits.get(each.operands[0], 0) & Trait.OF_DATA
         elif each.traits is not None and each.to in traits:
-            each.traits |= traits[each.to] & ~Trait.FORCEABLE
+            each.traits |= traits[each.to]
             # A sum reads a small negative constant as such, even where its type has no sign.
             each.traits |= (each.op == Op.ADD and each.operands[1] in constants) << 9
 
