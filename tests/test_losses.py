@@ -109,6 +109,12 @@ def test_a_correct_launcher_raises_no_alarm(runner, call):
     assert result.outcome == "passed", result.reason
 
 
+def test_a_long_loop_of_torch_operators_is_cut_short_and_is_no_pass(runner):
+    pytest.importorskip("triton")
+    result = check(runner, "launchers.py", f"row_by_row({TOKENS})", 2**23)
+    assert (result.outcome, "2,048 torch operators" in result.reason) == ("skipped", True)
+
+
 tables = st.lists(st.integers(0, 9), min_size=1, max_size=7)
 parts = st.lists(st.tuples(tables, st.integers(0, 2), st.integers(1, 60)), min_size=1, max_size=3)
 

@@ -150,7 +150,9 @@ class Span:
         if elements is None:
             runtime().index64_probe_back(self.region, self.start, self.stop)
             return
-        pages = np.unique(((self.start + elements * itemsize) // _PAGE).numpy())
+        pages = (self.start + elements.numpy() * itemsize) // _PAGE
+        # Neighbours mostly share a page, and dropping those first spares a long sort.
+        pages = np.unique(pages[np.diff(pages, prepend=-1) != 0])
         for first, past in intervals.merged(np.c_[pages, pages + 1]).tolist():
             runtime().index64_probe_back(self.region, first * _PAGE, (past - 1) * _PAGE + 1)
 

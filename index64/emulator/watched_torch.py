@@ -22,6 +22,8 @@ from index64.emulator.torch_formulas import FOLLOWED_TYPES, Call, results_of
 from index64.model.errors import TooLarge, Unsupported
 from index64.probe.tracer import Access
 
+# A launcher's loop over chunks cannot be jumped over, and each operator in it takes time.
+_MOST_OPERATORS = 2**11
 # Up to so many integers are checked for lost bits at once, and more as they are read.
 _FEW = 2**14
 _ALLOCATES = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided", "resize_"}
@@ -85,6 +87,7 @@ class WatchedTorch(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._bytes_left = _most_bytes.get()
+        self._operators_left = _MOST_OPERATORS
         self._is_probing = bool(regions.runtime().index64_probe_is_active())
         self.error: Exception | None = None  # C++ sees only that something was raised
 
@@ -149,6 +152,9 @@ class WatchedTorch(TorchDispatchMode):
         return tensor
 
     def _operate(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        self._operators_left -= 1
+        if self._operators_left < 0:
+            raise Unsupported(f"cannot be probed: it runs over {_MOST_OPERATORS:,} torch operators")
         read, written = [], []
         for position, parameter in enumerate(func._schema.arguments):
             value = args[position] if position < len(args) else kwargs.get(parameter.name)

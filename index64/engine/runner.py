@@ -92,6 +92,7 @@ class Runner:
             self._prober, lambda capability: Worker(on_status, self._is_late, None, capability)
         )
         self._rehearsals: dict[Origin, tuple[Case, Attempt, Verdict | None]] = {}
+        self._too_slow: set[Origin] = set()
         self._helpers = Helpers(0, settings.timeout)
         self._after_rehearsal: defaultdict[Origin, list[Case]] = defaultdict(list)
 
@@ -238,6 +239,8 @@ class Runner:
         is_harmless = case.max_offset < _CHEAP and doubt.allocated < 2**31
         needs_law = doubt.needs_values and not (case.goldens or is_harmless)
         why = allowance.objection(case) if self._settings.tier == "quick" else None
+        if case.origin in self._too_slow and case.max_offset >= _CHEAP:
+            why = why or "a whole launch of it has already run out of time"
         if needs_law and not why and self._learn(case, self._first).is_empty:
             why = "a whole launch would have no values to compare"
         if not why:
@@ -247,6 +250,8 @@ class Runner:
             asked = "probe" if folds and case.tensor_bytes > _MOST_UNFOLDED else "auto"
             confirmed = self._launch_whole(case, asked, doubt)
             whole = confirmed.verdict
+            if whole.cause == "timeout":
+                self._too_slow.add(case.origin)
             is_blind = needs_law and whole.values != "self"
             if whole.outcome in ("failed", "refused") or (
                 whole.outcome == "passed" and not is_blind

@@ -174,3 +174,11 @@ def first_of_segments(x, edges):
     y = x.new_empty(len(edges) - 1, COLS.value)
     move_rows[(len(y),)](x, y, edges[:-1] // 2, None, True)
     return y
+
+
+def row_by_row(x):
+    y = torch.empty_like(x)
+    for row in range(len(x)):
+        torch.neg(x[row], out=y[row])
+    move_rows[(1,)](x, y, torch.zeros(1, dtype=torch.int64, device=x.device), None, True)
+    return y
