@@ -1,6 +1,7 @@
 """Lost bits are followed through remainders, generators, floats and a launcher's own tensors."""
 
 import math
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,10 +13,12 @@ from hypothesis import strategies as st
 
 from index64.describe.request import Request
 from index64.emulator import formulas
+from index64.engine.isolation import Worker
 from index64.engine.selection import select_cases
 from index64.fixtures.devices import Device
 from index64.model.origin import origins_in
 from index64.model.settings import Settings
+from index64.scan.trials import Trials
 
 FAULTS = Path(__file__).with_name("faults")
 ROWS, WRITTEN, TABLE = "float32[n, 256]", "out(float32[n, 256])", "float32[1000]"
@@ -113,6 +116,14 @@ def test_a_long_loop_of_torch_operators_is_cut_short_and_is_no_pass(runner):
     pytest.importorskip("triton")
     result = check(runner, "launchers.py", f"row_by_row({TOKENS})", 2**23)
     assert (result.outcome, "2,048 torch operators" in result.reason) == ("skipped", True)
+
+
+def test_a_scan_sees_the_kernel_that_follows_a_count_read_back():
+    pytest.importorskip("triton")
+    request = Request(str(FAULTS / "launchers.py"), f"read_back({TOKENS}, True)")
+    with closing(Worker()) as worker:
+        marks = Trials(worker).coverage(request, set())
+    assert any("name='number'" in each for each in marks)
 
 
 tables = st.lists(st.integers(0, 9), min_size=1, max_size=7)

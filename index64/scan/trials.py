@@ -74,11 +74,13 @@ def _rehearsal(request: Request) -> Verdict:
 
 
 def _coverage(request: Request, number: int) -> frozenset[str] | None:
-    """Returns what the launcher does at one of its sizes, with hardly a block run."""
+    """Returns what the launcher does at one of its sizes, with hardly a block of a large one."""
     case = next(islice(all_cases(_first_case(request).origin), number, None), None)
     if case is None:
         return None
-    return trace_case(replace(case, probed=True), Manner(budget=1), values=False).coverage
+    # A launcher that reads a result back goes on only once that result is whole.
+    manner = Manner(budget=1 if number else None)
+    return trace_case(replace(case, probed=True), manner, not number, values=False).coverage
 
 
 class Trials:
