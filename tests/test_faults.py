@@ -25,7 +25,7 @@ class Fault(NamedTuple):
 
 PAST_ROWS = "last_row_starts_past_int32"
 FAULTS = {
-    "a": Fault(PAST_ROWS, "signed_overflow", "row * cols", f"n={2**19 + 1}"),
+    "a": Fault(PAST_ROWS, "signed_overflow", "row * cols", "n=46341"),
     "b": Fault("past_uint32", "unwritten", "* blockDim.x", f"n={2**32 + 1}"),
     "c": Fault("int32_max", "signed_overflow", "i += stride", f"n={2**31 - 2**24 + 1}"),
     "d": Fault("int32_max", "invalid_launch", "n + (kTile - 1)", f"n={2**31 - 1023}"),
@@ -33,7 +33,7 @@ FAULTS = {
     "f": Fault("past_uint32", "unwritten", "count = c.n", f"n={2**32}"),
     "g": Fault("words_past_int32_bytes", "signed_overflow", "i * 4", f"n={2**29 + 1}"),
     "h": Fault("span_past_int32", "signed_overflow", "i * stride", f"n=5, cols={2**29}"),
-    "i": Fault(PAST_ROWS, "signed_overflow", "] * cols", f"rows={2**19 + 1}"),
+    "i": Fault(PAST_ROWS, "signed_overflow", "] * cols", "rows=46341"),
     "j": Fault("square_past_uint32", "signed_overflow", "pairs = n * n", "n=46341"),
     "k": Fault("past_float32", "wrong_value", "i * scale", f"n={2**24 + 2}"),
     "pad": Fault("past_int32", "out_of_bounds", "Index column =", f"n={2**31 - 4}"),

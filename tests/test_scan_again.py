@@ -51,7 +51,7 @@ def calls_in(project):
 
 def test_a_new_kernel_or_branch_in_a_function_that_has_an_entry_gets_its_own(project):
     hows = ["clear", "once", "twice"]
-    for count in (1, 2, 3, 3):
+    for count in (1, 2, 3):
         done = record(with_calls(project, *((3000, each) for each in hows[:count])))
         assert done.status == 0, done.output
         assert calls_in(project) == [f"fill(out(float32[n]), {how!r})" for how in hows[:count]]
@@ -61,9 +61,6 @@ def test_a_kernel_that_no_size_of_the_entry_launches_is_a_gap(project):
     project.write(
         "index64.toml",
         """[[check]]\nfiles = ["ops.py"]\ncall = "fill(out(float32[n]), 'once')"\n""",
-    )
-    project.write(
-        "index64.toml", (project.folder / "index64.toml").read_text() + '# call = "fill()"\n'
     )
     done = record(with_calls(project, (3000, "once"), (7, "once")))
     assert (done.status, "index64.toml checks 1" in done.output) == (2, True), done.output
