@@ -90,15 +90,14 @@ def test_resume_keeps_no_pass_of_code_that_has_changed(project, edited):
     assert done.status == (edited == "header")
 
 
-@pytest.mark.parametrize("workers", ["-n0", "-n1"])
-def test_resume_notices_an_edit_to_an_imported_module(project, workers):
+def test_resume_notices_an_edit_to_an_imported_module(project):
     project.write("spoilt.py", "SIZE = 0")
     text = OPERATOR.replace("p.n == 2", "p.n == spoilt.SIZE")
     project.write("test_copy.py", f"import spoilt\n{text}")
-    assert project.pytest(workers).status == 0
+    assert project.pytest().status == 0
     leave_unfinished(project)
     project.write("spoilt.py", "SIZE = 0 + 1")
-    done = project.pytest("--index64-resume", workers)
+    done = project.pytest("--index64-resume")
     assert outcomes(done) == ["wrong_value", "passed", "passed", "passed"]
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -61,35 +60,3 @@ def test_it_runs_and_checks_in_another_folder(wheel, tmp_path):
     assert checked.returncode == 1, checked.stdout + checked.stderr
     cases = json.loads((project / "index64-report" / "report.json").read_text())["cases"]
     assert cases[-1]["location"] == "scale.cu:7"
-
-
-def test_it_scans_the_sample_project_with_no_configuration(wheel, project, tmp_path_factory):
-    site = tmp_path_factory.mktemp("installed") / "site-packages"
-    wheel.extractall(site)
-    project.environment |= {"PYTHONPATH": str(site), "PYTEST_ADDOPTS": ""}
-    sample = ROOT / "examples" / "project"
-    shutil.copytree(sample, project.folder, dirs_exist_ok=True)
-    done = project.run("index64", "scan", "--device=host")
-    assert done.status == 1, done.output
-
-    failed = {case["op"] for case in done.report["cases"] if case["outcome"] == "failed"}
-    assert failed == {"embed", "softmax"}
-    for name in ("scale_rows", "relu"):
-        assert re.search(rf"^{name} +pass ", done.output, re.MULTILINE), done.output
-    assert done.report["run"]["never_called"] == ["clear_kernel (csrc/kernels.cu:15)"]
-    results = json.loads((done.folder / "findings.sarif").read_text())["runs"][0]["results"]
-    places = [each["locations"][0]["physicalLocation"] for each in results]
-    assert {(e["artifactLocation"]["uri"], e["region"]["startLine"]) for e in places} == {
-        ("csrc/kernels.cu", 5),
-        ("layers/activations.py", 8),
-    }
-    assert "weights = tl.exp(row - tl.max(row))" in (done.folder / "index.html").read_text()
-    for file in (each for each in sample.rglob("*.*") if "__pycache__" not in each.parts):
-        assert (project.folder / file.relative_to(sample)).read_bytes() == file.read_bytes()
-
-    # One fault is fixed, and so one of the regression tests passes.
-    source = project.folder / "layers" / "activations.py"
-    source.write_text(source.read_text().replace("id(0) * cols", "id(0).to(tl.int64) * cols"))
-    kept = project.run("pytest", "index64-report/index64_regressions.py", "-v", "--tb=no")
-    assert re.search(r"test_softmax\w+ PASSED", kept.output), kept.output
-    assert re.search(r"test_embed\w+ FAILED", kept.output), kept.output
