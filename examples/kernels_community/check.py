@@ -34,11 +34,15 @@ def arguments(entry: dict[str, Any]) -> Iterator[str]:
     yield from ["--backward"] * entry.get("backward", False)
 
 
-def check(copy: Path, entry: dict[str, Any]) -> int:
+def prepare(copy: Path, entry: dict[str, Any]) -> None:
     if name := entry.get("module", "").partition(".")[0]:
         generated = copy / entry["include"][0] / name / "_ops.py"
         if not generated.exists():
             generated.write_text(OPS_MODULE.format(name=name))
+
+
+def check(copy: Path, entry: dict[str, Any]) -> int:
+    prepare(copy, entry)
     report = Path("index64-report", entry["name"]).absolute()
     command = [sys.executable, "-m", "index64", "check", *arguments(entry), f"--report={report}"]
     started = time.monotonic()

@@ -23,3 +23,6 @@ class Mutant:
     @property
     def change(self) -> str:
         return f"{self.old} -> {self.new or 'nothing'} in `{self.site}`"
+
+    def applied_to(self, text: str) -> str:
+        return text[: self.start] + self.new + text[self.end :]

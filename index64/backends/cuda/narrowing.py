@@ -70,8 +70,7 @@ def mutants_of(kernel: Kernel) -> Iterator[Mutant]:
 def mutated(kernel: Kernel, mutant: Mutant) -> Kernel:
     """The kernel in a copy of its files. The same mutant gets the same copy, and so its build."""
     texts = _tree(kernel)
-    text = texts[mutant.file]
-    texts[mutant.file] = text[: mutant.start] + mutant.new + text[mutant.end :]
+    texts[mutant.file] = mutant.applied_to(texts[mutant.file])
     folders = [Path(folder) for folder in kernel.include_dirs]
     common = Path(os.path.commonpath([*(file.parent for file in texts), *folders]))
     root = cache_folder() / f"mutant-{hashlib.sha256(ascii(texts).encode()).hexdigest()[:24]}"

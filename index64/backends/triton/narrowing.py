@@ -13,7 +13,10 @@ from index64.backends.triton.compiler import Session
 from index64.model.errors import Unsupported
 from index64.model.mutants import Mutant
 
-_WIDENING = re.compile(r"\.(?:to|cast)\(\s*[\w.]*\bu?int64\s*\)")
+_WIDE = r"\s*[\w.]*\bu?int64\s*\)"
+_VALUE = r"(?:[^(),\n]|\([^()\n]*\))+"
+# As a method, and as a function, whose argument stays.
+_WIDENING = re.compile(rf"\.(?:to|cast)\({_WIDE}|\b[\w.]+\.cast\((?P<value>{_VALUE}),{_WIDE}")
 
 
 @dataclass(frozen=True)
@@ -34,15 +37,21 @@ class Narrowed:
         return self.function
 
 
-def _mutants_in(kernel: Any) -> Iterator[Mutant]:
-    lines, start = inspect.getsourcelines(kernel.fn)
-    start += next(at for at, line in enumerate(lines) if re.match(r"\s*def ", line))
-    for found in _WIDENING.finditer(source := kernel.src):
+def mutants_in(file: Path, source: str, first_line: int = 1) -> Iterator[Mutant]:
+    """Yields the widenings in a text that starts at this line of the file."""
+    for found in _WIDENING.finditer(source):
         before, after = source[: found.start()].rpartition("\n")[2], source[found.end() :]
         if "#" not in before:
             site = "@".join([before, re.split("[#\n]", after)[0]]).strip()
-            place = start + source.count("\n", 0, found.start()), len(before) + 1, *found.span()
-            yield Mutant(Path(inspect.getfile(kernel.fn)), *place, found[0], "", site)
+            line = first_line + source.count("\n", 0, found.start())
+            new = f"({found['value']})" if found["value"] else ""
+            yield Mutant(file, line, len(before) + 1, *found.span(), found[0], new, site)
+
+
+def _mutants_in(kernel: Any) -> Iterator[Mutant]:
+    lines, start = inspect.getsourcelines(kernel.fn)
+    start += next(at for at, line in enumerate(lines) if re.match(r"\s*def ", line))
+    return mutants_in(Path(inspect.getfile(kernel.fn)), kernel.src, start)
 
 
 def mutants_of(function: Any) -> list[Mutant]:
@@ -63,7 +72,7 @@ def applied(function: Any, session: Session) -> Iterator[Any]:
         for each in kernels:
             each.device_caches.clear()
 
-    change_to(source[: mutant.start] + source[mutant.end :])
+    change_to(mutant.applied_to(source))
     try:
         yield function.function
     finally:
