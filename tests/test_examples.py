@@ -1,13 +1,14 @@
 """`index64 check` and pytest catch the fault in each example, and pass its fix."""
 
 import json
+import os
 import re
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
+import forked
 import pytest
+from user_project import PATIENCE
 
 ROOT = Path(__file__).resolve().parent.parent
 SCALE = "scale(float32[rows, cols], out(float32[rows, cols]), rows, cols, 0.5)"
@@ -22,12 +23,11 @@ def run(tmp_path):
     def run(*words):
         prefix = "--index64-" if words[0] == "pytest" else "--"
         options = [f"{prefix}report={tmp_path}", f"{prefix}device=host"]
-        command = [sys.executable, "-m", *words, *options]
-        done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-        assert "Traceback" not in done.stdout + done.stderr
+        status, output = forked.run([*words, *options], ROOT, dict(os.environ), PATIENCE)
+        assert "Traceback" not in output
         report = tmp_path / "report.json"
         cases = json.loads(report.read_text())["cases"] if report.exists() else []
-        return done.returncode, done.stdout + done.stderr, cases
+        return status, output, cases
 
     return run
 

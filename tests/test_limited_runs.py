@@ -61,7 +61,7 @@ def outcomes(done):
 
 def test_a_budget_cuts_a_launch_short_and_resume_runs_only_the_rest(copying):
     copying.write("slow", "")
-    done = copying.pytest("--index64-budget=15")
+    done = copying.pytest("--index64-budget=6")
     # On a slow machine the first two may be left over as well.
     left = {str(n) for n, outcome in enumerate(outcomes(done), 1) if outcome == "budget"}
     assert left >= {"3", "4"}, done.output
@@ -110,7 +110,7 @@ def test_resume_notices_an_edit_to_a_module_that_only_a_launch_imports(project, 
     leave_unfinished(project)
     launched(project)
     # This run launches nothing, so it knows of the module only from the one before.
-    assert project.pytest("--index64-resume", workers).status == 0
+    assert project.pytest("--index64-resume").status == 0
     assert not (project.folder / "launches").exists()
     leave_unfinished(project)
     project.write("spoilt.py", "SIZE = 0 + 1")

@@ -20,7 +20,7 @@ def test_a_project_that_uses_none_of_it_is_left_alone(project):
         """,
     )
     # pytest-benchmark makes a folder of its own in every run.
-    done = project.run("pytest", "-q", "-p", "no:benchmark")
+    done = project.finish(project.start("pytest", "-q", "-p", "no:benchmark"))
     assert done.status == 0, done.output
     assert "index64" not in done.output
     assert {path.name for path in project.folder.iterdir()} <= {"test_it.py", "__pycache__"}

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
 
+import forked
+
 TESTS = Path(__file__).resolve().parent
 PATIENCE = 240
 
@@ -59,12 +61,16 @@ class Project:
             output = process.communicate(timeout=PATIENCE)[0]
         finally:
             process.kill()
+        return self._done(process.returncode, output, report)
+
+    def _done(self, status, output, report):
         assert "Traceback" not in output, output
         assert "INTERNALERROR" not in output, output
-        return Done(process.returncode, output, self.folder / report)
+        return Done(status, output, self.folder / report)
 
     def run(self, *words, report="index64-report"):
-        return self.finish(self.start(*words), report)
+        """For what depends on how the interpreter starts, use `start` and `finish`."""
+        return self._done(*forked.run(words, self.folder, self.environment, PATIENCE), report)
 
     def pytest(self, *words, report="index64-report"):
         options = ["--index64-device=host", f"--index64-report={report}"]

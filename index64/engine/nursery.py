@@ -34,20 +34,25 @@ def _import_for_good(name: str) -> None:
 
 
 def open_by_forking() -> None:
-    """Spares a command a second import of torch. Only a process that has not used it may fork."""
-    global _socket
+    """Spares a command a second import of torch, unless something else may have used it."""
     if _socket is None and "torch" not in sys.modules:
-        _import_for_good("index64.engine.runner")
-        ours, theirs = _pair()
-        if not os.fork():
-            ours.close()
-            os.setsid()  # Ctrl-C is for the parent to handle
-            nowhere = os.open(os.devnull, os.O_RDWR)
-            for stream in range(3):
-                os.dup2(nowhere, stream)
-            serve(theirs.detach())
-        theirs.close()
-        _socket = ours
+        fork_now()
+
+
+def fork_now() -> None:
+    """Makes a copy of this process the nursery. It must not have run any of torch's operators."""
+    global _socket
+    _import_for_good("index64.engine.runner")
+    ours, theirs = _pair()
+    if not os.fork():
+        ours.close()
+        os.setsid()  # Ctrl-C is for the parent to handle
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for stream in range(3):
+            os.dup2(nowhere, stream)
+        serve(theirs.detach())
+    theirs.close()
+    _socket = ours
 
 
 def _open_by_starting() -> socket.socket:
