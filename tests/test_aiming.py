@@ -74,6 +74,14 @@ def test_a_bound_keeps_the_search_inside_it(runner):
     assert product.sizes == f"b=100, t={2**24}"
 
 
+@pytest.mark.parametrize("pins", [(), ("n=2200000",)])
+def test_a_result_counts_against_up_to_for_no_more_than_it_takes(runner, pins):
+    call = "small_result(float32[n, 1024], false)"
+    result = aimed(runner, "triton_kinds.py", call, *pins, up_to=9 * 2**30)
+    assert result.outcome == "failed", result.reason
+    assert source_at(result.location).endswith(" here\n")
+
+
 def test_a_given_architecture_is_the_only_one(runner):
     result = aimed(runner, "aims.cu", f"newer<false>({WRITTEN}, n)", arch=("sm_90",))
     assert (result.outcome, result.architectures) == ("passed", ("sm_90",))

@@ -90,8 +90,9 @@ class Sizer:
         return [usual, few] if few and few != usual else [usual]
 
     def allows(self, values: Values) -> bool:
+        """Counts only the arguments, since a survey measures what the function allocates."""
         specs = self._tensors_at(values)
-        return specs is not None and self._bytes_of(specs) <= self.up_to
+        return specs is not None and sum(spec.nbytes for spec in specs) <= self.up_to
 
     def size_at(self, values: Values) -> Size:
         if not self.free:
@@ -105,10 +106,7 @@ class Sizer:
         return self.call.numbers(self.call.resolve(values))
 
     def nbytes(self, values: Values) -> int:
-        return self._bytes_of(self._evaluate(values))
-
-    def _bytes_of(self, specs: list[TensorSpec]) -> int:
-        sizes = [spec.nbytes for spec in specs]
+        sizes = [spec.nbytes for spec in self._evaluate(values)]
         # Until it runs, the best guess for what a function returns is its largest argument.
         return sum(sizes) + self.returns_tensors * max(sizes, default=0)
 
@@ -257,7 +255,7 @@ class Sizer:
 
     def _within_limit(self, size: Size) -> Size | None:
         """Where a size is over --up-to, the largest of its family that is not takes its turn."""
-        if self.nbytes(size.params) <= self.up_to:
+        if self.allows(size.params) if size.pinned else self.nbytes(size.params) <= self.up_to:
             return size
         low, high = 0, size.extent
         while size.resize and not size.pinned and high - low > 1:

@@ -19,7 +19,7 @@ from index64.model.operators import Tensors
 from index64.model.tensors import InOut, Input, Output, TensorSpec
 from index64.model.verdict import Verdict
 from index64.probe import intervals
-from index64.probe.corners import CornerSampler, LastBlockSampler
+from index64.probe.corners import CornerSampler, EndSampler, LastBlockSampler
 from index64.probe.even import EvenSampler
 from index64.probe.judge import judge
 from index64.probe.knowledge import Plan
@@ -89,7 +89,8 @@ def _run(
     if case.is_even and not (manner.steady or thorough):
         kind, manner = EvenSampler, manner._replace(steady=True)
     if manner.surveys and not (manner.steady or thorough):
-        kind = LastBlockSampler if manner.glances else CornerSampler
+        fuller = EndSampler if manner.seeks_ends else CornerSampler
+        kind = LastBlockSampler if manner.glances else fuller
     manner = manner._replace(
         values=manner.values or plan.needs_values or look is not None,
         recounts=plan.has_counted_launches,

@@ -118,6 +118,9 @@ class Search:
         most = _edge(least, LARGEST_SIZE + 1, lambda size: self._space.allows(at(size)), steps)
         if most == least or self._admits(at(most)):
             return at(most)
+        # Mostly it is the results that do not fit, and they are about as large as the arguments.
+        if (near := 1 << most.bit_length() >> 2) > least and self._admits(at(near)):
+            least = near
         steps = 64 if is_exact else _STEPS_TO_A_GUARD
         return at(_edge(least, most, lambda size: self._admits(at(size)), steps))
 

@@ -37,3 +37,12 @@ class LastBlockSampler(CornerSampler):
 
     def _corners(self) -> list[Point]:
         return super()._corners()[:1]
+
+
+class EndSampler(CornerSampler):
+    """It adds the blocks at the ends of each tensor, which a grid-stride loop puts anywhere."""
+
+    def _sample(self) -> None:
+        super()._sample()
+        if self._skipped_rounds():
+            self._visit_regions()

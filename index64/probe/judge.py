@@ -188,7 +188,7 @@ def _with_totals(seen: Examination, verdict: Verdict, tracing: Tracing) -> Verdi
 
 def _with_other_data(case: Case, tracing: Tracing) -> Verdict:
     """Looks for a fault behind a test that the inputs do not meet, such as one for NaN."""
-    seen = Examination(case, tracing, Manner(surveys=True))
+    seen = Examination(case, tracing, Manner(surveys=True, seeks_ends=True))
     seen.faults = [each for each in seen.faults if each.is_forced]
     return _by_cause(seen, Verdict()) or Verdict()
 

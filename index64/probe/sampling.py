@@ -269,6 +269,9 @@ class Sampler:
             return
         for point in self._far_points():
             self._rows(point)
+        self._visit_regions()
+
+    def _visit_regions(self) -> None:
         rows = self._rows_of(self._points)
         # Writes first: the blocks that they lead to often cover the reads as well.
         for access in (Access.WRITE, Access.READ, Access.ATOMIC):

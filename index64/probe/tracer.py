@@ -155,6 +155,8 @@ class Manner(NamedTuple):
     surveys: bool = False
     # Of a survey: only the last block runs.
     glances: bool = False
+    # Of a survey: the blocks at the ends of each tensor run too.
+    seeks_ends: bool = False
     # The last run was of the same call, and has counted the rounds of its loops of launches.
     recounts: bool = False
     # The longest such loop in which every launch runs.

@@ -379,3 +379,15 @@ def host_descriptors(x):
     both = (TensorDescriptor.from_tensor(each, [4, x.shape[1]]) for each in (x, y))
     described_kernel[(triton.cdiv(len(x), 4),)](*both)
     return y
+
+
+@triton.jit
+def row_sum_kernel(x, y, cols, wide: tl.constexpr):
+    row = tl.program_id(0)
+    tl.store(y + row, tl.sum(tl.load(x + widened(row, wide) * cols + tl.arange(0, TILE))))  # here
+
+
+def small_result(x, wide):
+    y = x.new_empty(len(x))
+    row_sum_kernel[(len(x),)](x, y, x.shape[1], wide)
+    return y

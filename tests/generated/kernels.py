@@ -220,6 +220,8 @@ class Pair:
         steps = [step for step in (self.total, *self.steps) if step.peak]
         new = [step for step in extra + rare if step.peak]
         self.narrowed = rng.choice(new if new and rng.random() < 0.5 else steps)
+        # Only the aimed case takes the rare branch. With the others' data the kernel is right.
+        self.needs_rare_data = any(self.narrowed is step for step in rare)
         self.type = rng.choice(list(LIMITS))
         self.in_operands = "#" in getattr(self.narrowed, "value", "") and rng.random() < 0.6
         self.pins = {name: rng.choice([3, 48, 1000, 4096]) for name in self.names}

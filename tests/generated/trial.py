@@ -86,7 +86,8 @@ def _findings(pair, faulty, blamed, result):
     values = _values(result.sizes, is_gapped)
     if pair.declines(values) or result.cause == "up_to":
         return
-    is_wrong = faulty and pair.is_wrong(values)
+    has_its_data = result.id.endswith("aimed]") or not pair.needs_rare_data
+    is_wrong = faulty and has_its_data and pair.is_wrong(values)
     if result.outcome not in ("passed", "failed"):
         yield "unsettled"
     elif result.outcome == "passed":
