@@ -23,7 +23,8 @@ from faults.common import open_runner
 
 from index64 import Kernel
 from index64.backends.cuda import narrowing as cuda
-from index64.backends.cuda.source.outline import declarations
+from index64.backends.cuda.source.outline import functions
+from index64.backends.cuda.source.reach import names_reached
 from index64.backends.triton import narrowing as triton
 from index64.describe.request import Request
 from index64.engine.follow_up import FollowUp
@@ -58,17 +59,20 @@ def _aimed(small):
         return runner.run(replace(small, aim=Aim()))
 
 
-def _functions(file):
-    """The lines of each. A trace names only a CUDA kernel's launch, so all count as run."""
+def _functions(file, call):
+    """The lines of each, and whether it is a CUDA kernel that the called function names."""
     text = file.read_text()
     if file.suffix == ".py":
         found = (each for each in ast.parse(text).body if isinstance(each, ast.FunctionDef))
         return [(range(e.lineno, e.end_lineno + 1), False) for e in found if e.decorator_list]
+    named = names_reached(call.partition("(")[0], {file: text})
 
     def lines(each):
-        return range(*(text.count("\n", 0, at) + 1 for at in (each.first.start, each.last.end + 1)))
+        first, last = (text.count("\n", 0, at) + 1 for at in (each.first.start, each.last.end))
+        return range(first, last + 1)
 
-    return [(lines(e), e.says("__global__")) for e in declarations(text) if e.name and e.body]
+    found = functions({file: text})
+    return [(lines(each), each.says("__global__") and each.name in named) for each in found]
 
 
 def _mutants(small, unchanged):
@@ -77,7 +81,7 @@ def _mutants(small, unchanged):
     for file in sorted({file for file, _ in ran if file.is_file() and Path.cwd() in file.parents}):
         run = [
             lines
-            for lines, is_kernel in _functions(file)
+            for lines, is_kernel in _functions(file, small.origin.source.call)
             if is_kernel or any((file, str(line)) in ran for line in lines)
         ]
         if file.suffix == ".py":

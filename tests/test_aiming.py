@@ -9,6 +9,8 @@ from faults.common import open_runner, source_at
 from index64.describe.request import Request
 from index64.engine.selection import select_cases
 from index64.fixtures.devices import Device
+from index64.laws.common import Bench
+from index64.laws.demand import why_no_law
 from index64.model.errors import Index64Error
 from index64.model.origin import origins_in
 from index64.model.results import Report
@@ -80,6 +82,13 @@ def test_a_result_counts_against_up_to_for_no_more_than_it_takes(runner, pins):
     result = aimed(runner, "triton_kinds.py", call, *pins, up_to=9 * 2**30)
     assert result.outcome == "failed", result.reason
     assert source_at(result.location).endswith(" here\n")
+
+
+def test_no_law_is_learnt_from_a_slice_whose_gaps_would_fill_the_memory():
+    call = "heads(strided(float32[n, 64], [pitch, 1]), None, out(float32[n]), n, pitch)"
+    case = cases_of("aims.cu", call)[-1].aimed_at({"n": 2**21, "pitch": 2**20})
+    bench = Bench(lambda *_: pytest.fail("the slice was allocated"), 2**18, is_safe=True)
+    assert why_no_law(case, bench) == "even a slice of it spans much memory"
 
 
 def test_a_given_architecture_is_the_only_one(runner):

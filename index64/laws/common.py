@@ -17,6 +17,7 @@ Positions = NDArray[np.int64]
 TensorsByName = Mapping[str, torch.Tensor]
 # Of the largest expected value. Another algorithm rounds otherwise; a wrong address is far off.
 _TOLERANCES = {1: 0.13, 2: 0.03, 4: 2e-3, 8: 1e-6}
+_LONGEST_SPAN = 2**24
 
 
 class NoLaw(Exception):
@@ -28,11 +29,17 @@ class Bench:
     """Where small cases run."""
 
     # The outputs of a case that is given these inputs. It raises NoLaw if the launch does not pass.
-    evaluate: Callable[[Case, TensorsByName], TensorsByName]
+    run: Callable[[Case, TensorsByName], TensorsByName]
     # The most elements of a tensor that it can be given.
     most: int
     # Whether a kernel that is given unsuitable data does it no harm.
     is_safe: bool = False
+
+    def evaluate(self, case: Case, inputs: TensorsByName) -> TensorsByName:
+        """Runs a small case, whose inputs take real memory for the gaps in a view too."""
+        if any(spec.span > max(self.most, _LONGEST_SPAN) for spec in inputs_of(case).values()):
+            raise NoLaw("even a slice of it spans much memory")
+        return self.run(case, inputs)
 
 
 @dataclass(frozen=True)

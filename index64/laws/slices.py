@@ -116,10 +116,7 @@ class SliceLaw:
     def learn(self, case: Case) -> None:
         steps = _SHIFTS[-1] + 1
         medium = at_extent(case, self.small(case).present_extent + steps * self.alignment)
-        if (
-            medium.max_offset > 2**40
-            or max(s.numel for s in medium.specs.values()) > self._bench.most
-        ):
+        if max(spec.numel for spec in medium.specs.values()) > self._bench.most:
             raise NoLaw("even a slice of it is large")
         whole = {
             name: [torch.arange(n) for n in spec.shape] for name, spec in inputs_of(medium).items()
