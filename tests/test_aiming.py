@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from faults.common import open_runner, source_at
 
 from index64.describe.request import Request
+from index64.engine.follow_up import FollowUp
 from index64.engine.selection import select_cases
 from index64.fixtures.devices import Device
 from index64.laws.common import Bench
@@ -55,6 +57,7 @@ def on_line(result, text):
         ("aims.cu", f"in_chunks<{{}}>({WRITTEN}, n)", "Smallest failing size: n=16777217"),
         ("triton_kinds.py", "transposed(float16[n, 1024], {})", "last two axes transposed"),
         ("triton_kinds.py", "masked_by_nan(inout(float32[n, 1024]), {})", "data that takes"),
+        ("triton_kinds.py", "one_width(float32[n, 1024 * k], {})", "k=5"),
         ("triton_hopper.py", "on_hopper(float16[n, 1000], {})", "As sm_90."),
     ],
     ids=lambda text: text.partition("(")[0][:16],
@@ -67,6 +70,17 @@ def test_the_fault_is_found_and_its_twin_is_accounted_for(runner, file, call, wo
     assert {each.state for each in fixed.operations} <= {"bounded"}
     [kernel] = kernel_summaries(Report({}, [faulty]))
     assert {e.location for e in kernel.operations if e.state == "overflows"} == {faulty.location}
+
+
+@pytest.mark.parametrize(
+    "rule", range(5), ids=["remainder", "window", "one width", "ratio", "alignment"]
+)
+def test_an_algorithm_that_few_sizes_choose_is_driven_to_its_limit(runner, rule):
+    call = f"by_rule(float32[rows, cols], out(float32[rows, cols]), rows, cols, {rule})"
+    with mock.patch.object(FollowUp, "_shrink", return_value=None):
+        result = aimed(runner, "aims.cu", call)
+    assert result.outcome == "failed"
+    assert source_at(result.location).endswith(" here\n"), result.reason
 
 
 def test_a_bound_keeps_the_search_inside_it(runner):

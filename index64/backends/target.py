@@ -45,6 +45,10 @@ class Target(Protocol):
         """Tells whether the code gets tensors, and not only their addresses."""
         return True
 
+    def compared_constants(self) -> Sequence[int]:
+        """Returns the numbers in those comparisons of the code that a probe cannot watch."""
+        return ()
+
     def is_built(self, traced: bool) -> bool:
         return True
 

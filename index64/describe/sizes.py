@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
-from itertools import combinations, repeat
+from itertools import accumulate, combinations, repeat
+from operator import mul
 
 from index64.model.arguments import SIZED_CONTENTS, TensorArgument
 from index64.model.calls import Call
@@ -104,6 +105,14 @@ class Sizer:
 
     def numbers(self, values: Values) -> list[Number]:
         return self.call.numbers(self.call.resolve(values))
+
+    def measures(self, values: Values, name: str) -> list[int]:
+        def counts(at: Values) -> list[int]:
+            shapes = [spec.shape for spec in self._tensors_at(at) or ()]
+            return [count for each in shapes for count in (*each, *accumulate(each, mul))]
+
+        pairs = zip(counts(values), counts({**values, name: 2 * values[name]}), strict=False)
+        return sorted({int(values[name]), *(now for now, doubled in pairs if now != doubled)})
 
     def nbytes(self, values: Values) -> int:
         sizes = [spec.nbytes for spec in self._evaluate(values)]

@@ -28,6 +28,7 @@ from index64.probe.tracer import (
     START,
     Access,
     Arithmetic,
+    Comparison,
     Event,
     Harvest,
     Kind,
@@ -245,12 +246,23 @@ class HostTracer(Tracer):
     def written(self, region: int) -> torch.Tensor:
         return bytes_at(self._runtime.index64_probe_region_start(region), self.region_bytes(region))
 
-    def operations(self) -> Iterator[NarrowOperation]:
+    def _tables(self) -> Iterator[list[Any]]:
         tables = ctypes.POINTER(ctypes.POINTER(RawOperationTable))()
         for number in range(self._runtime.index64_probe_operations(ctypes.byref(tables))):
             table = tables[number][0]
-            entries = table.operations[: table.count]
-            for each in (e for e in entries if e.sign not in b"\0?"):
+            yield table.operations[: table.count]
+
+    def comparisons(self) -> Iterator[Comparison]:
+        for entries in self._tables():
+            sides = [each for each in entries if each.sign == b"="]
+            for number, (left, right) in enumerate(zip(sides[::2], sides[1::2], strict=True)):
+                if left.peak:
+                    place = _location(left), left.column, number
+                    yield Comparison(place, left.peak - 1, right.peak - 1)
+
+    def operations(self) -> Iterator[NarrowOperation]:
+        for entries in self._tables():
+            for each in (e for e in entries if e.sign not in b"\0?="):
                 guard = entries[each.guard] if each.guard >= 0 else None
                 while guard and not guard.peak:
                     guard = entries[guard.guard] if guard.guard >= 0 else None

@@ -117,7 +117,9 @@ def _run(
             outputs |= _adopt_returned(tracer, case, trace, launched.returned)
             if look and not trace.wrong:
                 look(tracer, trace, outputs)
-        trace.operations = tuple(tracer.operations()) if manner.surveys else ()
+        if manner.surveys:
+            trace.operations = tuple(tracer.operations())
+            trace.comparisons = tuple(tracer.comparisons())
         trace.indexed = frozenset(filter(tracer.region_is_indexed, trace.regions))
         trace.backed_bytes, trace.reached = tracer.backed_bytes(), _reached(tracer, trace)
         return trace, False

@@ -11,7 +11,15 @@ from index64.backends import target_for
 from index64.engine.probed_launch import evaluate, trace_case
 from index64.laws.common import NoLaw, TensorsByName, differing, inputs_of, part_of_input
 from index64.model.cases import Case, all_cases
-from index64.model.space import GAP, Point, SizeSpace, View, dense_strides, single_views
+from index64.model.space import (
+    GAP,
+    Point,
+    SizeSpace,
+    View,
+    dense_strides,
+    shifted_view,
+    single_views,
+)
 from index64.model.verdict import display_location
 from index64.probe.aiming import Search, Survey
 from index64.probe.judge import ending_of
@@ -65,7 +73,9 @@ def _survey_of(trace: Trace, room: int) -> Survey:
     is_admitted = (
         trace.launched.outcome == "passed" or trace.launcher_misled or bool(trace.unsettled)
     )
-    return Survey(is_admitted, trace.operations, _suspects(trace), doubt, trace.reached)
+    return Survey(
+        is_admitted, trace.operations, _suspects(trace), doubt, trace.reached, trace.comparisons
+    )
 
 
 class _Surveyor:
@@ -130,8 +140,14 @@ class _Surveyor:
         places = (at for at, each in trace.regions.items() if each.name in view.tensors)
         return any(len(trace.touched(at, *Access)) for at in places)
 
+    def _runs_other_code(self, view: View) -> bool:
+        dense, other = (self.survey(each, self._small.size.params, True) for each in (None, view))
+        return other.is_admitted and bool(other.peaks.keys() - dense.peaks.keys())
+
     def views(self) -> Iterator[View]:
         """Yields, for each kind of view, all the inputs that the function takes as such."""
+        if (shifted := shifted_view(self._small.specs)).tensors and self._runs_other_code(shifted):
+            yield from self._suiting(iter([shifted]))
         if not target_for(self._case.operator, "cpu").may_read_strides():
             return
         in_place = filter(self._is_read_in_place, single_views(self._small.specs))
@@ -167,9 +183,9 @@ def aim(case: Case) -> Aims:
     surveyor = _Surveyor(case, space)
     surveys, suspects = [surveyor.whole_and_small()], dict[str, Case]()
     open_ends: dict[Site, str] = {}
-    furthest = None
+    furthest, constants = None, target_for(case.operator, "cpu").compared_constants()
     for view in (None, *surveyor.views()):
-        search = Search(space, partial(surveyor.survey, view))
+        search = Search(space, partial(surveyor.survey, view), constants)
         search.run()
         for line, point in search.suspects().items():
             if line not in suspects and len(suspects) < _MOST_SUSPECTS:

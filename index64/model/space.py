@@ -10,7 +10,7 @@ from index64.model.sizes import Size
 from index64.model.tensors import InOut, Input, TensorSpec
 
 Point = Mapping[str, Number]
-ViewKind = Literal["transposed", "permuted", "gapped"]
+ViewKind = Literal["transposed", "permuted", "gapped", "shifted"]
 # How much further apart the rows of a gapped view lie, as one of Q, K and V does in all three.
 GAP = 3
 # The rank that each kind takes. A permuted view has its two axes before the last exchanged.
@@ -41,17 +41,21 @@ class View:
 
     def applied(self, specs: Mapping[str, TensorSpec]) -> dict[str, TensorSpec]:
         return {
-            name: replace(spec, strides=self.strides(spec.shape))
-            if name in self.tensors and isinstance(spec, Input)
-            else spec
+            name: self._of(spec) if name in self.tensors and isinstance(spec, Input) else spec
             for name, spec in specs.items()
         }
+
+    def _of(self, spec: Input) -> Input:
+        if self.kind == "shifted":
+            return replace(spec, offset=spec.offset + 1)
+        return replace(spec, strides=self.strides(spec.shape))
 
     def __str__(self) -> str:
         how = {
             "gapped": f"with rows {GAP} times as far apart",
             "transposed": "with its last two axes transposed",
             "permuted": "with the two axes before its last transposed",
+            "shifted": "that starts one element into its storage",
         }
         return f"{' and '.join(self.tensors)} as a view {how[self.kind]}"
 
@@ -63,6 +67,12 @@ def single_views(specs: Mapping[str, TensorSpec]) -> Iterator[View]:
             is_plain = isinstance(spec, Input) and not (spec.strides or callable(spec.values))
             if is_plain and len(spec.shape) >= rank and not isinstance(spec, InOut):
                 yield View(kind, (name,))
+
+
+def shifted_view(specs: Mapping[str, TensorSpec]) -> View:
+    """Returns the view in which no input is aligned for vectors, as after slicing off its start."""
+    plain = (each.tensors[0] for each in single_views(specs) if each.kind == "gapped")
+    return View("shifted", tuple(plain))
 
 
 @dataclass(frozen=True)
@@ -91,3 +101,6 @@ class SizeSpace(Protocol):
 
     def numbers(self, values: Point) -> list[Number]:
         """Returns the call's arguments that are numbers."""
+
+    def measures(self, values: Point, name: str) -> list[int]:
+        """Returns the lengths and counts that grow with the name, as a launcher may test them."""

@@ -1,28 +1,39 @@
 """Searches a call's sizes for those that drive each narrow operation furthest.
 
 An index is nearly always a sum of products of sizes, and so is each limit on them. In logarithms a
-product is largest at a corner of what the limits allow. So the search visits the corners, then the
-sizes on the way there, where a launcher may change its algorithm, and then trades one name for
-another while that drives some operation further.
+product is largest at a corner of what the limits allow. So the search visits the corners. It then
+looks for sizes that run other code, and visits the corners of what keeps that code running. Last
+it trades one name for another while that drives some operation further.
 """
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise, permutations
+from functools import cached_property
+from itertools import permutations
 
 from index64.model.space import Point, SizeSpace
-from index64.probe.tracer import NarrowOperation, Site
+from index64.probe import thresholds
+from index64.probe.thresholds import Threshold
+from index64.probe.tracer import Comparison, NarrowOperation, Site
 
 LARGEST_SIZE = 2**40
 # All work is limited by counts, so that a loaded machine comes to the same result.
-_MOST_SURVEYS, _MOST_EDGES, _MOST_ORDERS = 400, 3, 24
+_MOST_SURVEYS, _MOST_ORDERS, _MOST_THRESHOLDS, _MOST_ALGORITHMS = 400, 24, 256, 32
 _STOPS_ON_THE_WAY = (0.25, 0.5, 0.7, 0.85)
 # A bound of the call costs no run to find. A guard of the launcher costs one for each step.
 _STEPS_TO_A_BOUND, _STEPS_TO_A_GUARD = 6, 2
 _TRADES = (16, 4096)
 # An operation whose peak stays below this is too far from any limit for a trade to matter.
 _WORTH_TRADING = 2**16
+# Steps of this length keep a size's remainder by 3 and by each power of two up to 256.
+_PERIOD = 768
+# A call that goes wrong with fewer elements than this has no fault of width.
+_SMALL = 2**24
+
+# The operations that tell some sizes from others, since not every corner runs them.
+Algorithm = frozenset[Site]
+_ANY: Algorithm = frozenset()
 
 
 @dataclass(frozen=True)
@@ -37,8 +48,9 @@ class Survey:
     # Why operations may have been kept from their peak, if they may.
     doubt: str | None = None
     reached: int = 0
+    comparisons: Sequence[Comparison] = ()
 
-    @property
+    @cached_property
     def peaks(self) -> dict[Site, int]:
         peaks: dict[Site, int] = {}
         for each in self.operations:
@@ -51,10 +63,10 @@ class Survey:
 Surveying = Callable[[Point, bool], Survey]
 
 
-def _rounded(size: float, bits: int = 3) -> int:
-    """Returns it with only its first few bits, since launchers often take only multiples."""
+def _rounded(size: float) -> int:
+    """Returns it with only its first three bits, since launchers often take only multiples."""
     whole = max(1, round(size))
-    spare = max(0, whole.bit_length() - bits)
+    spare = max(0, whole.bit_length() - 3)
     return whole >> spare << spare
 
 
@@ -82,15 +94,16 @@ def _edge(least: int, past: int, holds: Callable[[int], bool], steps: int) -> in
 class Search:
     """The surveys of one call, with one layout of its inputs."""
 
-    def __init__(self, space: SizeSpace, surveying: Surveying) -> None:
-        self._space, self._surveying = space, surveying
+    def __init__(self, space: SizeSpace, surveying: Surveying, constants: Sequence[int]) -> None:
+        """The constants are those that unwatched code compares something with."""
+        self._space, self._surveying, self._constants = space, surveying, constants
         self._raises: dict[tuple[object, ...], Point] = {}
-        self._glances: dict[tuple[object, ...], Survey] = {}
+        self._glances: dict[tuple[object, ...], tuple[Point, Survey]] = {}
         self._surveys: dict[tuple[object, ...], tuple[Point, Survey]] = {}
         self.starts = [each for each in space.starts() if space.allows(each)]
         # The points past which no name can grow. The first has ordinary proportions.
         self.corners: list[Point] = []
-        # The operations that a trade was still driving further when the search ended.
+        # The operations that could perhaps be driven further when the search ended.
         self.unfinished: set[Site] = set()
 
     @property
@@ -102,52 +115,75 @@ class Search:
             self._surveys[key] = point, self._surveying(point, False)
         return self._surveys[key][1]
 
-    def _admits(self, point: Point) -> bool:
+    def _glance(self, point: Point) -> Survey:
         if not self._space.allows(point):
-            return False
+            return Survey(False)
         if (key := tuple(point.values())) not in self._glances:
-            self._glances[key] = glance = self._surveying(point, True)
-            # A size that fails or cannot be probed must not pass for one that is refused.
-            if not glance.is_admitted and (glance.suspects or glance.doubt):
-                self._surveys.setdefault(key, (point, glance))
-        return self._glances[key].is_admitted
+            self._glances[key] = point, self._surveying(point, True)
+        return self._glances[key][1]
 
-    def _furthest(self, at: Callable[[int], Point], least: int, is_exact: bool) -> Point:
-        """Returns the last point of a family that the launcher admits."""
+    def _admits(self, point: Point, algorithm: Algorithm = _ANY) -> bool:
+        glance = self._glance(point)
+        # A size that fails or cannot be probed must not pass for one that is refused.
+        if not glance.is_admitted and (glance.suspects or glance.doubt):
+            self._surveys.setdefault(tuple(point.values()), (point, glance))
+        return glance.is_admitted and algorithm <= glance.peaks.keys()
+
+    def _furthest(
+        self, at: Callable[[int], Point], least: int, is_exact: bool, algorithm: Algorithm = _ANY
+    ) -> Point:
+        """Returns the last point of a family that the launcher admits, and gives that algorithm."""
+
+        def holds(size: int) -> bool:
+            return self._admits(at(size), algorithm)
+
         steps = 64 if is_exact else _STEPS_TO_A_BOUND
         most = _edge(least, LARGEST_SIZE + 1, lambda size: self._space.allows(at(size)), steps)
-        if most == least or self._admits(at(most)):
+        if most == least or holds(most):
             return at(most)
         # Mostly it is the results that do not fit, and they are about as large as the arguments.
-        if (near := 1 << most.bit_length() >> 2) > least and self._admits(at(near)):
+        if (near := 1 << most.bit_length() >> 2) > least and holds(near):
             least = near
-        steps = 64 if is_exact else _STEPS_TO_A_GUARD
-        return at(_edge(least, most, lambda size: self._admits(at(size)), steps))
+        return at(_edge(least, most, holds, 64 if is_exact else _STEPS_TO_A_GUARD))
 
-    def _raised(self, point: Point, name: str, is_exact: bool = False) -> Point:
-        if (key := (*point.values(), name, is_exact)) not in self._raises:
+    def _raised(
+        self, point: Point, name: str, is_exact: bool = False, algorithm: Algorithm = _ANY
+    ) -> Point:
+        def with_remainder(periods: int) -> Point:
+            return {**point, name: least + (periods - 1) * _PERIOD}
+
+        if (key := (*point.values(), name, is_exact, algorithm)) not in self._raises:
             least = int(point[name])
-            self._raises[key] = self._furthest(lambda size: {**point, name: size}, least, is_exact)
+            found = [self._furthest(lambda e: {**point, name: e}, least, is_exact, algorithm)]
+            if algorithm:
+                found.append(self._furthest(with_remainder, 1, is_exact, algorithm))
+            self._raises[key] = max(found, key=lambda each: each[name])
         return self._raises[key]
 
-    def _corner(self, start: Point, order: Sequence[str], is_exact: bool = False) -> Point:
+    def _corner(
+        self,
+        start: Point,
+        order: Sequence[str],
+        algorithm: Algorithm = _ANY,
+        is_exact: bool = False,
+    ) -> Point:
         point = start
         for name in order:
-            point = self._raised(point, name, is_exact)
+            point = self._raised(point, name, is_exact, algorithm)
         # The rough search may have stopped a quarter short in each name.
         peaks = self.survey(point).peaks.values()
         is_near = any(limit // 3 < peak < limit for peak in peaks for limit in (2**31, 2**32))
-        return self._corner(start, order, True) if is_near and not is_exact else point
+        return self._corner(start, order, algorithm, True) if is_near and not is_exact else point
 
-    def _balanced(self, start: Point) -> Point:
+    def _balanced(self, start: Point, algorithm: Algorithm = _ANY) -> Point:
         def scaled(factor: int) -> Point:
             return {**start, **{name: start[name] * factor for name in self._space.free}}
 
-        return self._furthest(scaled, 1, False)
+        return self._furthest(scaled, 1, False, algorithm)
 
-    def _between(self, low: Point, high: Point, share: float, bits: int = 3) -> Point:
+    def _between(self, low: Point, high: Point, share: float) -> Point:
         def size(name: str) -> int:
-            wanted = _rounded(low[name] ** (1 - share) * high[name] ** share, bits)
+            wanted = _rounded(low[name] ** (1 - share) * high[name] ** share)
             return int(min(max(wanted, min(low[name], high[name])), max(low[name], high[name])))
 
         return {**low, **{name: size(name) for name in self._space.free}}
@@ -164,38 +200,74 @@ class Search:
         ways = [(starts[0], self._balanced(starts[0]))] if starts else []
         ways += [(e, self._corner(e, order)) for e in starts for order in self._orders()]
         self.corners = [corner for _, corner in ways]
-        edges = 0
         for start, corner in ways[: 1 + 2 * len(self._space.free)]:
-            stops = [start, *(self._between(start, corner, e) for e in _STOPS_ON_THE_WAY), corner]
-            for low, high in pairwise(each for each in stops if self._space.allows(each)):
-                if (ending := self._ending(start, low, high)) and edges < _MOST_EDGES:
-                    edges += 1
-                    self._visit_edge(low, high, ending)
+            for stop in (start, *(self._between(start, corner, e) for e in _STOPS_ON_THE_WAY)):
+                self._admits(stop)
+        if starts:
+            self._visit_algorithms(starts[0])
         self._trade()
 
-    def _ending(self, start: Point, low: Point, high: Point) -> set[Site]:
-        """Returns the operations that grow up to one size, and have not run at any beyond it."""
-        first, before, after = (self.survey(each) for each in (start, low, high))
-        if not (before.is_admitted and after.is_admitted) or after.doubt:
-            return set()
-        best = self._best()
-        return {
-            site
-            for site, peak in before.peaks.items()
-            if site not in after.peaks and first.peaks.get(site, -1) < peak == best[site][0]
-        }
+    def _thresholds(self, start: Point) -> Iterator[Threshold]:
+        """Yields each once. A glance at one may meet comparisons that lead to more."""
+        found = [
+            *thresholds.of_remainders(self._space, start),
+            *thresholds.of_constants(self._space, start, self._constants),
+        ]
+        tried: set[object] = set()
+        while len(tried) < _MOST_THRESHOLDS:
+            runs = [(point, each.comparisons) for point, each in self._glances.values()]
+            found += thresholds.of_comparisons(self._space, runs, self.corners[0])
+            by_key = {(*each.point.values(), each.name): each for each in found}
+            if not (new := [key for key in by_key if key not in tried]):
+                return
+            for key in new[: _MOST_THRESHOLDS - len(tried)]:
+                tried.add(key)
+                yield by_key[key]
 
-    def _visit_edge(self, low: Point, high: Point, ending: set[Site]) -> None:
-        """Finds the last size at which a launcher still chooses the code that has these."""
+    def _visit_algorithms(self, start: Point) -> None:
+        """Drives the code that only some sizes choose to the limits of those sizes."""
+        settled = [e.peaks.keys() for e in map(self._glance, self.corners) if not e.doubt]
+        usual = {site for keys in settled for site in keys if all(site in e for e in settled)}
 
-        def at(step: int) -> Point:
-            return self._between(low, high, step / LARGEST_SIZE, bits=64)
+        def algorithm_at(point: Point) -> Algorithm | None:
+            glance = self._glance(point)
+            if glance.suspects and math.prod(point.values()) > _SMALL:
+                self._surveys.setdefault(tuple(point.values()), (point, glance))
+            return frozenset(glance.peaks.keys() - usual) if glance.is_admitted else None
 
-        def has_them(step: int) -> bool:
-            glance = self._admits(at(step)) and self._glances[tuple(at(step).values())]
-            return bool(glance and ending & glance.peaks.keys())
+        visits = 0
 
-        self.survey(at(_last_true(0, LARGEST_SIZE, has_them)))
+        def visit(point: Point, algorithm: Algorithm, orders: Iterable[Sequence[str]]) -> None:
+            nonlocal visits
+            if (visits := visits + 1) > _MOST_ALGORITHMS:
+                self.unfinished |= algorithm
+            else:
+                self.corners += (self._corner(point, order, algorithm) for order in orders)
+
+        names = self._space.free
+        for threshold in self._thresholds(start) if settled else ():
+            sides = [(point, algorithm_at(point)) for point in threshold.sides]
+            # Such a size may stand alone, so the other names grow first.
+            order = sorted(names, key=lambda name: name == threshold.name)
+            for point, algorithm in sides if sides[0][1] != sides[1][1] else ():
+                if algorithm is not None:
+                    visit(point, algorithm, [order])
+        visited: list[Algorithm] = []
+        while settled and (
+            waiting := [
+                (point, algorithm)
+                for point, _ in list(self._glances.values())
+                if (algorithm := algorithm_at(point))
+                if algorithm.difference(*(each for each in visited if each <= algorithm))
+            ]
+        ):
+            # The fewer operations must keep running, the further the sizes can go.
+            point, algorithm = min(waiting, key=lambda each: len(each[1]))
+            visited.append(algorithm)
+            visit(point, algorithm, (names[at:] + names[:at] for at in range(len(names))))
+            # Where a ratio chooses the algorithm, no name can grow far alone.
+            if names[1:]:
+                visit(self._balanced(point, algorithm), algorithm, [names])
 
     def _best(self) -> dict[Site, tuple[int, Point]]:
         best: dict[Site, tuple[int, Point]] = {}
@@ -219,7 +291,7 @@ class Search:
             if max(_WORTH_TRADING, 2 * tried.get(site, 0)) <= best[0] < 2**32
         }:
             if len(self._surveys) > _MOST_SURVEYS:
-                self.unfinished = promising.keys() & tried.keys()
+                self.unfinished |= promising.keys() & tried.keys()
                 return
             for site, (peak, point) in promising.items():
                 tried[site] = peak

@@ -9,7 +9,7 @@ import numpy as np
 from index64.model.verdict import Verdict
 from index64.probe import intervals
 from index64.probe.intervals import Intervals
-from index64.probe.tracer import NO_ROWS, Access, Event, NarrowOperation, Rows
+from index64.probe.tracer import NO_ROWS, Access, Comparison, Event, NarrowOperation, Rows
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,7 @@ class Trace:
     variants: tuple[int, str] = (1, "")
     coverage: frozenset[str] = frozenset()
     operations: Sequence[NarrowOperation] = ()
+    comparisons: Sequence[Comparison] = ()
     # The size of all that the launcher allocated.
     allocated: int = 0
     # The largest element offset that a kernel touched, in any region.

@@ -184,6 +184,15 @@ class NarrowOperation(NamedTuple):
     is_behind_data: bool = False
 
 
+class Comparison(NamedTuple):
+    """The largest magnitudes that one run gave to the two sides of a test."""
+
+    # Its line, its column and its number within the function.
+    place: tuple[str, int, int]
+    left: int
+    right: int
+
+
 class Limits(NamedTuple):
     # In accesses.
     long_after: int
@@ -268,6 +277,10 @@ class Tracer(Protocol):
     def coverage(self) -> Set[str]:
         """After a run: a mark for each kernel that it launched and each branch that it chose."""
         return frozenset()
+
+    def comparisons(self) -> Iterable[Comparison]:
+        """Returns those by which this run may have chosen an algorithm."""
+        return ()
 
     def operations(self) -> Iterable[NarrowOperation]:
         """After a survey: those of each function that has run."""

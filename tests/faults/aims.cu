@@ -94,3 +94,34 @@ __global__ void by_kind(const int* kinds, float* y) {
 }
 
 void never_reached(const int* kinds, float* y, int rows) { by_kind<<<rows, 1>>>(kinds, y); }
+
+template <typename Index>
+__global__ void copy_rows(const float* x, float* y, int64_t cols) {
+  const Index start = Index(blockIdx.x) * Index(cols);  // here
+  for (int64_t c = threadIdx.x; c < cols; c += blockDim.x) y[start + c] = x[start + c];
+}
+
+bool is_special(int rule, const float* x, int64_t rows, int64_t cols) {
+  switch (rule) {
+    case 0:
+      return cols % 4 != 0;
+    case 1:
+      return cols > 5000 && cols <= 6000;
+    case 2:
+      return cols == 768;
+    case 3:
+      return rows > 16 * cols && rows < 64 * cols;
+    default:
+      return reinterpret_cast<uintptr_t>(x) % 16 != 0;
+  }
+}
+
+// Only the sizes that the rule picks get the narrow kernel.
+cudaError_t by_rule(const float* x, float* y, int64_t rows, int64_t cols, int rule) {
+  if (rows > (rule ? 1 << 30 : 1 << 16) || cols > 1 << 16) return cudaErrorInvalidValue;
+  if (is_special(rule, x, rows, cols))
+    copy_rows<int><<<rows, 128>>>(x, y, cols);
+  else
+    copy_rows<int64_t><<<rows, 128>>>(x, y, cols);
+  return cudaSuccess;
+}

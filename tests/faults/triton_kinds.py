@@ -391,3 +391,11 @@ def small_result(x, wide):
     y = x.new_empty(len(x))
     row_sum_kernel[(len(x),)](x, y, x.shape[1], wide)
     return y
+
+
+FAVOURED_WIDTH = 5120
+
+
+def one_width(x, wide):
+    assert x.shape[1] >= TILE
+    return small_result(x, wide or x.shape[1] != FAVOURED_WIDTH)

@@ -19,6 +19,10 @@ class Called:
     function: Any
     backward: bool
 
+    @property
+    def __wrapped__(self) -> Any:
+        return self.function
+
     def __call__(self, call: Invocation) -> list[torch.Tensor]:
         """The tensors that it returns, and then the gradients of its inputs."""
         function = self.function[tuple(call.shape["grid"])] if call.shape else self.function

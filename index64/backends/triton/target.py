@@ -2,7 +2,7 @@
 
 import math
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from triton.runtime.jit import KernelInterface
 
 from index64.backends.cuda.binding import function as cuda
 from index64.backends.python.pretended_gpu import pretended_gpu
+from index64.backends.python.reach import compared_constants
 from index64.backends.python.watched_memory import WatchedMemory
 from index64.backends.target import Target
 from index64.backends.triton import narrowing
@@ -140,6 +141,9 @@ class TritonOnHost(Target):
 
     def assumed(self) -> Mapping[str, Any]:
         return {"triton": triton.__version__}
+
+    def compared_constants(self) -> Sequence[int]:
+        return compared_constants(self._function)
 
     def tracer(self, dtype: torch.dtype) -> TritonTracer:
         return TritonTracer(self._function)

@@ -47,7 +47,7 @@ class _Instrumenter:
         self._writer = Writer(function, places, sites, is_hot=on_device)
         self._loops = loops_of(function) if on_device else []
         self._shadows = Shadows(self._writer, self._loops)
-        self._operations = Operations(self._writer, self._shadows, sites)
+        self._operations = Operations(self._writer, self._shadows, sites, on_device)
         self._states = {id(loop): self._writer.fresh() for loop in self._loops if loop.tests}
 
     def text(self) -> str:

@@ -1,5 +1,7 @@
 """Lists a function's narrow operations with the branches before them, and notes their peaks."""
 
+import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from index64.emulator.instrument.hooks import (
@@ -16,6 +18,7 @@ from index64.emulator.instrument.writer import WIDTHS, Writer
 
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "shl": "<"}
 _NARROW = ("i16", "i32")
+_SIZE_TYPES = ("i32", "i64")
 # A test against a constant this large chooses between widths, so to force it would prove nothing.
 _WIDTH_LIMIT = 2**24
 # As `Leaving` in runtime/operations.cpp.
@@ -53,9 +56,11 @@ def dominators(function: Function) -> dict[str, str]:
 class Operations:
     """The table of one function, and the code that keeps it."""
 
-    def __init__(self, writer: Writer, shadows: Shadows, sites: Sites) -> None:
-        self._writer, self._shadows = writer, shadows
+    def __init__(self, writer: Writer, shadows: Shadows, sites: Sites, on_device: bool) -> None:
+        self._writer, self._shadows, self._on_device = writer, shadows, on_device
         self._numbers: dict[Instruction, int] = {}
+        # The operands of each comparison, with their entries.
+        self._compared = defaultdict[Instruction, list[tuple[int, Typed]]](list)
         self._entries: list[Operation] = []
         blocks = writer.function.blocks
         self._blocks = {block.label: block for block in blocks}
@@ -66,6 +71,9 @@ class Operations:
         for block, each in own:
             if kind := self._kind(each):
                 self._add(each, *kind, self._guard_of(block))
+            for side in self._sides(each):
+                self._compared[each].append((len(self._entries), side))
+                self._entries.append(Operation(writer.places.of(each.place), "=", 0, -1))
             if kind or self._touches_a_tensor(each):
                 label = block.label
                 while label and label not in self._leading:
@@ -81,6 +89,26 @@ class Operations:
             return None if self._shadows.is_packing(each) else ("n", WIDTHS[each.cast[1]])
         is_single = makes_float_of_integer(each) and each.cast[1] == "float"
         return ("f", 24) if is_single and self._shadows.may_index(each) else None
+
+    def _sides(self, each: Instruction) -> list[Typed]:
+        """Returns, in pairs, the integers by which the instruction may choose an algorithm."""
+        if each.opcode == "switch":
+            tested = typed(each.parts[0])
+            cases = re.findall(r"i\d+ (\d+), label", each.rest)
+            pairs = [(tested, Typed(tested.type, case)) for case in cases]
+        else:
+            pairs = [each.operands] if each.opcode == "icmp" else []
+        return [side for pair in pairs if self._may_test_a_size(*pair) for side in pair]
+
+    def _may_test_a_size(self, left: Typed, right: Typed) -> bool:
+        constants = [int(each.value) for each in (left, right) if each.value.isdecimal()]
+        traits = (self._shadows.provenance.get(each.value, 0) for each in (left, right))
+        if left.type not in _SIZE_TYPES or 0 in constants:
+            return False
+        # Most of a kernel's tests hold a position to a size, and choose nothing.
+        return not self._on_device or (
+            max(constants, default=0) > 1 and not any(each & Trait.OF_DATA for each in traits)
+        )
 
     def _touches_a_tensor(self, each: Instruction) -> bool:
         if each.opcode in ("load", "store"):
@@ -134,12 +162,15 @@ class Operations:
 
     def note(self, each: Instruction) -> None:
         """Writes what keeps the largest magnitude of a listed instruction's exact result."""
-        if (number := self._numbers.get(each)) is None:
+        for number, side in self._compared.get(each, ()):
+            is_wide = side.type == "i64"
+            value = side.value if is_wide else self._writer.value(f"sext {side} to i64")
+            self._keep_peak(number, value, is_signed=True)
+        if (listed := self._numbers.get(each)) is None:
             return
-        writer, sign = self._writer, self._entries[number].sign
-        peak = f"ptr getelementptr ({OPERATION_TYPE}, ptr {self._all}, i64 {number}, i32 7)"
+        writer, sign = self._writer, self._entries[listed].sign
         if sign == "?":
-            writer.line(f"store i64 1, {peak}")
+            writer.line(f"store i64 1, {self._peak(listed)}")
             return
         # Unsigned sums often add what is meant as a negative constant.
         is_signed = "nsw" in each.flags or sign in "-nf" or "-" in each.parts[-1]
@@ -157,6 +188,13 @@ class Operations:
         else:
             left, right = map(wide, each.operands)
             exact = writer.value(f"{each.opcode} i64 {left}, {right}")
+        self._keep_peak(listed, exact, is_signed)
+
+    def _peak(self, number: int) -> str:
+        return f"ptr getelementptr ({OPERATION_TYPE}, ptr {self._all}, i64 {number}, i32 7)"
+
+    def _keep_peak(self, number: int, exact: str, is_signed: bool) -> None:
+        writer, peak = self._writer, self._peak(number)
         if is_signed:
             exact = writer.value(f"call i64 @llvm.abs.i64(i64 {exact}, i1 false)")
         sides = (

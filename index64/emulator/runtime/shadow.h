@@ -120,7 +120,9 @@ struct Operation {
   const char* file;
   int32_t line, column;
   int32_t guard;  // the branch that decides whether it runs, by its place in the table, or -1
-  char sign;      // one of + - * <, n for a narrowing, f for a conversion to float, ? for a branch
+  // One of + - * <, n for a narrowing, f for a conversion to float, ? for a branch, or = for each
+  // side of a comparison in turn.
+  char sign;
   uint8_t bits;
   bool is_on_data;  // of a branch
   uint64_t peak;    // 0 until it runs, and then 1 more than its largest magnitude
