@@ -23,7 +23,7 @@ from index64.model.settings import Settings
 
 Work = Callable[[], object]
 PADDING = Origin(REFERENCES, "replication_pad1d")
-_SCALE = Path(__file__).with_name("scale.cu")
+_SCALE, _FIXED = Path(__file__).with_name("scale.cu"), Path(__file__).with_name("scale_fixed.cu")
 _CALL = "scale(float32[rows, cols], out(float32[rows, cols]), rows, cols, 0.5)"
 _ENTRY = '[[check]]\nname = "s{0}"\nfiles = ["scale.cu"]\ncall = "{1}"\nwhere = {{ cols = {0} }}\n'
 _FEW_ENTRIES = 2
@@ -75,8 +75,15 @@ def check(folder: Path) -> Iterator[BenchmarkResult]:
             source.write(f"// {uuid.uuid4()}\n")
         run()
 
+    words = "-m", "index64", "check", "--device=host", str(_FIXED), "--call", _CALL
+    run_fixed = partial(_python, folder, 0, *words)
     run()
-    works = {"check, built": run, "check, after an edit": edit_and_run}
+    run_fixed()
+    works = {
+        "check, built": run,
+        "check, after an edit": edit_and_run,
+        "check, the fixed file": run_fixed,
+    }
     return _beside("import torch", partial(_python, folder, 0, "-c", "import torch"), works, 3)
 
 

@@ -41,7 +41,8 @@ class _LimitSearch:
         return self._work < _MOST_ACCESSES
 
     def _judge(self, case: Case) -> Verdict:
-        found = self._sample(case, self._by_values)
+        # The run probes each listed size with its values, so one such probe serves both.
+        found = self._sample(case, self._by_values or (case.extent is None and not case.aim))
         self._work += found.work + _ACCESSES_FOR_A_PROBE
         if found.outcome != "failed":
             return found
@@ -63,6 +64,10 @@ def _families(case: Case) -> list[Case]:
     resizable = (e for e in sizes if e.size.resize and e.size.probe and not e.size.pinned)
     is_past = sorted(resizable, key=lambda e: (e.max_offset < 2**31, e.present_extent))
     return [replace(each, probed=True) for each in is_past]
+
+
+def _key(case: Case, values: bool) -> object:
+    return case.origin, case.dtype, case.describe(), case.aim and (case.aim.view,), values
 
 
 def _bytes(case: Case, verdict: Verdict) -> int:
@@ -96,12 +101,21 @@ class FollowUp:
         self._attempt = attempt
         self._limits: dict[object, Shrunk | None] = {}
         self._sampled: dict[object, Verdict] = {}
+        self._ahead_of_turn: dict[Case, Verdict] = {}
+
+    def probe(self, case: Case) -> Verdict:
+        """Returns the probe of a case whose turn it is, which a diagnosis may have made already."""
+        verdict = self._ahead_of_turn.pop(case, None) or self._sample(case, True)
+        if case.extent is None and case.constant is None:
+            self._sampled[_key(case, True)] = verdict
+        return verdict
 
     def _sample_once(self, case: Case, values: bool) -> Verdict:
         """The faults of one kernel are mostly bisected through the same sizes."""
-        key = case.origin, case.dtype, case.describe(), case.aim and (case.aim.view,), values
-        if key not in self._sampled:
+        if (key := _key(case, values)) not in self._sampled:
             self._sampled[key] = self._sample(case, values)
+            if values and case.extent is None:
+                self._ahead_of_turn[case] = self._sampled[key]
         return self._sampled[key]
 
     def diagnose(self, case: Case, attempt: Attempt) -> Diagnosed:

@@ -228,7 +228,7 @@ class Runner:
             return Attempt(Verdict("skipped", "mode", "it cannot be probed"), mode, first)
         if not target.traceable:
             return self._launch_whole(case, "probe")
-        verdict = self.sample(case)
+        verdict = self._follow_up.probe(case)
         limit = _CONFIRM_LIMIT if case.size.probe else _UNFIT_LIMIT
         if verdict.doubt and case.max_offset <= limit:
             return self._confirmed(case, verdict, verdict.doubt)
