@@ -79,7 +79,7 @@ def check(folder: Path) -> Iterator[BenchmarkResult]:
     run_fixed = partial(_python, folder, 0, *words)
     run()
     run_fixed()
-    works = {
+    works: dict[str, Work] = {
         "check, built": run,
         "check, after an edit": edit_and_run,
         "check, the fixed file": run_fixed,
