@@ -58,6 +58,7 @@ def on_line(result, text):
         ("triton_kinds.py", "transposed(float16[n, 1024], {})", "last two axes transposed"),
         ("triton_kinds.py", "masked_by_nan(inout(float32[n, 1024]), {})", "data that takes"),
         ("triton_kinds.py", "one_width(float32[n, 1024 * k], {})", "k=5"),
+        ("triton_kinds.py", "own_tuner(out(uint8[n]), {})", "* 1024 does not fit"),
         ("triton_hopper.py", "on_hopper(float16[n, 1000], {})", "As sm_90."),
     ],
     ids=lambda text: text.partition("(")[0][:16],

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
+from uuid import UUID
 
 GRID_LIMITS = (2**31 - 1, 65535, 65535)
 BLOCK_LIMITS = (1024, 1024, 64)
@@ -26,6 +27,8 @@ class Properties:
     shared_memory_per_block_optin: int = 227 * 2**10
     shared_memory_per_multiprocessor: int = 228 * 2**10
     L2_cache_size: int = 50 * 2**20
+    uuid: ClassVar[UUID] = UUID(int=64)
+    gcnArchName: ClassVar[str] = name
 
     @property
     def major(self) -> int:

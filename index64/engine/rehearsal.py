@@ -23,6 +23,10 @@ def objection(small: Case, verdict: Verdict, traced: bool) -> Verdict | None:
         )
         return Verdict("error", "call", message, verdict.location)
     if traced and not verdict.grids:
-        message = f"nothing to check: {small.origin.name} launches no kernel at {small.describe()}"
+        message = (
+            f"nothing to check: {small.origin.name} launches no kernel at {small.describe()}\n"
+            "The kernels of torch's own operators, and those that torch.compile generates, are "
+            "checked only on a GPU."
+        )
         return Verdict("error", "call", message)
     return None

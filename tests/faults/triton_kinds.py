@@ -399,3 +399,25 @@ FAVOURED_WIDTH = 5120
 def one_width(x, wide):
     assert x.shape[1] >= TILE
     return small_result(x, wide or x.shape[1] != FAVOURED_WIDTH)
+
+
+class OwnTuner(triton.runtime.Autotuner):
+    def run(self, *args, **kwargs):
+        self.nargs = dict(zip(self.arg_names, args, strict=False))
+        best = min(self.configs, key=lambda each: self._bench(*args, config=each, **kwargs))
+        return self.fn.run(*args, **kwargs, **best.all_kwargs())
+
+
+@triton.jit
+def clear_kernel(x, n, WIDE: tl.constexpr, BLOCK: tl.constexpr):
+    block = tl.program_id(0).to(tl.int64) if WIDE or BLOCK == 512 else tl.program_id(0)
+    at = block * BLOCK + tl.arange(0, BLOCK)  # here
+    tl.store(x + at, 0, at < n)
+
+
+BLOCKS = [triton.Config({"BLOCK": each}) for each in (512, 1024)]
+tuned_clear = OwnTuner(clear_kernel, clear_kernel.arg_names, BLOCKS, ["n"], None, None)
+
+
+def own_tuner(x, wide):
+    tuned_clear[lambda meta: (triton.cdiv(len(x), meta["BLOCK"]),)](x, len(x), wide)

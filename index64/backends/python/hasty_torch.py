@@ -16,12 +16,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 from index64.backends.noting import Notebook
+from index64.backends.python.pretended_tensors import projects_own_kernel
 from index64.emulator.watched_torch import shapes_only, tensors_in
 
 _MOST_ELEMENTS, _MOST_PRODUCTS = 2**21, 2**26
 _MULTIPLIES = ("mm", "conv", "attention", "matmul")
-_IDLE = ("set_rng_state", "reset_peak_memory_stats", "max_memory_allocated", "memory_allocated")
-_KEYS: Any = torch._C.DispatchKey
 
 
 def _is_costly(name: str, tensors: Sequence[torch.Tensor], sizes: object) -> bool:
@@ -55,10 +54,9 @@ class _Hasty(TorchDispatchMode):
         tensors = [each for each in (*args, *kwargs.values()) if isinstance(each, torch.Tensor)]
         if not all(type(each) in (torch.Tensor, torch.nn.Parameter) for each in tensors):
             return NotImplemented
-        if func.namespace not in ("aten", "prim", "prims", "profiler", "c10d"):
-            key = _KEYS.CUDA if func.has_kernel_for_dispatch_key(_KEYS.CUDA) else _KEYS.CPU
+        if keys := projects_own_kernel(func, args):
             with self._gpu, self, torch._C._EnableTorchFunction():
-                return func.redispatch(torch._C.DispatchKeySet(key), *args, **kwargs)
+                return func.redispatch(keys, *args, **kwargs)
         with torch._C.DisableTorchFunction():
             return self._run(func, name, tensors, args, kwargs)
 
@@ -93,18 +91,6 @@ def _stand_in(hollow: torch.Tensor) -> torch.Tensor:
     return tensor if is_free else tensor.fill_(tensor.dtype == torch.bool)
 
 
-class _OnHost(type(torch.Generator)):  # type: ignore[misc]
-    def __call__(cls, device: object = None) -> torch.Generator:
-        return torch._C.Generator()
-
-    def __instancecheck__(cls, instance: object) -> bool:
-        return isinstance(instance, torch._C.Generator)
-
-
-class _Generator(torch.Generator, metaclass=_OnHost):
-    pass
-
-
 @contextmanager
 def hasty_torch(notebook: Notebook, gpu: TorchFunctionMode) -> Iterator[None]:
     def lenient(compare: Callable[..., Any], answer: object) -> Callable[..., Any]:
@@ -135,9 +121,6 @@ def hasty_torch(notebook: Notebook, gpu: TorchFunctionMode) -> Iterator[None]:
         (torch.library, "opcheck", called_once),
         # With it, torch fills even an empty tensor.
         (torch, "use_deterministic_algorithms", lambda *_, **__: None),
-        (torch, "Generator", _Generator),
-        (torch.cuda, "get_rng_state", lambda *_: torch.get_rng_state()),
-        *((torch.cuda, name, lambda *_, **__: 0) for name in _IDLE),
     ]
     with ExitStack() as stack:
         for holder, name, stand_in in changes:

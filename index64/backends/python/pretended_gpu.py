@@ -1,28 +1,35 @@
 """Within its context, code that is written for a GPU finds one, and its tensors are on the host."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
 
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils import checkpoint
+from torch.utils._device import DeviceContext
 
+from index64.backends.python.pretended_tensors import DEVICE, TensorsOnGpu, on_host
 from index64.emulator.device import GPU
-from index64.emulator.watched_torch import read_by_launcher
 
-_DEVICE, _TENSOR = torch.device("cuda", 0), torch.Tensor
+# So long that a benchmark which fills a given time makes do with one run.
+_MILLISECONDS_OF_ANY_WORK = 1000.0
+_TYPED_TENSORS = ("Float", "Double", "Half", "BFloat16", "Long", "Int", "Short", "Byte", "Bool")
 
 
 class _Idle:
     """A stream, an event or a guard, none of which has anything to do."""
 
     cuda_stream = idx = 0
-    device = _DEVICE
+    device = DEVICE
 
     def __init__(self, *_: object, **__: object) -> None:
         self.synchronize = self.record = self.wait = _always(None)
         self.wait_stream = self.wait_event = _always(None)
+        self.query, self.is_capturing = _always(True), _always(False)
+        self.record_event = _always(self)
+        self.elapsed_time = _always(_MILLISECONDS_OF_ANY_WORK)
 
     def __enter__(self) -> None:
         return None
@@ -30,14 +37,67 @@ class _Idle:
     def __exit__(self, *_: object) -> None:
         return None
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Idle)
+
+    def __hash__(self) -> int:
+        return 0
+
+
+class _OnHost(type(torch.Generator)):  # type: ignore[misc]
+    def __call__(cls, device: object = None) -> torch.Generator:
+        return torch._C.Generator()
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, torch._C.Generator)
+
+
+class _Generator(torch.Generator, metaclass=_OnHost):
+    pass
+
+
+class _PhiloxGenerator:
+    """A GPU's generator as launchers use it: they take its seed and offset, and advance it."""
+
+    device = DEVICE
+
+    def __init__(self) -> None:
+        self.set_state = self.set_offset = self.manual_seed = _always(self)
+        self.initial_seed = self.get_offset = _always(0)
+
+    def get_state(self) -> torch.Tensor:
+        return torch.zeros(16, dtype=torch.uint8, device="cpu")
+
 
 def _always(answer: object) -> Callable[..., Any]:
     return lambda *_, **__: answer
 
 
+def _uncompiled(function: Any = None, **_: object) -> Any:
+    return _uncompiled if function is None else function
+
+
+def _for_the_cpu_too(setter: Callable[..., None]) -> Callable[..., None]:
+    """Only the CPU's autocast acts on our tensors."""
+
+    def set_both(*given: Any) -> None:
+        setter(*given)
+        if given[0] == "cuda":
+            setter("cpu", *given[1:])
+
+    return set_both
+
+
+def _set_default_device(context: DeviceContext, device: Any) -> None:
+    _SET_DEFAULT_DEVICE(context, on_host(device))
+
+
+_SET_DEFAULT_DEVICE: Any = DeviceContext.__init__
 # What each function answers, or the class that takes its place.
 _OF_ANY_DEVICE = {
-    **dict.fromkeys(("synchronize", "empty_cache"), None),
+    **dict.fromkeys(("synchronize", "empty_cache", "set_stream", "reset_peak_memory_stats"), None),
+    **dict.fromkeys(("memory_allocated", "max_memory_allocated"), 0),
+    **dict.fromkeys(("memory_reserved", "max_memory_reserved"), 0),
     "is_available": True,
     "device_count": 1,
     "current_stream": _Idle,
@@ -45,8 +105,8 @@ _OF_ANY_DEVICE = {
 _CUDA: dict[str, Any] = {
     **_OF_ANY_DEVICE,
     **dict.fromkeys(("device", "device_of", "stream", "default_stream", "Stream", "Event"), _Idle),
-    **dict.fromkeys(("set_device", "init", "_lazy_init"), None),
-    "current_device": 0,
+    **dict.fromkeys(("set_device", "init", "_lazy_init", "set_rng_state"), None),
+    **dict.fromkeys(("current_device", "initial_seed"), 0),
     "is_bf16_supported": True,
     "is_current_stream_capturing": False,
     "get_device_properties": GPU,
@@ -57,57 +117,42 @@ _ACCELERATOR: dict[str, Any] = {
     **_OF_ANY_DEVICE,
     "current_accelerator": torch.device("cuda"),
     "current_device_index": 0,
+    "set_device_index": None,
     "device_index": _Idle,
 }
-# torch's compiler indexes these by identity as it is imported, so none may stand for two.
-_PATCHES = [
-    (module, name, type(name, (each,), {}) if isinstance(each, type) else _always(each))
-    for module, table in ((torch.cuda, _CUDA), (torch.accelerator, _ACCELERATOR))
-    for name, each in table.items()
+_ANSWERS: list[tuple[Any, dict[str, Any]]] = [
+    (torch.cuda, _CUDA),
+    (torch.accelerator, _ACCELERATOR),
+    (torch.cuda.nvtx, dict.fromkeys(("range_push", "range_pop", "mark"), 0)),
+    (torch.backends.cuda, {"is_built": True}),
+    (torch._C, {"_cuda_getCurrentRawStream": 0, "_get_accelerator": torch.device("cuda")}),
 ]
-_PATCHES.append((torch.cuda, "get_device_capability", lambda *_, **__: (GPU.major, GPU.minor)))
-_ANSWERS: dict[Any, Any] = {
-    **{getattr(_TENSOR, name).__get__: name == "is_cuda" for name in ("is_cuda", "is_cpu")},
-    _TENSOR.device.__get__: _DEVICE,
-    _TENSOR.get_device: 0,
-    _TENSOR.record_stream: None,
-}
-_READS_MEMORY = (_TENSOR.tolist, _TENSOR.numpy, _TENSOR.__array__, _TENSOR.__repr__)
-
-
-def _on_host(device: Any) -> Any:
-    is_gpu = isinstance(device, str | torch.device) and str(device).startswith("cuda")
-    return "cpu" if is_gpu else device
-
-
-class _TensorsOnGpu(TorchFunctionMode):
-    def __torch_function__(
-        self,
-        func: Any,
-        types: object,
-        args: Sequence[Any] = (),
-        kwargs: Mapping[str, Any] | None = None,
-    ) -> Any:
-        if func in _ANSWERS:
-            return _ANSWERS[func]
-        if func in (_TENSOR.cuda, _TENSOR.pin_memory):
-            return args[0]
-        if func in _READS_MEMORY:
-            read_by_launcher(args[0])
-        kwargs = {name: value for name, value in (kwargs or {}).items() if name != "pin_memory"}
-        if (device := kwargs.get("device")) is not None:
-            kwargs["device"] = "cpu" if isinstance(device, int) else _on_host(device)
-        return func(*(map(_on_host, args) if func is _TENSOR.to else args), **kwargs)
-
-
-def _uncompiled(function: Any = None, **_: object) -> Any:
-    return _uncompiled if function is None else function
+_PATCHES: list[tuple[Any, str, Any]] = [
+    # torch's compiler indexes these by identity as it is imported, so none may stand for two.
+    *(
+        (module, name, type(name, (each,), {}) if isinstance(each, type) else _always(each))
+        for module, table in _ANSWERS
+        for name, each in table.items()
+    ),
+    *((torch.cuda, f"{each}Tensor", getattr(torch, f"{each}Tensor")) for each in _TYPED_TENSORS),
+    (torch.cuda, "get_device_capability", lambda *_, **__: (GPU.major, GPU.minor)),
+    (torch.cuda, "get_rng_state", lambda *_, **__: _PhiloxGenerator().get_state()),
+    (torch.cuda, "default_generators", (_PhiloxGenerator(),)),
+    (torch.version, "cuda", torch.version.cuda or "12.4"),
+    (torch, "compile", _uncompiled),
+    (torch, "Generator", _Generator),
+    (torch, "set_autocast_enabled", _for_the_cpu_too(torch.set_autocast_enabled)),
+    (torch, "set_autocast_dtype", _for_the_cpu_too(torch.set_autocast_dtype)),
+    (DeviceContext, "__init__", _set_default_device),
+    # It would compare a device that it saw inside an operator, where nothing is pretended.
+    (checkpoint, "_allowed_determinism_checks_to_fns", {"default": _always(0), "none": _always(0)}),
+]
 
 
 @contextmanager
 def pretended_gpu() -> Iterator[TorchFunctionMode]:
     with ExitStack() as stack:
-        for module, name, stand_in in _PATCHES:
-            stack.enter_context(patch.object(module, name, stand_in, create=True))
-        stack.enter_context(patch.object(torch, "compile", _uncompiled))
-        yield stack.enter_context(_TensorsOnGpu())
+        stack.callback(torch.set_autocast_dtype, "cpu", torch.get_autocast_dtype("cpu"))
+        for holder, name, stand_in in _PATCHES:
+            stack.enter_context(patch.object(holder, name, stand_in, create=True))
+        yield stack.enter_context(TensorsOnGpu())

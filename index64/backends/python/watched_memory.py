@@ -9,6 +9,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map_only
 
+from index64.backends.python.pretended_tensors import projects_own_kernel
 from index64.emulator import regions
 from index64.emulator.regions import Span
 from index64.emulator.watched_torch import WatchedTorch, tensors_in
@@ -16,7 +17,6 @@ from index64.memory.host_range import bytes_at
 from index64.probe.tracer import Access
 
 _LARGEST_CACHED = 2**20
-_KEYS: Any = torch._C.DispatchKey
 _made: list[weakref.ref[torch.Tensor]] = []
 
 
@@ -71,9 +71,8 @@ class WatchedMemory(WatchedTorch):  # type: ignore[no-untyped-call]
         return tree_map_only(torch.Tensor, moved, result) if self._is_probing else result
 
     def _run(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        if func.namespace in ("aten", "prim", "prims", "profiler"):
+        if not (keys := projects_own_kernel(func, args)):
             return super()._run(func, args, kwargs)
         # An operator of the project's own is watched from within.
-        key = _KEYS.CUDA if func.has_kernel_for_dispatch_key(_KEYS.CUDA) else _KEYS.CPU
         with self._gpu, self, torch._C._EnableTorchFunction():
-            return func.redispatch(torch._C.DispatchKeySet(key), *args, **kwargs)
+            return func.redispatch(keys, *args, **kwargs)

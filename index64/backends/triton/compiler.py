@@ -176,11 +176,20 @@ def _current_target() -> Any:
     return _TARGET if IS_ROCM else _AskedTarget("cuda", GPU.capability, 32)
 
 
+def _run_once(launch: Callable[[], object], quantiles: Sequence[float] = (), **_: object) -> Any:
+    """Stands in for a benchmark, so that each configuration that a tuner tries is checked."""
+    launch()
+    return [1.0] * len(quantiles) if quantiles else 1.0
+
+
 _DEVICE = {
     "max_shared_mem": GPU.shared_memory_per_block_optin,
     "multiprocessor_count": GPU.multi_processor_count,
     "max_num_regs": GPU.regs_per_multiprocessor,
     "warpSize": GPU.warp_size,
+    "sm_clock_rate": 1_980_000,
+    "mem_clock_rate": 2_619_000,
+    "mem_bus_width": 5120,
 }
 _DRIVER = SimpleNamespace(
     get_current_target=_current_target,
@@ -189,7 +198,10 @@ _DRIVER = SimpleNamespace(
     get_current_stream=lambda device=None: 0,
     get_active_torch_device=lambda: torch.device("cuda", 0),
     get_device_interface=lambda: torch.cuda,
-    get_benchmarker=lambda: None,
+    get_device_capability=lambda device=None: (GPU.major, GPU.minor),
+    get_benchmarker=lambda: _run_once,
+    get_empty_cache_for_benchmark=lambda: None,
+    clear_cache=lambda cache: None,
     utils=SimpleNamespace(get_device_properties=lambda device: _DEVICE),
 )
 
