@@ -152,6 +152,10 @@ def test_inputs_have_the_structure_that_is_asked_for():
     assert (min(lengths), max(lengths)) == (1, 7)
     ids = contents("index(float32[50], rows, unique=True)", rows=60)
     assert (len(set(ids)), max(ids)) == (50, 59)
+    boxes = contents("index(float32[50, 5], rows, column=4)", rows=600)
+    assert (min(boxes[4::5]), max(boxes[4::5]), max(boxes[::5])) == (0, 599, 7)
+    with pytest.raises(Index64Error, match="more columns"):
+        contents("index(float32[50, 5], rows, column=5)", rows=600)
     assert contents("tensor(int64, [[h, 3], [h // 2, 1]])", h=8) == [8, 3, 4, 1]
     assert contents("full(float32[2], 1.5)") == [1.5, 1.5]
     spread = contents("uniform(float32[999], -1.0, 1.0)")

@@ -73,6 +73,20 @@ def test_it_tells_offsets_lengths_indices_ties_and_outputs(project):
     assert found["double_kernel"].grid == "cdiv(count, 256)"
 
 
+def test_what_the_tests_vary_grows_or_is_named(project):
+    shutil.copy(HERE / "scanned" / "tied.py", project.folder / "test_tied.py")
+    done = project.run("index64", "scan", "--record-only")
+    assert done.status == 0, done.output
+    assert {name: each.call for name, each in calls(project).items()} == {
+        "crop": "crop(float32[rows, cols], index(float32[boxes_rows, 3], rows, column=0))",
+        "few_planes": "few_planes(out(float32[batch, 2, cols]))",
+        "negate": "negate(float32[n])",
+        "project": "project(float32[rows, cols], float32[weight_rows, cols])",
+        "shift": "shift(float32[batch, 2, length, cols], float32[batch * length])",
+    }
+    assert "few_planes: the tests vary x.shape[1], which the entry does not" in done.output
+
+
 def test_a_second_scan_keeps_what_was_edited(project):
     mine = (
         '\ufeff# Mine.\r\n[[check]]\r\nname = "rows"\r\nfiles = ["ops.py"]\r\n'

@@ -15,7 +15,7 @@ from index64.model.cases import dtype_name
 from index64.model.noted import NotedStruct, NotedTensor, Use, Word
 
 _MOST_LOOKED_AT, _MOST_KEPT, _MOST_ITEMS = 2**20, 16, 64
-_MOST_OF_ONE_WAY = 24
+_MOST_OF_ONE_WAY, _MOST_COLUMNS = 24, 8
 _SKIPPED_FOLDERS = {"site-packages", "node_modules", "__pycache__", "build", "dist"}
 
 
@@ -54,9 +54,12 @@ def _tensor(tensor: torch.Tensor) -> NotedTensor:
     )
     low, high = flat.min().item(), flat.max().item()
     if tensor.is_floating_point():
-        return dataclasses.replace(
-            noted, extremes=(low, high) if math.isfinite(high - low) else None
-        )
+        if not math.isfinite(high - low):
+            return noted
+        is_narrow = tensor.ndim == 2 and tensor.shape[1] <= _MOST_COLUMNS and not noted.strides
+        columns = flat.view(tensor.shape).unbind(1) if is_narrow else ()
+        highs = (int(e.max()) if (e == e.floor().abs()).all() else None for e in columns)
+        return dataclasses.replace(noted, extremes=(low, high), column_highs=tuple(highs))
     steps = flat.diff()
     ascends = tensor.ndim == 1 and len(steps) and flat[0] == 0 and high > 0 and steps.min() >= 0
     return dataclasses.replace(

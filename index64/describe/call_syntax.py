@@ -139,10 +139,20 @@ def _given(dtype: torch.dtype, node: ast.expr) -> TensorArgument | None:
     return TensorArgument(dtype, tuple(shape), holds="tensor", numbers=numbers)
 
 
+def _column(options: dict[str, Argument]) -> int | None:
+    """Takes it out of the options, if it is a plain number."""
+    match options.get("column"):
+        case Expression(ast.Constant(int() as column)):
+            del options["column"]
+            return column
+    return None
+
+
 def _marked_tensor(mark: str, node: ast.Call) -> TensorArgument:
     first, rest = _argument(node.args[0]) if node.args else None, node.args[1:]
     options, marked = _named(node), None
     is_unique = mark == "index" and options.pop("unique", False) is True
+    column = _column(options) if mark == "index" and not is_unique else None
     if mark == "tensor" and isinstance(first, torch.dtype) and len(rest) == 1:
         marked = _given(first, rest[0])
     elif isinstance(first, TensorArgument) and first.role == "in" and mark != "tensor":
@@ -153,7 +163,8 @@ def _marked_tensor(mark: str, node: ast.Call) -> TensorArgument:
             fits = len(numbers) == len(first.shape) and first.holds != "tensor"
             marked = replace(first, strides=numbers) if fits and not first.strides else None
         elif len(numbers) == 1 + (mark == "uniform") and not first.holds:
-            marked = replace(first, holds="unique" if is_unique else mark, numbers=numbers)
+            holds = "unique" if is_unique else mark
+            marked = replace(first, holds=holds, numbers=numbers, column=column)
     if marked is None or options:
         raise Index64Error(f"{ast.unparse(node)} is not of the form {_FORMS[mark]}")
     return marked

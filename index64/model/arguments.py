@@ -54,6 +54,14 @@ def _contents(kind: str, dtype: torch.dtype, count: int, numbers: list[Any]) -> 
     return {"values": function(bound, (count - 1) % period), "period": period}
 
 
+def _in_a_column(view: Input, column: int, numbers: list[Any]) -> dict[str, Any]:
+    if view.strides or not view.shape or column >= (width := view.shape[-1]):
+        raise Index64Error(f"column={column} needs a dense tensor with more columns than that")
+    rows = _contents("index", view.dtype, view.numel // width, numbers)
+    values = contents.ColumnOfPositions(rows["values"], column, width)
+    return {"values": values, "period": rows["period"] * width}
+
+
 @dataclass(frozen=True)
 class TensorArgument:
     dtype: torch.dtype
@@ -63,6 +71,8 @@ class TensorArgument:
     # What it holds, as the call spells that, and the numbers that go with it.
     holds: str | None = None
     numbers: tuple[Expression, ...] = ()
+    # If set, only this place on the last axis holds positions.
+    column: int | None = None
 
     def spec(self, sizes: Mapping[str, Number]) -> TensorSpec:
         shape = [size.whole(sizes) for size in self.shape]
@@ -71,7 +81,10 @@ class TensorArgument:
         if self.holds and view.numel:
             exact = self.holds in SIZED_CONTENTS
             numbers = [each.whole(sizes) if exact else each.value(sizes) for each in self.numbers]
-            view = replace(view, **_contents(self.holds, self.dtype, view.span, numbers))
+            if self.column is None:
+                view = replace(view, **_contents(self.holds, self.dtype, view.span, numbers))
+            else:
+                view = replace(view, **_in_a_column(view, self.column, numbers))
         if self.role == "in":
             return view
         if self.role == "out" and not strides:

@@ -9,6 +9,7 @@ INDEX_PERIOD = 5 * 2**14
 UNIFORM_PERIOD = 19 * 2**14
 _SHORT_SEGMENT = 16
 _FEW_STEPS = 256
+_SMALL_COORDINATES = 8
 
 
 def noise(position: torch.Tensor, bound: int) -> torch.Tensor:
@@ -48,6 +49,24 @@ class DistinctPositions(Positions):
     @property
     def limits(self) -> None:
         return None
+
+
+@dataclass(frozen=True)
+class ColumnOfPositions:
+    """Rows whose other columns hold small whole numbers, as the boxes of a detector do."""
+
+    positions: Positions
+    column: int
+    width: int
+
+    def __call__(self, position: torch.Tensor) -> torch.Tensor:
+        is_position = position % self.width == self.column
+        small = noise(position, _SMALL_COORDINATES)
+        return torch.where(is_position, self.positions(position // self.width), small)
+
+    @property
+    def bound(self) -> int:
+        return self.positions.bound
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ class NotedTensor:
     is_distinct: bool = False
     # All of a few integers.
     values: tuple[int, ...] = ()
+    # Of a narrow matrix of floats: each column's greatest value, if it holds only natural numbers.
+    column_highs: tuple[int | None, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -122,6 +122,8 @@ class Draft:
     # By leaf. With no roles yet, every tensor may be written.
     contents: Mapping[int, Contents] = field(default_factory=dict)
     roles: Mapping[int, str] | None = None
+    # The axes that the tests vary, and that could not be given a name.
+    frozen: tuple[str, ...] = ()
 
     @cached_property
     def leaves(self) -> list[Leaf]:
@@ -164,6 +166,8 @@ class Draft:
                 text = f"tensor({tensor.dtype}, {_nested(numbers, tensor.shape)})"
             case Contents("unique", _, Slot() as bound):
                 text = f"index({text}, {self._size(bound)}, unique=True)"
+            case Contents("index", (column,), Slot() as bound):
+                text = f"index({text}, {self._size(bound)}, column={column})"
             case Contents(kind, _, Slot() as bound):
                 text = f"{kind}({text}, {self._size(bound)})"
             case Contents(kind, numbers):

@@ -11,13 +11,20 @@ from index64.scan.evidence import Evidence
 from index64.scan.ties import Tie, ties_of
 from index64.scan.trials import Survey, Trials
 
-_MOST_NAMES, _MOST_GUESSES = 3, 32
+_MOST_NAMES, _MOST_GUESSES = 4, 32
 # Trials stay below the sizes at which a fault of width would pass for a wrong guess.
 _LARGEST_TRIED = 2**14
 
 
+def _varied(draft: Draft, evidence: Evidence) -> Iterator[Slot]:
+    """Yields each axis, but for a tensor's last, to which the tests give several sizes."""
+    for leaf, tensor in draft.tensors.items():
+        slots = (Slot(leaf, axis) for axis in range(len(tensor.shape) - 1))
+        yield from (each for each in slots if len(set(evidence.series(each))) > 1)
+
+
 def _seeds(draft: Draft, evidence: Evidence) -> Iterator[tuple[Slot, str]]:
-    """Batches, tokens and the rows of tables, each with a name for it."""
+    """Yields batches, tokens, the rows of tables and what else varies, each with a name for it."""
     tensors = {leaf: each for leaf, each in draft.tensors.items() if each.shape}
     data = [leaf for leaf in tensors if not evidence.is_weight(leaf)] or list(tensors)[:1]
     of_weights = {evidence.series(each) for each in draft.sizes if evidence.is_weight(each.leaf)}
@@ -55,6 +62,9 @@ def _seeds(draft: Draft, evidence: Evidence) -> Iterator[tuple[Slot, str]]:
     for leaf in data[1:]:
         if evidence.series(Slot(leaf, 0)) not in of_weights | widths:
             yield Slot(leaf, 0), f"{draft.leaves[leaf].name}_rows"
+    for slot in _varied(draft, evidence):
+        if evidence.series(slot) not in widths:
+            yield slot, f"{draft.leaves[slot.leaf].name}_{'size' if slot.axis else 'rows'}"
 
 
 def _guesses(ties: Sequence[Tie], draft: Draft) -> Iterator[frozenset[Tie]]:
@@ -149,6 +159,12 @@ def grown(draft: Draft, evidence: Evidence, base: Survey, trials: Trials) -> lis
             growth.grow(seed, wish)
             drafts += [growth.draft] * (len(growth.draft.free) > len(drafts))
     return drafts
+
+
+def frozen_axes(draft: Draft, evidence: Evidence) -> tuple[str, ...]:
+    """Names the axes that the tests vary, and that the draft keeps as they were recorded."""
+    slots = (each for each in _varied(draft, evidence) if draft.formula(each).is_constant)
+    return tuple(f"{draft.leaves[each.leaf].name}.shape[{each.axis}]" for each in slots)
 
 
 def with_pins(draft: Draft, evidence: Evidence) -> Draft:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from index64.model.noted import NotedTensor
-from index64.scan.draft import GRID, Contents, Draft, Slot
+from index64.scan.draft import GRID, Contents, Draft, Formula, Slot
 from index64.scan.evidence import Evidence
 from index64.scan.trials import Survey, Trials
 
@@ -31,6 +31,29 @@ def _as_recorded(tensor: NotedTensor) -> Contents:
     return Contents("full", (low,)) if low == high else Contents("uniform", (low, high))
 
 
+def _as_column(draft: Draft, evidence: Evidence, leaf: int) -> Contents | None:
+    """Guesses that its first column, or its last, numbers the rows of another tensor."""
+    width = len(draft.tensors[leaf].column_highs)
+    found: list[tuple[tuple[bool, int], Contents]] = []
+    for column in (0, width - 1) if width else ():
+        highs = [each.column_highs[column:][:1] for each in evidence.tensors(leaf)]
+        for slot in (each for each in _slots(draft, leaf) if each.axis == 0):
+            rooms = [
+                size - high[0] if high and high[0] is not None else 0
+                for size, high in zip(evidence.series(slot), highs, strict=False)
+            ]
+            if min(rooms) > 0:
+                found.append(((column > 0, max(rooms)), Contents("index", (column,), slot)))
+    return min(found, key=lambda each: each[0])[1] if found else None
+
+
+def _with_columns(draft: Draft, evidence: Evidence) -> Draft:
+    for leaf in draft.tensors:
+        if contents := _as_column(draft, evidence, leaf):
+            draft = draft.holding(leaf, contents)
+    return draft
+
+
 def first_guesses(draft: Draft, evidence: Evidence) -> Iterator[Draft]:
     """Each is closer to the recorded data than the last, and so less general."""
     for leaf, tensor in draft.tensors.items():
@@ -41,6 +64,7 @@ def first_guesses(draft: Draft, evidence: Evidence) -> Iterator[Draft]:
         if leaf not in draft.contents and tensor.extremes:
             draft = draft.holding(leaf, _as_recorded(tensor))
     yield draft
+    yield _with_columns(draft, evidence)
     for leaf, tensor in draft.tensors.items():
         if tensor.values and not tensor.strides and draft.contents[leaf].kind != "offsets":
             draft = draft.holding(leaf, Contents("tensor", tensor.values))
@@ -87,8 +111,24 @@ def _as_index(draft: Draft, evidence: Evidence, leaf: int, trials: Trials) -> Co
     return best
 
 
+def _steers(draft: Draft, leaf: int, column: Contents, trials: Trials) -> bool:
+    """Tells whether the column takes accesses to the last row of the tensor that bounds it."""
+    assert column.bound
+    at = list(draft.tensors).index(column.bound.leaf)
+    # With one row, every position is the same.
+    rows = Formula(max(2, draft.sizes[column.bound]))
+    draft = replace(draft, formulas={**draft.formulas, column.bound: rows})
+    first, any_row = (
+        trials.survey(draft.holding(leaf, each).at()) for each in (Contents("full", (0,)), column)
+    )
+    is_run = first.passed and any_row.passed
+    return is_run and first.footprints[at].reach <= 0.5 < any_row.footprints[at].reach
+
+
 def with_indices(draft: Draft, evidence: Evidence, base: Survey, trials: Trials) -> Draft:
     for (leaf, tensor), footprint in zip(draft.tensors.items(), base.footprints, strict=True):
+        if (column := _as_column(draft, evidence, leaf)) and _steers(draft, leaf, column, trials):
+            draft = draft.holding(leaf, column)
         if tensor.dtype not in _MAY_INDEX or draft.contents[leaf].kind in ("offsets", "tensor"):
             continue
         if footprint.is_output:

@@ -97,6 +97,12 @@ def update_project(
     )
     if stopped := sorted(set(session.lines_of(folder / session.TOO_LARGE))):
         notices.append(f"These were stopped, since they needed more --memory: {some_of(stopped)}.")
+    notices += (
+        f"{name}: the tests vary {some_of(draft.frozen)}, which the entry does not. Give it a name "
+        f"in {NAME} if users make it large."
+        for name, (draft, _) in zip(added, choice.drafts, strict=True)
+        if draft.frozen
+    )
     if choice.cut_short:
         notices.append(
             f"The tests call these in further forms, which have no entry (a function gets up to "

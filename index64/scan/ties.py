@@ -22,9 +22,9 @@ def _products(draft: Draft, evidence: Evidence, series: Series) -> set[Series]:
     found = set()
     for leaf, tensor in draft.tensors.items():
         axes = [evidence.series(Slot(leaf, axis)) for axis in range(len(tensor.shape))]
-        for start, stop in combinations(range(len(axes) + 1), 2):
-            if series in axes[start:stop]:
-                found.add(tuple(map(math.prod, zip(*axes[start:stop], strict=True))))
+        for count in range(1, len(axes) + 1):
+            for factors in (each for each in combinations(axes, count) if series in each):
+                found.add(tuple(map(math.prod, zip(*factors, strict=True))))
     return found
 
 

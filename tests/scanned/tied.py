@@ -1,0 +1,98 @@
+"""Correct launchers whose sizes are tied in less usual ways, each with its test."""
+
+import torch
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def shift_kernel(x, steps, y):
+    token = tl.program_id(0).to(tl.int64)
+    at = token * 128 + tl.arange(0, 128)
+    tl.store(y + at, tl.load(x + at) + tl.load(steps + token))
+
+
+def shift(x, steps):
+    y = torch.empty_like(x)
+    shift_kernel[(len(steps),)](x, steps, y)
+    return y
+
+
+@triton.jit
+def project_kernel(x, weight, y):
+    token, word, at = tl.program_id(0).to(tl.int64), tl.program_id(1), tl.arange(0, 16)
+    score = tl.sum(tl.load(x + token * 16 + at) * tl.load(weight + word * 16 + at))
+    tl.store(y + token * tl.num_programs(1) + word, score)
+
+
+def project(x, weight):
+    y = x.new_empty(len(x), len(weight))
+    project_kernel[tuple(y.shape)](x, weight, y)
+    return y
+
+
+@triton.jit
+def crop_kernel(pictures, boxes, y, count):
+    box = tl.program_id(0).to(tl.int64)
+    picture = tl.load(boxes + 3 * box).to(tl.int64)
+    pixel = tl.load(pictures + picture * 32 + 31, (picture >= 0) & (picture < count), other=0)
+    tl.store(y + box, pixel * tl.load(boxes + 3 * box + 2))
+
+
+def crop(pictures, boxes):
+    y = pictures.new_empty(len(boxes))
+    crop_kernel[(len(boxes),)](pictures, boxes, y, len(pictures))
+    return y
+
+
+@triton.jit
+def negate_kernel(x, y):
+    at = tl.program_id(0).to(tl.int64)
+    tl.store(y + at, -tl.load(x + at))
+
+
+def negate(x):
+    y = torch.empty_like(x)
+    negate_kernel[(len(x),)](x, y)
+    return y
+
+
+@triton.jit
+def clear_kernel(x):
+    tl.store(x + tl.program_id(0).to(tl.int64), 0)
+
+
+def few_planes(x):
+    assert x.shape[1] in (2, 3)
+    clear_kernel[(x.numel(),)](x)
+
+
+def random(*shape):
+    return torch.randn(shape, device="cuda")
+
+
+def test_a_count_of_two_axes_that_are_apart():
+    for batch, length in ((3, 20), (5, 28)):
+        shift(random(batch, 2, length, 64), random(batch * length))
+
+
+def test_the_rows_of_a_weight():
+    for tokens, words in ((5, 11), (7, 13)):
+        project(random(tokens, 16), random(words, 16))
+
+
+def test_a_column_of_floats_that_is_an_index():
+    for count, boxes in ((2, 5), (4, 7)):
+        numbers = torch.arange(boxes, device="cuda") % count
+        crop(random(count, 32), torch.column_stack([numbers, random(boxes, 2)]))
+
+
+def test_a_kernel_for_an_operator_of_torch():
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        library.impl("neg", negate, "CUDA")
+        torch.neg(random(50))
+
+
+def test_an_axis_that_cannot_grow():
+    for planes in (2, 3):
+        few_planes(random(7, planes, 40))
