@@ -124,3 +124,32 @@ def test_the_command_ends_with_the_scan(project, number):
     scan.send_signal(number)
     project.finish(scan)
     wait_until(lambda: not command.is_running() or command.status() == psutil.STATUS_ZOMBIE)
+
+
+ROWS = """
+import torch, triton, triton.language as tl
+
+@triton.jit
+def first_kernel(x, y, COLS: tl.constexpr):
+    row = tl.program_id(0) * 32 + tl.arange(0, 32)
+    found = tl.load(x + row[:, None] * COLS + tl.arange(0, COLS)[None, :])
+    tl.store(y + row, tl.sum(found, 1))
+
+def sums(x):
+    assert x.shape[0] <= 2**20 and x.shape[0] % 32 == 0 and x.shape[1] <= WIDEST
+    y = x.new_empty(x.shape[0])
+    first_kernel[(x.shape[0] // 32,)](x, y, x.shape[1])
+    return y
+
+def test_it():
+    for rows in (64, 96):
+        sums(torch.ones(rows, 128, device="cuda"))
+"""
+
+
+def test_a_width_grows_as_far_as_the_kernel_takes_and_shows_a_fault_there(project):
+    project.write("test_rows.py", ROWS + "\nWIDEST = 4096\n")
+    done = project.run("index64", "scan")
+    [entry] = read_entries(project.folder / "index64.toml")
+    assert "cols=128..4096" in entry.where
+    assert (done.status, "* 4096 does not fit in int32" in done.output) == (1, True), done.output

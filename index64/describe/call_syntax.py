@@ -52,14 +52,16 @@ def parse_call(
         keyword: tuple(map(Expression.of, _items(parse(value, f"--{keyword.partition('_')[0]}"))))
         for keyword, value in (launch or {}).items()
     }
+    pins, widest = _pins([each for each in where if "<=" not in each])
     call = Call(
         _cpp_name(target),
         tuple(map(_template_argument, template)),
         tuple(map(_argument, tree.args)),
         _named(tree),
         shapes,
-        _pins([each for each in where if "<=" not in each]),
+        pins,
         _bounds([each for each in where if "<=" in each]),
+        widest,
     )
     _check_names(call)
     return call
@@ -170,16 +172,30 @@ def _marked_tensor(mark: str, node: ast.Call) -> TensorArgument:
     return marked
 
 
-def _pins(where: Sequence[str]) -> dict[str, Expression]:
+def _whole_number(text: str, rule: str) -> int:
+    number = Expression.of(parse(text, f"--where {rule}"))
+    if number.names or number.value({}) < 1:
+        raise Index64Error(f"--where {rule}: {text.strip()} should be a number from 1 up")
+    return int(number.value({}))
+
+
+def _pins(where: Sequence[str]) -> tuple[dict[str, Expression], dict[str, int]]:
+    """Returns each name's value, and the far end of each that is a range such as 64..4096."""
     pins: dict[str, Expression] = {}
+    widest: dict[str, int] = {}
     for text in where:
         name, equals, value = (part.strip() for part in text.partition("="))
         if not (equals and name.isidentifier()):
             raise Index64Error(f"--where takes NAME=VALUE or NAME<=MOST, not {text!r}")
         if name in pins:
             raise Index64Error(f"--where gives {name} twice")
+        value, is_range, end = value.partition("..")
+        if is_range:
+            widest[name] = _whole_number(end, text)
+            if widest[name] < _whole_number(value, text):
+                raise Index64Error(f"--where {text}: a range starts at its smaller end")
         pins[name] = Expression.of(parse(value, f"--where {name}"))
-    return pins
+    return pins, widest
 
 
 def _bounds(where: Sequence[str]) -> dict[str, Number]:
@@ -188,10 +204,7 @@ def _bounds(where: Sequence[str]) -> dict[str, Number]:
         name, _, value = (part.strip() for part in text.partition("<="))
         if not name.isidentifier():
             raise Index64Error(f"--where takes NAME=VALUE or NAME<=MOST, not {text!r}")
-        most = Expression.of(parse(value, f"--where {name}"))
-        if most.names or most.value({}) < 1:
-            raise Index64Error(f"--where {text}: a bound is a number from 1 up")
-        bounds[name] = min(int(most.value({})), bounds.get(name, math.inf))
+        bounds[name] = min(_whole_number(value, text), bounds.get(name, math.inf))
     return bounds
 
 

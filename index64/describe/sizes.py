@@ -84,11 +84,15 @@ class Sizer:
 
     def starts(self) -> list[Values]:
         usual = {**self._small, **self.pinned}
-        # With a size of 1, an index times a stride would be 0.
-        few = self._layout(
-            {**usual, **{e: min(max(self._least[e], 2), usual[e]) for e in self.free}}
-        )
-        return [usual, few] if few and few != usual else [usual]
+        few = self._layout(self._few) or usual
+        wide = self._layout({**few, **self.call.widest}) or usual
+        return list({tuple(each.values()): each for each in (usual, few, wide)}.values())
+
+    @cached_property
+    def _few(self) -> Values:
+        """Gives each name the least value above 1, at which an index times a stride would be 0."""
+        usual = {**self._small, **self.pinned}
+        return {**usual, **{e: min(max(self._least[e], 2), usual[e]) for e in self.free}}
 
     def allows(self, values: Values) -> bool:
         """Counts only the arguments, since a survey measures what the function allocates."""
@@ -99,9 +103,10 @@ class Sizer:
         if not self.free:
             return replace(self._pinned(values), name=AIMED)
         name = max(self.free, key=lambda each: values[each])
-        return replace(
-            self._along_name(AIMED, values, name), miniature=self._along(self._small, name)
-        )
+        # What is normal for a kernel at one width says nothing of another.
+        is_wide = any(values[each] != self.pinned[each] for each in self.call.widest)
+        small = {**self._few, **self.call.widest} if is_wide else self._small
+        return replace(self._along_name(AIMED, values, name), miniature=self._along(small, name))
 
     def numbers(self, values: Values) -> list[Number]:
         return self.call.numbers(self.call.resolve(values))

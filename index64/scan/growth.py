@@ -14,6 +14,8 @@ from index64.scan.trials import Survey, Trials
 _MOST_NAMES, _MOST_GUESSES = 4, 32
 # Trials stay below the sizes at which a fault of width would pass for a wrong guess.
 _LARGEST_TRIED = 2**14
+# The widths of real models, widest first. In a tensor of four axes the last is a head's.
+_HIDDEN_WIDTHS, _HEAD_WIDTHS = (16384, 4096, 1024, 256), (256, 128)
 
 
 def _varied(draft: Draft, evidence: Evidence) -> Iterator[Slot]:
@@ -190,4 +192,24 @@ def with_pins(draft: Draft, evidence: Evidence) -> Draft:
                         factor=old.factor // width, names=(*old.names, name)
                     )
             return replace(draft, formulas=formulas, where={**draft.where, name: width})
+    return draft
+
+
+def widened(draft: Draft, base: Survey, trials: Trials) -> Draft:
+    """Makes the pinned width a range, up to the widest of real models that the kernel takes."""
+    for name, width in ((e, value) for e, value in draft.where.items() if isinstance(value, int)):
+        holders = (slot.leaf for slot, each in draft.formulas.items() if name in each.names)
+        rank = max(len(draft.tensors[at].shape) for at in holders if at in draft.tensors)
+        for limit in _HEAD_WIDTHS if rank >= 4 else _HIDDEN_WIDTHS:
+            if limit < 2 * width:
+                break
+            # Doubling keeps it a multiple of whatever the kernel needs it to be.
+            wide = width << (limit // width).bit_length() - 1
+            survey = trials.survey(draft.at(**{name: wide}))
+            # A kernel whose block has a fixed width would leave the rest of each row alone.
+            if survey.passed and all(
+                new.reach == 1 or old.reach < 1
+                for new, old in zip(survey.footprints, base.footprints, strict=True)
+            ):
+                return replace(draft, where={**draft.where, name: f"{width}..{wide}"})
     return draft
