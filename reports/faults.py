@@ -33,6 +33,8 @@ def each_fault(case: CaseResult) -> list[CaseResult]:
 
     def alone(other: OtherFault) -> CaseResult:
         own = {name: value for name, value in vars(other).items() if name != "known"}
+        for name in ("sizes", "rerun", "regression"):
+            own[name] = own[name] or getattr(first, name)
         return replace(first, **own, outcome="known" if other.known else case.outcome)
 
     return [first, *map(alone, case.other_faults)]

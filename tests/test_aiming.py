@@ -1,5 +1,7 @@
 """The aimed case finds what a list of sizes does not, and accounts for every narrow operation."""
 
+import re
+import shlex
 from dataclasses import replace
 from pathlib import Path
 from unittest import mock
@@ -115,7 +117,9 @@ def test_a_given_architecture_is_the_only_one(runner):
     ("options", "words"),
     [
         ({"arch": ("hopper",)}, "such as sm_90"),
-        ({"where": ("n<=m",)}, "a bound is a number"),
+        ({"where": ("n<=m",)}, "m should be a number"),
+        ({"where": ("n=64..m",)}, "m should be a number"),
+        ({"where": ("n=64..8",)}, "starts at its smaller end"),
         ({"where": ("n>=4",)}, "NAME<=MOST"),
         ({"where": ("m<=4",)}, "no such size"),
     ],
@@ -174,3 +178,29 @@ def test_silent_corruption_ranks_above_a_launch_limit(runner):
     assert [each.case for each in faults([loud, silent])] == [silent, loud]
     report = Report({}, [silent])
     assert (gate.exit_code(report), "1 overflows" in page.index_html(report)) == (1, True)
+
+
+TWO_SIZES = """
+import triton, triton.language as tl
+
+@triton.jit
+def kernel(x, y, a, b):
+    tl.store(x + (a - 1) * 64, 1)
+    tl.store(y + (b - 1) * 64, 1)
+
+def last_rows(x, y):
+    assert len(x) + len(y) < 2**25 + 2**24
+    kernel[(1,)](x, y, len(x), len(y))
+"""
+
+
+def test_each_fault_of_the_aimed_case_is_rerun_at_its_own_size(project):
+    pytest.importorskip("triton")
+    project.write("ops.py", TWO_SIZES)
+    call = "last_rows(inout(int8[a, 64]), inout(int8[b, 64]))"
+    done = project.run("index64", "check", "ops.py", "--call", call, "-k", "aimed")
+    reruns = re.findall(r"^  (ops.py:\d+): .*?Rerun: (.*?)$", done.output, re.M | re.S)
+    assert sorted(dict(reruns)) == ["ops.py:6", "ops.py:7"], done.output
+    line, command = reruns[-1]
+    again = project.run(*shlex.split(command))
+    assert set(re.findall(r"^  (ops.py:\d+): ", again.output, re.M)) == {line}, again.output

@@ -60,8 +60,6 @@ def aimed(
         verdict = Verdict() if line in lines else probe(each)
         if each.aim and each.aim.view:
             verdict = _noting(verdict, f"With {each.aim.view}.")
-        if failed:
-            verdict = _noting(verdict, f"At {each.describe()}.")  # the case shows the first's sizes
         faults = [e for e in (verdict, *verdict.others) if (e.location or e.cause) not in lines]
         if verdict.outcome == "failed" and faults:
             lines.update(e.location or e.cause for e in faults)

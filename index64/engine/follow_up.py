@@ -93,6 +93,20 @@ def _explained_by(probed: Verdict, whole: Verdict) -> Verdict:
     )
 
 
+def _other_faults(case: Case, attempt: Attempt) -> list[tuple[Case, Attempt]]:
+    """Returns each fault but the first, with the case at the size that shows it."""
+    found = [
+        (each.case or case, replace(each, verdict=fault))
+        for each in (attempt, *attempt.further)
+        for fault in (each.verdict, *each.verdict.others)
+    ]
+    return found[1:]
+
+
+def _as_other(case: Case, fault: Verdict, least_bytes: int | None = None) -> OtherFault:
+    return OtherFault(fault.location, fault.cause, fault.reason, least_bytes, sizes=case.describe())
+
+
 class FollowUp:
     def __init__(
         self, sample: Callable[[Case, bool], Verdict], attempt: Callable[[Case], Attempt]
@@ -126,24 +140,15 @@ class FollowUp:
                 probed = self._sample(case, True)
                 attempt = replace(attempt, verdict=_explained_by(probed, attempt.verdict))
                 by_probe = probed.outcome == "failed"
-            others = [
-                self._diagnose(case, replace(attempt, verdict=each), by_probe)
-                for each in attempt.verdict.others
-            ]
-            for each in attempt.further:
-                faults = (each.verdict, *each.verdict.others)
-                others += (
-                    self._diagnose(each.case or case, replace(each, verdict=e), by_probe)
-                    for e in faults
-                )
-            told = (OtherFault(v.location, v.cause, v.reason, least) for v, _, least, _ in others)
+            told = []
+            for shown, each in _other_faults(case, attempt):
+                verdict, _, least, _ = self._diagnose(shown, each, by_probe)
+                told.append(_as_other(shown, verdict, least))
             return self._diagnose(case, attempt, by_probe)._replace(others=tuple(told))
         except Exception as error:
             # The operator's own resize and script run here. A slip in them must not hide a fault.
             reason = f"{attempt.verdict.reason}\nThe diagnosis stopped at {error!r}"
-            further = (e for each in attempt.further for e in (each.verdict, *each.verdict.others))
-            faults = (*attempt.verdict.others, *further)
-            told = (OtherFault(e.location, e.cause, e.reason, None) for e in faults)
+            told = [_as_other(shown, e.verdict) for shown, e in _other_faults(case, attempt)]
             return Diagnosed(replace(attempt.verdict, reason=reason), others=tuple(told))
 
     def _diagnose(self, case: Case, attempt: Attempt, by_probe: bool) -> Diagnosed:

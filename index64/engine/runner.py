@@ -122,8 +122,8 @@ class Runner:
     def run(self, case: Case) -> CaseResult:
         return self.run_as(case)[0]
 
-    def run_as(self, case: Case) -> tuple[CaseResult, Case]:
-        """With the case at the size that its result is of."""
+    def run_as(self, case: Case) -> tuple[CaseResult, list[Case]]:
+        """Also returns the case at the size of its result, and at that of each further fault."""
         started, origin, self._helpers.seconds = self._clock(), case.origin, 0.0
         self._own_deadline = (
             started + (self._settings.budget_each or math.inf) - self._spent[origin]
@@ -152,7 +152,7 @@ class Runner:
             result = replace(
                 result, architectures=tuple(map(named, self._architectures.known_for(case)))
             )
-        return result, case
+        return result, [case, *(each.case for each in attempt.further if each.case)]
 
     def _aimed(self, case: Case) -> Attempt:
         self._status("aiming")

@@ -95,6 +95,10 @@ class OtherFault(_Record):
     line_id: LineId | None = None
     # It is accepted, whether or not the case's first fault is.
     known: bool = False
+    # The aimed case shows each fault at a size of its own. Where these are empty, the case's hold.
+    sizes: str | None = None
+    rerun: str | None = None
+    regression: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

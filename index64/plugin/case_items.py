@@ -24,6 +24,7 @@ from index64.plugin.reporting import CASE_PROPERTY, STARTED_PROPERTY
 from index64.plugin.shared import OurItem, first_device, require_tools, shared
 from index64.reports import terminal
 from index64.reports.excerpts import from_the_top, with_listings, with_sources
+from index64.reports.faults import as_one_case, each_fault
 from index64.reports.gate import gap_in
 from index64.reports.record import from_json
 from index64.reports.verdict import fails_strictly
@@ -68,9 +69,15 @@ class CaseItem(OurItem):
 
     def _run(self) -> CaseResult:
         ours = shared(self.config)
-        result, ran = ours.runner(self.case.operator).run_as(self.case)
+        result, (ran, *further) = ours.runner(self.case.operator).run_as(self.case)
         if result.outcome != "passed":
-            result = replace(result, rerun=self._rerun(ran))
+            at_sizes = {each.describe(): each for each in (*further, ran)}
+            result = as_one_case(
+                [
+                    self._with_commands(e, at_sizes.get(e.sizes or "", ran))
+                    for e in each_fault(result)
+                ]
+            )
         if result.outcome not in ("passed", "refused"):
             result = self._with_source(result, ran)
         if result.operations:
@@ -98,14 +105,17 @@ class CaseItem(OurItem):
             pytest.skip(f"{'refused: ' * (result.outcome == 'refused')}{result.reason}")
 
     def _with_source(self, result: CaseResult, case: Case) -> CaseResult:
-        source = case.origin.source
-        home = source.home or Path.cwd()
+        home = case.origin.source.home or Path.cwd()
         result = with_sources(result, home, function_at)
         if result.outcome != "failed":
             return result
         if not result.source and (place := definition_of(case.operator)):
             result = replace(result, defined_at=f"{from_the_top(place[0], home)}:{place[1]}")
-        if not isinstance(source, Request):
+        return result
+
+    def _with_commands(self, result: CaseResult, case: Case) -> CaseResult:
+        result, source = replace(result, rerun=self._rerun(case)), case.origin.source
+        if result.outcome != "failed" or not isinstance(source, Request):
             return result
         return replace(
             result, regression=tuple(source.command(where=source.pins_with(_sizes(case))))
