@@ -113,7 +113,9 @@ class CudaOnHost(_Cuda):
             self.excluded = Verdict("skipped", "gpu_only", "GPU only: it needs CUDA")
 
     def assumed(self) -> Mapping[str, Any]:
-        return {"cuda": "12.4", "modelled": ["the headers of CUDA, CUB and Thrust"]}
+        release = ".".join(map(str, toolchain.cuda_version()))
+        counts = f"CUB's counts, with the types that they have in CUDA {release}"
+        return {"cuda": "12.4", "modelled": ["the headers of CUDA, CUB and Thrust", counts]}
 
     def may_read_strides(self) -> bool:
         return uses_torch(all_texts(build_request(self._operator, "host").units()).values())

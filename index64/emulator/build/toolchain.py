@@ -181,5 +181,6 @@ def path_with_ninja() -> str:
 
 def cuda_version() -> tuple[int, ...]:
     """Of the toolkit, else of torch's CUDA, else the oldest that is stood in for."""
-    release = re.search(r"release (\d+\.\d+)", nvcc().version) if cuda_home() else None
+    compiler = _identify(f"{home}/bin/nvcc") if (home := cuda_home()) else None
+    release = re.search(r"release (\d+\.\d+)", compiler.version) if compiler else None
     return tuple(map(int, (release[1] if release else torch.version.cuda or "12.4").split(".")))

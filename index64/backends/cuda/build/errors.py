@@ -13,6 +13,10 @@ from index64.emulator.build.toolchain import demangle
 from index64.model.errors import BuildError, CallError, Index64Error, Unsupported
 
 _MISSING_HEADER = re.compile(r"'([^']+)' file not found|(\S+): No such file")
+_OTHER_LANGUAGES = {
+    "SYCL": ("sycl/", "sycl.hpp", "CL/sycl", "dpct/", "c10/xpu/", "ATen/xpu/"),
+    "HIP": ("hip/", "hipcub/", "rocprim/", "c10/hip/", "ATen/hip/"),
+}
 
 
 def explain_on_host(
@@ -48,7 +52,14 @@ def explain(
         return BuildError(f"{name} uses {missing}, which it does not define: {advice}")
     if not errors:
         return BuildError(f"{name} does not build:\n{last_words(output)}")
-    header = _MISSING_HEADER.search(in_source[0].text)
-    advice = f"\n{advice_on_header(header[1] or header[2], in_source[0].file)}" if header else ""
     name = in_source[0].file.name if request.other_sources else name
+    advice = ""
+    if missing_header := _MISSING_HEADER.search(in_source[0].text):
+        header = missing_header[1] or missing_header[2]
+        for language, starts in _OTHER_LANGUAGES.items():
+            if header.startswith(starts):
+                return BuildError(
+                    f"{name} includes {header}, so it is {language}, which index64 does not support"
+                )
+        advice = f"\n{advice_on_header(header, in_source[0].file)}"
     return BuildError(f"{name} does not compile:\n{show(in_source, texts)}{advice}")

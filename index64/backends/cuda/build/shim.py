@@ -51,8 +51,9 @@ def preamble(request: BuildRequest, units: Sequence[Unit], unit: Unit) -> list[s
     if on_host:
         if any(has_file_scope_shared(text) for each in units for text in each.values()):
             lines.append("#define INDEX64_USES_FILE_SCOPE_SHARED")
-        if any("cub::Device" in text for text in texts) and cuda_version() >= (12, 9):
-            lines.append("#define INDEX64_CUB_COUNTS_IN_64_BITS")
+        if any("cub" in text for text in texts):
+            major, minor = cuda_version()
+            lines.append(f"#define INDEX64_CUB_OF_CUDA {100 * major + minor}")
         files = {file_number(path) for path in unit}
         wanted = sorted(each for each in request.kernels or () if each >> 48 in files)
         lines.append(f"#define INDEX64_WANTED {', '.join(f'{n}ull' for n in [0, *wanted])}")

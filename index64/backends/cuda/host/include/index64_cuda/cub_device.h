@@ -15,12 +15,15 @@
 
 namespace cub {
 
-// Scans and selections took an int until CUDA 12.9.
-#ifdef INDEX64_CUB_COUNTS_IN_64_BITS
-using ItemCount = int64_t;
-#else
-using ItemCount = int;
+// A count is an int until the CUDA release that widened it, given as 100 * major + minor.
+#ifndef INDEX64_CUB_OF_CUDA
+#define INDEX64_CUB_OF_CUDA 1204
 #endif
+template <int Release>
+using CountWidenedIn = std::conditional_t<(INDEX64_CUB_OF_CUDA >= Release), int64_t, int>;
+using ScanCount = CountWidenedIn<1208>;
+using SelectionCount = CountWidenedIn<1209>;
+using SegmentCount = CountWidenedIn<1300>;
 
 template <typename T, typename = ptrdiff_t>
 using CountingInputIterator = index64::host::Counting<T>;
@@ -45,19 +48,19 @@ struct DoubleBuffer {
 template <bool HasRest>
 struct DeviceSelection {
   template <typename In, typename Out, typename Count, typename Keeps>
-  INDEX64_CUB(If, In in, Out out, Count selected, ItemCount count, Keeps keeps) {
+  INDEX64_CUB(If, In in, Out out, Count selected, SelectionCount count, Keeps keeps) {
     INDEX64_RUN(
         select<HasRest>(in, out, selected, count, [=](int64_t i) { return Keeps(keeps)(in[i]); }));
   }
   template <typename In, typename Flags, typename Out, typename Count>
-  INDEX64_CUB(Flagged, In in, Flags flags, Out out, Count selected, ItemCount count) {
+  INDEX64_CUB(Flagged, In in, Flags flags, Out out, Count selected, SelectionCount count) {
     INDEX64_RUN(select<HasRest>(in, out, selected, count, [=](int64_t i) { return flags[i]; }));
   }
 };
 
 struct DeviceSelect : DeviceSelection<false> {
   template <typename In, typename Out, typename Count>
-  INDEX64_CUB(Unique, In in, Out out, Count selected, ItemCount count) {
+  INDEX64_CUB(Unique, In in, Out out, Count selected, SelectionCount count) {
     INDEX64_RUN(
         select(in, out, selected, count, [=](int64_t i) { return !i || !(in[i] == in[i - 1]); }));
   }
@@ -76,20 +79,20 @@ auto watched(Combine combine) {
 
 struct DeviceScan {
   template <typename In, typename Out, typename Combine>
-  INDEX64_CUB(InclusiveScan, In in, Out out, Combine combine, ItemCount count) {
+  INDEX64_CUB(InclusiveScan, In in, Out out, Combine combine, ScanCount count) {
     INDEX64_RUN(inclusive_scan(in, out, count, watched(combine)));
   }
   template <typename In, typename Out, typename Combine, typename Start>
-  INDEX64_CUB(ExclusiveScan, In in, Out out, Combine combine, Start start, ItemCount count) {
+  INDEX64_CUB(ExclusiveScan, In in, Out out, Combine combine, Start start, ScanCount count) {
     using Total = std::decay_t<decltype(combine(start, in[0]))>;
     INDEX64_RUN(exclusive_scan(in, out, count, Total(start), watched(combine)));
   }
   template <typename In, typename Out>
-  INDEX64_CUB(InclusiveSum, In in, Out out, ItemCount count) {
+  INDEX64_CUB(InclusiveSum, In in, Out out, ScanCount count) {
     return InclusiveScan(workspace, workspace_bytes, in, out, Sum{}, count);
   }
   template <typename In, typename Out>
-  INDEX64_CUB(ExclusiveSum, In in, Out out, ItemCount count) {
+  INDEX64_CUB(ExclusiveSum, In in, Out out, ScanCount count) {
     return ExclusiveScan(workspace, workspace_bytes, in, out, Sum{}, index64::host::ValueOf<In>{},
                          count);
   }
@@ -135,8 +138,8 @@ struct DeviceReduce {
 struct DeviceSegmentedReduce {
   template <typename In, typename Out, typename Starts, typename Ends, typename Combine,
             typename Start>
-  INDEX64_CUB(Reduce, In in, Out out, int segments, Starts starts, Ends ends, Combine combine,
-              Start start) {
+  INDEX64_CUB(Reduce, In in, Out out, SegmentCount segments, Starts starts, Ends ends,
+              Combine combine, Start start) {
     INDEX64_RUN(for_all(segments, [=](int64_t segment) {
       std::decay_t<decltype(combine(start, in[0]))> sum = start;
       for (int64_t i = starts[segment], end = ends[segment]; i < end; ++i)
@@ -147,7 +150,7 @@ struct DeviceSegmentedReduce {
 
 #define INDEX64_SEGMENTED(name, start)                                                      \
   template <typename In, typename Out, typename Starts, typename Ends>                      \
-  INDEX64_CUB(name, In in, Out out, int segments, Starts starts, Ends ends) {               \
+  INDEX64_CUB(name, In in, Out out, SegmentCount segments, Starts starts, Ends ends) {      \
     return Reduce(workspace, workspace_bytes, in, out, segments, starts, ends, cub::name{}, \
                   start);                                                                   \
   }
