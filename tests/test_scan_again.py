@@ -153,3 +153,25 @@ def test_a_width_grows_as_far_as_the_kernel_takes_and_shows_a_fault_there(projec
     [entry] = read_entries(project.folder / "index64.toml")
     assert "cols=128..4096" in entry.where
     assert (done.status, "* 4096 does not fit in int32" in done.output) == (1, True), done.output
+
+
+ROWS_IN_Y = """
+import torch, triton, triton.language as tl
+
+@triton.jit
+def clear_kernel(x):
+    tl.store(x + tl.program_id(1).to(tl.int64) * 2048 + tl.arange(0, 2048), 0)
+
+def clear(x):
+    clear_kernel[(1, x.shape[0] * x.shape[1])](x)
+
+def test_it():
+    for batch, length in ((4, 64), (3, 40)):
+        clear(torch.ones(batch, length, 2048, device="cuda"))
+"""
+
+
+def test_a_size_still_grows_if_a_trial_already_meets_the_grids_limit(project):
+    project.write("test_rows.py", ROWS_IN_Y)
+    assert record(project).status == 0
+    assert calls_in(project) == ["clear(out(float32[batch, length, cols]))"]

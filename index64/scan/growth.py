@@ -6,14 +6,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, combinations, islice
 
+from index64.model.results import Cause
 from index64.scan.draft import GRID, Draft, Formula, Slot
 from index64.scan.evidence import Evidence
 from index64.scan.ties import Tie, ties_of
 from index64.scan.trials import Survey, Trials
 
 _MOST_NAMES, _MOST_GUESSES = 4, 32
-# Trials stay below the sizes at which a fault of width would pass for a wrong guess.
 _LARGEST_TRIED = 2**14
+# These are what a check looks for. In a large trial they do not show that a guess is wrong.
+_FAULTS_OF_SIZE: tuple[Cause, ...] = ("invalid_launch", "signed_overflow", "lost_bits")
 # The widths of real models, widest first. In a tensor of four axes the last is a head's.
 _HIDDEN_WIDTHS, _HEAD_WIDTHS = (16384, 4096, 1024, 256), (256, 128)
 
@@ -88,13 +90,16 @@ class _Growth:
     def __init__(self, draft: Draft, evidence: Evidence, base: Survey, trials: Trials) -> None:
         self.draft, self._evidence, self._base, self._trials = draft, evidence, base, trials
 
-    def _holds(self, draft: Draft, name: str, value: int, may_refuse: bool = False) -> bool:
+    def _holds(self, draft: Draft, name: str, value: int) -> bool:
         """It runs, and gets as far into each tensor as the recorded call did."""
         survey = self._trials.survey(draft.at(**{name: value}))
-        if not survey.passed:
-            return may_refuse and survey.verdict.outcome == "refused"
         pairs = zip(survey.footprints, self._base.footprints, strict=True)
-        return may_refuse or all(new.reach > 0.8 or old.reach < 0.95 for new, old in pairs)
+        return survey.passed and all(new.reach > 0.8 or old.reach < 0.95 for new, old in pairs)
+
+    def _may_be(self, draft: Draft, name: str, value: int, faults: Sequence[Cause] = ()) -> bool:
+        """Tells whether the call runs at this size, refuses it, or has one of these faults."""
+        verdict = self._trials.survey(draft.at(**{name: value})).verdict
+        return verdict.outcome in ("passed", "refused") or verdict.cause in faults
 
     def _tied(self, name: str, value: int, order: Sequence[Tie], ties: frozenset[Tie]) -> Draft:
         formulas = {**self.draft.formulas, **{e.slot: e.formula for e in order if e in ties}}
@@ -126,7 +131,7 @@ class _Growth:
         draft = self._tied(name, value, ties, guess)
         # Past every other size, as a table of positions or a chance bound would not allow.
         times = min(2 * max(draft.sizes.values()), _LARGEST_TRIED) // value
-        if times <= 3 or self._holds(draft, name, value * times, may_refuse=True):
+        if times <= 3 or self._may_be(draft, name, value * times, _FAULTS_OF_SIZE):
             self.draft = self._with_rule(
                 draft,
                 name,
@@ -140,7 +145,7 @@ class _Growth:
         """Where the tests use only multiples, the kernel may be written for no others."""
         steps = [2**n for n in range(11) if common % 2**n == 0 and 2**n < common]
         step = next((each for each in steps if self._holds(draft, name, other + each)), common)
-        least = 0 if self._holds(draft, name, step, may_refuse=True) else draft.free[name] - step
+        least = 0 if self._may_be(draft, name, step) else draft.free[name] - step
         if step == 1 and not least:
             return draft
         rule = f"{step} * " * (step > 1) + f"{name}_k" + f" + {least}" * bool(least)
