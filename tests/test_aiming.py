@@ -86,6 +86,13 @@ def test_an_algorithm_that_few_sizes_choose_is_driven_to_its_limit(runner, rule)
     assert source_at(result.location).endswith(" here\n"), result.reason
 
 
+def test_a_rare_branch_is_forced_in_the_block_that_a_short_loop_takes_to_the_end(runner):
+    call = "few_rounds<false>(int64[n], inout(float32[n, 4096]), n)"
+    result = aimed(runner, "aims.cu", call, "n=530000")
+    assert result.outcome == "failed", result.reason
+    assert source_at(result.location).endswith(" here\n")
+
+
 def test_a_bound_keeps_the_search_inside_it(runner):
     result = aimed(runner, "aims.cu", GUARDED.format("false"), "b<=100")
     [product] = on_line(result, "* plane")

@@ -42,7 +42,10 @@ class LastBlockSampler(CornerSampler):
 class EndSampler(CornerSampler):
     """It adds the blocks at the ends of each tensor, which a grid-stride loop puts anywhere."""
 
+    def _visits_only_ends(self) -> bool:
+        return True
+
     def _sample(self) -> None:
         super()._sample()
-        if self._skipped_rounds():
+        if not self._launch.whole:
             self._visit_regions()

@@ -292,6 +292,9 @@ class Sampler:
             (x, 0, 0, 0) for x in (2**31 // self._threads, 2**32 // self._threads) if x < last[0]
         )
 
+    def _visits_only_ends(self) -> bool:
+        return self._skipped_rounds()
+
     def _visit(self, region: int, access: Access) -> None:
         """Finds and runs the blocks at the region's landmarks, and those whose bytes are wanted."""
         known: dict[Point, Intervals] = {}
@@ -307,7 +310,7 @@ class Sampler:
             )
 
         far, marks = list(self._points)[1:], self.region(region).landmarks()
-        if self._skipped_rounds():
+        if self._visits_only_ends():
             marks = [marks[0], marks[-1]]
         search, reached = Search(self._shape, touched), covered()
         missing = [

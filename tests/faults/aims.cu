@@ -125,3 +125,14 @@ cudaError_t by_rule(const float* x, float* y, int64_t rows, int64_t cols, int ru
     copy_rows<int64_t><<<rows, 128>>>(x, y, cols);
   return cudaSuccess;
 }
+
+template <bool Wide>
+__global__ void blank_in_rounds(const int64_t* labels, float* y, int rows, int cols) {
+  for (int row = blockIdx.x; row < rows; row += gridDim.x)
+    if (labels[row] == -100) y[Integer<Wide>(row) * cols] = 0;  // here
+}
+
+template <bool Wide>
+void few_rounds(const int64_t* labels, float* y, int rows) {
+  blank_in_rounds<Wide><<<65000, 1>>>(labels, y, rows, 4096);
+}
