@@ -9,7 +9,9 @@ from unittest import mock
 import pytest
 from faults.common import open_runner, source_at
 
+from index64.describe.call_syntax import parse_call
 from index64.describe.request import Request
+from index64.describe.sizes import Sizer
 from index64.engine.follow_up import FollowUp
 from index64.engine.selection import select_cases
 from index64.fixtures.devices import Device
@@ -125,8 +127,8 @@ def test_a_given_architecture_is_the_only_one(runner):
     [
         ({"arch": ("hopper",)}, "such as sm_90"),
         ({"where": ("n<=m",)}, "m should be a number"),
-        ({"where": ("n=64..m",)}, "m should be a number"),
-        ({"where": ("n=64..8",)}, "starts at its smaller end"),
+        ({"where": ("n=[64, m]",)}, "m should be a number"),
+        ({"where": ("n=[]",)}, "1 to 8 values"),
         ({"where": ("n>=4",)}, "NAME<=MOST"),
         ({"where": ("m<=4",)}, "no such size"),
     ],
@@ -211,3 +213,9 @@ def test_each_fault_of_the_aimed_case_is_rerun_at_its_own_size(project):
     line, command = reruns[-1]
     again = project.run(*shlex.split(command))
     assert set(re.findall(r"^  (ops.py:\d+): ", again.output, re.M)) == {line}, again.output
+
+
+def test_a_pin_that_depends_on_a_listed_one_follows_each_of_its_values():
+    call = parse_call("f(float32[n, cols], float32[n, both])", ["cols=[8, 4, 64]", "both=2*cols"])
+    sizes = [call.resolve(each) for each in Sizer(call, 2**30).starts()]
+    assert {(each["cols"], each["both"]) for each in sizes} == {(8, 16), (4, 8), (64, 128)}

@@ -143,7 +143,7 @@ def sums(x):
 
 def test_it():
     for rows in (64, 96):
-        sums(torch.ones(rows, 128, device="cuda"))
+        sums(torch.ones(rows, 512, device="cuda"))
 """
 
 
@@ -151,7 +151,7 @@ def test_a_width_grows_as_far_as_the_kernel_takes_and_shows_a_fault_there(projec
     project.write("test_rows.py", ROWS + "\nWIDEST = 4096\n")
     done = project.run("index64", "scan")
     [entry] = read_entries(project.folder / "index64.toml")
-    assert "cols=128..4096" in entry.where
+    assert "cols=[512, 128, 4096]" in entry.where
     assert (done.status, "* 4096 does not fit in int32" in done.output) == (1, True), done.output
 
 

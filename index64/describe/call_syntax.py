@@ -28,6 +28,7 @@ _FORMS = {
     "uniform": "uniform(float32[n], -1.0, 1.0)",
     "tensor": "tensor(int64, [[h, w], [h // 2, w // 2]])",
 }
+_MOST_VALUES = 8
 
 
 def function_named_in(text: str) -> str:
@@ -52,7 +53,7 @@ def parse_call(
         keyword: tuple(map(Expression.of, _items(parse(value, f"--{keyword.partition('_')[0]}"))))
         for keyword, value in (launch or {}).items()
     }
-    pins, widest = _pins([each for each in where if "<=" not in each])
+    pins, other_values = _pins([each for each in where if "<=" not in each])
     call = Call(
         _cpp_name(target),
         tuple(map(_template_argument, template)),
@@ -61,7 +62,7 @@ def parse_call(
         shapes,
         pins,
         _bounds([each for each in where if "<=" in each]),
-        widest,
+        other_values,
     )
     _check_names(call)
     return call
@@ -172,30 +173,31 @@ def _marked_tensor(mark: str, node: ast.Call) -> TensorArgument:
     return marked
 
 
-def _whole_number(text: str, rule: str) -> int:
-    number = Expression.of(parse(text, f"--where {rule}"))
+def _whole_number(node: ast.expr, rule: str) -> int:
+    number = Expression.of(node)
     if number.names or number.value({}) < 1:
-        raise Index64Error(f"--where {rule}: {text.strip()} should be a number from 1 up")
+        raise Index64Error(f"--where {rule}: {ast.unparse(node)} should be a number from 1 up")
     return int(number.value({}))
 
 
-def _pins(where: Sequence[str]) -> tuple[dict[str, Expression], dict[str, int]]:
-    """Returns each name's value, and the far end of each that is a range such as 64..4096."""
+def _pins(where: Sequence[str]) -> tuple[dict[str, Expression], dict[str, tuple[int, ...]]]:
+    """Returns each name's value, and the further values of each that is given a list."""
     pins: dict[str, Expression] = {}
-    widest: dict[str, int] = {}
+    others: dict[str, tuple[int, ...]] = {}
     for text in where:
         name, equals, value = (part.strip() for part in text.partition("="))
         if not (equals and name.isidentifier()):
             raise Index64Error(f"--where takes NAME=VALUE or NAME<=MOST, not {text!r}")
         if name in pins:
             raise Index64Error(f"--where gives {name} twice")
-        value, is_range, end = value.partition("..")
-        if is_range:
-            widest[name] = _whole_number(end, text)
-            if widest[name] < _whole_number(value, text):
-                raise Index64Error(f"--where {text}: a range starts at its smaller end")
-        pins[name] = Expression.of(parse(value, f"--where {name}"))
-    return pins, widest
+        node = parse(value, f"--where {name}")
+        if isinstance(node, ast.List):
+            if not 1 <= len(node.elts) <= _MOST_VALUES:
+                raise Index64Error(f"--where {name}: a list has 1 to {_MOST_VALUES} values")
+            others[name] = tuple(_whole_number(each, text) for each in node.elts)[1:]
+            node = node.elts[0]
+        pins[name] = Expression.of(node)
+    return pins, others
 
 
 def _bounds(where: Sequence[str]) -> dict[str, Number]:
@@ -204,7 +206,8 @@ def _bounds(where: Sequence[str]) -> dict[str, Number]:
         name, _, value = (part.strip() for part in text.partition("<="))
         if not name.isidentifier():
             raise Index64Error(f"--where takes NAME=VALUE or NAME<=MOST, not {text!r}")
-        bounds[name] = min(_whole_number(value, text), bounds.get(name, math.inf))
+        most = _whole_number(parse(value, f"--where {name}"), text)
+        bounds[name] = min(most, bounds.get(name, math.inf))
     return bounds
 
 

@@ -50,7 +50,10 @@ def _shape(value: object) -> str:
 def _pins(value: object) -> dict[str, str]:
     if not isinstance(value, dict):
         raise Index64Error("should be a table, such as { cols = 4096 }")
-    return {name: _expression(each) for name, each in value.items()}
+    return {
+        name: f"[{_shape(each)}]" if isinstance(each, list) else _expression(each)
+        for name, each in value.items()
+    }
 
 
 def _switch(value: object) -> bool:

@@ -29,7 +29,7 @@ class Request:
     file: str
     call: str = option("", "--call", "CALL", "a call of a function in the file")
     where: tuple[str, ...] = option(
-        (), "--where", "NAME=VALUE", "pin a size; also NAME=LOW..HIGH and NAME<=MOST"
+        (), "--where", "NAME=VALUE", "pin a size; also NAME=[A,B] and NAME<=MOST"
     )
     grid: str | None = option(None, "--grid", "X[,Y[,Z]]", "the grid of a __global__ function")
     block: str | None = option(None, "--block", "X[,Y[,Z]]", "its block")

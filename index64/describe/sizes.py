@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate, combinations, repeat
+from itertools import accumulate, combinations, product, repeat
 from operator import mul
 
 from index64.model.arguments import SIZED_CONTENTS, TensorArgument
@@ -85,8 +85,10 @@ class Sizer:
     def starts(self) -> list[Values]:
         usual = {**self._small, **self.pinned}
         few = self._layout(self._few) or usual
-        wide = self._layout({**few, **self.call.widest}) or usual
-        return list({tuple(each.values()): each for each in (usual, few, wide)}.values())
+        listed = {e: (usual[e], *values) for e, values in self.call.other_values.items()}
+        choices = (dict(zip(listed, e, strict=True)) for e in product(*listed.values()))
+        others = filter(None, (self._layout({**few, **each}) for each in choices))
+        return list({tuple(each.values()): each for each in (usual, few, *others)}.values())
 
     @cached_property
     def _few(self) -> Values:
@@ -104,8 +106,8 @@ class Sizer:
             return replace(self._pinned(values), name=AIMED)
         name = max(self.free, key=lambda each: values[each])
         # What is normal for a kernel at one width says nothing of another.
-        is_wide = any(values[each] != self.pinned[each] for each in self.call.widest)
-        small = {**self._few, **self.call.widest} if is_wide else self._small
+        moved = {e: values[e] for e in self.call.other_values if values[e] != self.pinned[e]}
+        small = {**self._few, **moved} if moved else self._small
         return replace(self._along_name(AIMED, values, name), miniature=self._along(small, name))
 
     def numbers(self, values: Values) -> list[Number]:

@@ -19,8 +19,8 @@ class Call:
     where: Mapping[str, Expression]
     # The most that each of these names may be.
     bounds: Mapping[str, Number] = field(default_factory=dict)
-    # A second, larger value for each of these pins, which only the aimed case tries.
-    widest: Mapping[str, int] = field(default_factory=dict)
+    # Further values of these pins, which only the aimed case tries.
+    other_values: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
 
     def leaves(self, parameters: Sequence[str] = ()) -> list[tuple[str, Argument]]:
         """Each is called after its parameter, so that a failure speaks the file's language."""

@@ -118,7 +118,7 @@ class Draft:
     # Each name that grows, with its recorded value.
     free: Mapping[str, int] = field(default_factory=dict)
     # Pins, and the rules of names that take only some values.
-    where: Mapping[str, int | str] = field(default_factory=dict)
+    where: Mapping[str, int | str | list[int]] = field(default_factory=dict)
     # By leaf. With no roles yet, every tensor may be written.
     contents: Mapping[int, Contents] = field(default_factory=dict)
     roles: Mapping[int, str] | None = None

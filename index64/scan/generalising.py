@@ -7,7 +7,7 @@ from index64.model.noted import NotedCall
 from index64.model.verdict import Verdict
 from index64.scan.draft import Draft
 from index64.scan.evidence import Evidence
-from index64.scan.growth import frozen_axes, grown, widened, with_pins
+from index64.scan.growth import frozen_axes, grown, with_other_widths, with_pins
 from index64.scan.inputs import first_guesses, with_indices, with_roles
 from index64.scan.trials import Survey, Trials
 
@@ -46,7 +46,7 @@ def _general(draft: Draft, calls: Sequence[NotedCall], trials: Trials) -> Draft 
         for attempt in (with_pins(marked, evidence), marked):
             if (verdict := trials.rehearse(attempt.request())).outcome == "passed":
                 frozen = frozen_axes(attempt, evidence)
-                return replace(widened(attempt, base, trials), frozen=frozen)
+                return replace(with_other_widths(attempt, base, trials), frozen=frozen)
             why = _why(verdict)
     return why
 

@@ -18,6 +18,8 @@ _LARGEST_TRIED = 2**14
 _FAULTS_OF_SIZE: tuple[Cause, ...] = ("invalid_launch", "signed_overflow", "lost_bits")
 # The widths of real models, widest first. In a tensor of four axes the last is a head's.
 _HIDDEN_WIDTHS, _HEAD_WIDTHS = (16384, 4096, 1024, 256), (256, 128)
+# A norm of one head has so few columns, and often a kernel of its own.
+_NARROW_WIDTH = 128
 
 
 def _varied(draft: Draft, evidence: Evidence) -> Iterator[Slot]:
@@ -200,21 +202,23 @@ def with_pins(draft: Draft, evidence: Evidence) -> Draft:
     return draft
 
 
-def widened(draft: Draft, base: Survey, trials: Trials) -> Draft:
-    """Makes the pinned width a range, up to the widest of real models that the kernel takes."""
+def with_other_widths(draft: Draft, base: Survey, trials: Trials) -> Draft:
+    """Lists beside the pinned width a narrow and a wide one of real models, if they work."""
+
+    def works(name: str, width: int) -> bool:
+        survey = trials.survey(draft.at(**{name: width}))
+        # A kernel whose block has a fixed width would leave the rest of each row alone.
+        pairs = zip(survey.footprints, base.footprints, strict=True)
+        return survey.passed and all(new.reach == 1 or old.reach < 1 for new, old in pairs)
+
     for name, width in ((e, value) for e, value in draft.where.items() if isinstance(value, int)):
         holders = (slot.leaf for slot, each in draft.formulas.items() if name in each.names)
         rank = max(len(draft.tensors[at].shape) for at in holders if at in draft.tensors)
-        for limit in _HEAD_WIDTHS if rank >= 4 else _HIDDEN_WIDTHS:
-            if limit < 2 * width:
-                break
-            # Doubling keeps it a multiple of whatever the kernel needs it to be.
-            wide = width << (limit // width).bit_length() - 1
-            survey = trials.survey(draft.at(**{name: wide}))
-            # A kernel whose block has a fixed width would leave the rest of each row alone.
-            if survey.passed and all(
-                new.reach == 1 or old.reach < 1
-                for new, old in zip(survey.footprints, base.footprints, strict=True)
-            ):
-                return replace(draft, where={**draft.where, name: f"{width}..{wide}"})
+        limits = (e for e in (_HEAD_WIDTHS if rank >= 4 else _HIDDEN_WIDTHS) if e >= 2 * width)
+        # Doubling keeps it a multiple of whatever the kernel needs it to be.
+        wide = (width << ((limit // width).bit_length() - 1) for limit in limits)
+        others = [_NARROW_WIDTH] if width > _NARROW_WIDTH and works(name, _NARROW_WIDTH) else []
+        others += islice((each for each in wide if works(name, each)), 1)
+        if others:
+            return replace(draft, where={**draft.where, name: [width, *others]})
     return draft

@@ -17,7 +17,7 @@ from index64.scan.draft import Draft
 _HEAD = """\
 # What `index64 check` runs. Edit it freely: `index64 scan` only adds what it lacks.
 # A name in a call is a size that index64 makes large, unless `where` pins it.
-# A range such as "64..4096" is a pin that is tried at both ends.
+# A list such as [512, 128, 16384] pins it to each of those values.
 # To keep a function out, turn its entry into a comment.
 
 # The most memory that the tensors of one case may need.
