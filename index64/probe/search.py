@@ -51,9 +51,18 @@ class Search:
     def find(self, byte: int) -> Point | None:
         touched = self._touched(self._origin)
         # A block that reaches past the byte strides over the tensor: only its phase is wrong.
-        if len(touched) and touched[0, 0] <= byte < touched[-1, 1] + self._stride(touched):
-            return self._hop(self._origin, byte) or self._hop(self._descend(byte), byte)
-        return self._hop(self._descend(byte), byte)
+        strides = len(touched) and touched[0, 0] <= byte < touched[-1, 1] + self._stride(touched)
+        found = self._hop(self._origin, byte) if strides else None
+        return found or self._hop(self._descend(byte), byte) or self._in_the_last_round(byte)
+
+    def _in_the_last_round(self, byte: int) -> Point | None:
+        """Finds the block that a grid-stride loop takes furthest, where gaps make hops miss."""
+        touched = self._touched(self._origin)
+        # Twice what the slopes give, since they leave out some of the gaps.
+        one_round = 2 * sum(abs(slope) * self._shape[axis] for axis, slope in self._slopes)
+        if len(touched) and 0 <= byte - touched[-1, 1] < one_round < touched[-1, 1] - touched[0, 0]:
+            return self.climb(byte, [self._origin])
+        return None
 
     def split(self) -> "Search | None":
         """The same grid with one axis as two, where a kernel divides a block's number."""
