@@ -86,6 +86,7 @@ def test_without_our_clang_a_probe_says_so(monkeypatch):
 
 
 def test_generated_pairs_get_the_verdict_that_arithmetic_gives(tmp_path):
-    findings = list(trial([21, 62], tmp_path))
+    # 233 has gaps in a grid-stride loop, and the values of 264 change slowly with position.
+    findings = list(trial([21, 62, 233, 264], tmp_path))
     assert [each for each in findings if each[0] not in GOOD] == []
     assert {finding for finding, *_ in findings} == set(GOOD)

@@ -217,7 +217,9 @@ def _law_holds_below_limits(case: Case, manner: Manner, breach: demand.Breach) -
     if cut_at_breach and (aligned := demand.safe_version(cut_at_breach)):
         controls.append(aligned)
     tried = (_against_itself(each, manner) if each else None for each in dict.fromkeys(controls))
-    return all(each and each[0].compared and not each[1] for each in tried)
+    if not all(each and each[0].compared and not each[1] for each in tried):
+        return False
+    return not any(_against_itself(each, manner)[1] for each in demand.safe_versions(case)[1:])
 
 
 def _thoroughly_traced(case: Case, manner: Manner) -> Trace:

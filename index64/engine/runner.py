@@ -23,7 +23,7 @@ from index64.engine.selection import HOST_VERIFY_LIMIT
 from index64.engine.surveys import Aims
 from index64.engine.whole_values import Learnt, learn
 from index64.fixtures.devices import Device
-from index64.laws.demand import safe_version
+from index64.laws.demand import safe_versions
 from index64.model.cases import Case, all_cases
 from index64.model.origin import Origin
 from index64.model.results import CaseResult, Mode
@@ -327,11 +327,11 @@ class Runner:
         attempt = self._scheduler.launch(case, lead, asked, doubt, learnt)
         verdict, why = attempt.verdict, learnt.why_not
         if verdict.outcome == "failed" and verdict.values == "self" and not verdict.wrong:
-            safe = safe_version(case)
-            control = safe and self._scheduler.launch(
-                safe, lead, "auto", None, self._learn(safe, lead)
+            controls = (
+                self._scheduler.launch(safe, lead, "auto", None, self._learn(safe, lead))
+                for safe in safe_versions(case)
             )
-            if control and control.verdict.outcome == "failed":
+            if any(each.verdict.outcome == "failed" for each in controls):
                 why = "its result depends on position, though not at the smallest sizes"
                 attempt = self._scheduler.launch(case, lead, asked, doubt, None)
         if attempt.verdict.outcome == "passed" and learnt.constant is not None:

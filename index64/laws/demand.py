@@ -20,6 +20,7 @@ from index64.model.verdict import Mismatch, Verdict, wrong_values
 Wanted = Callable[[str, Positions], bool]
 # Below every limit of 24 or 32 bits. A law that fails here as well is no law.
 _SAFE_ELEMENTS = 2**22
+_CONTROLS = 13
 _slice_laws: dict[object, SliceLaw | NoLaw] = {}
 
 
@@ -129,12 +130,18 @@ def breach_of(
     return Breach(expectation, positions[wrong.numpy()], actual[wrong], expected[wrong])
 
 
-def safe_version(case: Case) -> Case | None:
+def safe_version(case: Case, elements: int = _SAFE_ELEMENTS) -> Case | None:
     """Too small for any fault of width, and large enough for a slow dependence on position."""
     extent = case.present_extent
-    safe = extent * _SAFE_ELEMENTS // (max(spec.numel for spec in case.specs.values()) + 1)
+    safe = extent * elements // (max(spec.numel for spec in case.specs.values()) + 1)
     aligned = (safe - (safe - extent) % unit for unit in (3072, 48, 1) if 2 * unit <= safe)
     return case.resized(next(aligned, 0)) if 0 < safe < extent else None
+
+
+def safe_versions(case: Case) -> list[Case]:
+    """Returns several, since at one place a result that depends on position may agree by chance."""
+    sizes = (_SAFE_ELEMENTS * share // _CONTROLS for share in range(_CONTROLS, 0, -1))
+    return list(dict.fromkeys(filter(None, (safe_version(case, each) for each in sizes))))
 
 
 def place_read(case: Case, bench: Bench, breach: Breach) -> str:
