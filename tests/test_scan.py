@@ -78,6 +78,8 @@ def test_what_the_tests_vary_grows_or_is_named(project):
     done = project.run("index64", "scan", "--record-only")
     assert done.status == 0, done.output
     assert {name: each.call for name, each in calls(project).items()} == {
+        "by_chunks": "by_chunks(float32[n], float32[cdiv(n, 128)], 128)",
+        "by_one_chunk_size": "by_one_chunk_size(float32[n], float32[cdiv(n, 128)])",
         "crop": "crop(float32[rows, cols], index(float32[boxes_rows, 3], rows, column=0))",
         "few_planes": "few_planes(out(float32[batch, 2, cols]))",
         "negate": "negate(float32[n])",

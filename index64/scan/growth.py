@@ -92,11 +92,21 @@ class _Growth:
     def __init__(self, draft: Draft, evidence: Evidence, base: Survey, trials: Trials) -> None:
         self.draft, self._evidence, self._base, self._trials = draft, evidence, base, trials
 
+    def _stops_short(self, survey: Survey) -> bool:
+        """Tells whether it leaves the end of a tensor that the recorded call went through."""
+        pairs = zip(survey.footprints, self._base.footprints, strict=True)
+        return not all(new.reach > 0.8 or old.reach < 0.95 for new, old in pairs)
+
     def _holds(self, draft: Draft, name: str, value: int) -> bool:
         """It runs, and gets as far into each tensor as the recorded call did."""
         survey = self._trials.survey(draft.at(**{name: value}))
-        pairs = zip(survey.footprints, self._base.footprints, strict=True)
-        return survey.passed and all(new.reach > 0.8 or old.reach < 0.95 for new, old in pairs)
+        if not survey.passed or self._stops_short(survey):
+            return False
+        if value >= draft.free[name]:
+            return True
+        # A count that was left behind is ample for less, and shows only with more.
+        larger = self._trials.survey(draft.at(**{name: 2 * draft.free[name]}))
+        return not (larger.passed and self._stops_short(larger))
 
     def _may_be(self, draft: Draft, name: str, value: int, faults: Sequence[Cause] = ()) -> bool:
         """Tells whether the call runs at this size, refuses it, or has one of these faults."""

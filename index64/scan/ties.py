@@ -61,30 +61,33 @@ def _scaled(
             yield Tie(slot, scaled, varies and may_follow)
 
 
+def _cdiv(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
+
+
+def _divisors(draft: Draft, evidence: Evidence) -> list[Series]:
+    """Lists what may be a block's size in each call, the likeliest first."""
+    slots = [each for each in draft.sizes if draft.formula(each).is_constant]
+    named = [each for each in slots if "block" in draft.leaves[each.leaf].name.lower()]
+    others = sorted(slots, key=lambda each: each.axis is not None)
+    powers = [(2**n,) * evidence.count for n in range(1, 13)]
+    found = [*map(evidence.series, named), *powers, *map(evidence.series, others)]
+    return [each for each in dict.fromkeys(found) if each[0] > 1 and min(each) > 0]
+
+
 def _divided(draft: Draft, evidence: Evidence, ties: list[Tie]) -> Iterator[Tie]:
     """Grids, and buffers with a place for each block."""
-    numbers = [size for slot, size in draft.sizes.items() if slot.axis is None and size > 1]
-    given = [
-        size
-        for slot, size in draft.sizes.items()
-        if "block" in draft.leaves[slot.leaf].name.lower()
-    ]
-    divisors = [
-        each
-        for each in dict.fromkeys([*given, *(2**n for n in range(1, 13)), *numbers])
-        if each > 1
-    ]
-    tied = {each.slot for each in ties if each.is_likely}
+    divisors, tied = _divisors(draft, evidence), {each.slot for each in ties if each.is_likely}
     for slot in (
         each for each in draft.sizes if each not in tied and draft.formula(each).is_constant
     ):
         own, is_grid = evidence.series(slot), draft.leaves[slot.leaf].name == GRID
         found = (
-            Formula(divisor, dividend=tie.slot)
+            Formula(divisor[0], dividend=tie.slot)
             for divisor in divisors
             for tie in ties
             if tie.is_likely and draft.leaves[tie.slot.leaf].name != GRID
-            if own == tuple(-(-each // divisor) for each in evidence.series(tie.slot))
+            if own == tuple(map(_cdiv, evidence.series(tie.slot), divisor))
         )
         if (own[0] > 1 or is_grid) and (formula := next(found, None)):
             is_first = is_grid and draft.leaves[slot.leaf - 1].name != GRID

@@ -67,6 +67,23 @@ def few_planes(x):
     clear_kernel[(x.numel(),)](x)
 
 
+@triton.jit
+def chunk_kernel(x, scales, y, length, chunk: tl.constexpr):
+    number = tl.program_id(0).to(tl.int64)
+    at = number * chunk + tl.arange(0, chunk)
+    tl.store(y + at, tl.load(x + at, at < length) * tl.load(scales + number), at < length)
+
+
+def by_chunks(x, scales, chunk):
+    y = torch.empty_like(x)
+    chunk_kernel[(len(scales),)](x, scales, y, len(x), chunk)
+    return y
+
+
+def by_one_chunk_size(x, scales):
+    return by_chunks(x, scales, 128)
+
+
 def random(*shape):
     return torch.randn(shape, device="cuda")
 
@@ -96,3 +113,12 @@ def test_a_kernel_for_an_operator_of_torch():
 def test_an_axis_that_cannot_grow():
     for planes in (2, 3):
         few_planes(random(7, planes, 40))
+
+
+def test_a_count_of_chunks_whose_size_varies():
+    for length, chunk in ((700, 64), (900, 128)):
+        by_chunks(random(length), random(triton.cdiv(length, chunk)), chunk)
+
+
+def test_a_count_of_chunks_at_one_long_length():
+    by_one_chunk_size(random(28_000), random(219))
