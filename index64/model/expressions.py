@@ -34,8 +34,15 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
 }
+
+
+def cdiv(count: int, step: int) -> int:
+    """Divides and rounds up, as `cdiv` does in a call."""
+    return -(-count // step)
+
+
 _FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
-    "cdiv": (lambda count, step: -(-count // step), 2),
+    "cdiv": (cdiv, 2),
     "min": (min, 2),
     "max": (max, 2),
     "sqrt": (math.sqrt, 1),

@@ -15,7 +15,11 @@ class Evidence:
         alike = [each for each in calls if sizes_of(each).keys() == draft.sizes.keys()]
         self._leaves = list(map(leaves_of, [draft.call, *alike]))
         self._sizes = list(map(sizes_of, [draft.call, *alike]))
-        self.count = len(self._sizes)
+
+    @property
+    def count(self) -> int:
+        """Gives the number of calls, which is the length of each series."""
+        return len(self._sizes)
 
     def series(self, slot: Slot) -> tuple[int, ...]:
         """Its size in each call, the draft's first."""

@@ -100,7 +100,11 @@ class _Growth:
     def _holds(self, draft: Draft, name: str, value: int) -> bool:
         """It runs, and gets as far into each tensor as the recorded call did."""
         survey = self._trials.survey(draft.at(**{name: value}))
-        if not survey.passed or self._stops_short(survey):
+        return survey.passed and not self._stops_short(survey)
+
+    def _follows(self, draft: Draft, name: str, value: int) -> bool:
+        """Tells whether a guess holds at this size, and leaves no count behind at a larger one."""
+        if not self._holds(draft, name, value):
             return False
         if value >= draft.free[name]:
             return True
@@ -125,7 +129,7 @@ class _Growth:
         value, ties = ties_of(draft, self._evidence, seed, name)
         other = 3 * value if 3 * value <= _LARGEST_TRIED else value // 2
         for guess in islice(_guesses(ties, draft), _MOST_GUESSES):
-            if self._holds(self._tied(name, value, ties, guess), name, other):
+            if self._follows(self._tied(name, value, ties, guess), name, other):
                 break
         else:
             return
@@ -136,7 +140,7 @@ class _Growth:
                 is_kept = is_bound or re.search(
                     r"max|stride|^n|size|len", draft.leaves[tie.slot.leaf].name.lower()
                 )
-                if not is_kept and self._holds(
+                if not is_kept and self._follows(
                     self._tied(name, value, ties, guess - {tie}), name, other
                 ):
                     guess -= {tie}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
+from index64.model.expressions import cdiv
 from index64.scan.draft import GRID, Draft, Formula, Slot
 from index64.scan.evidence import Evidence
 
@@ -61,10 +62,6 @@ def _scaled(
             yield Tie(slot, scaled, varies and may_follow)
 
 
-def _cdiv(dividend: int, divisor: int) -> int:
-    return -(-dividend // divisor)
-
-
 def _divisors(draft: Draft, evidence: Evidence) -> list[Series]:
     """Lists what may be a block's size in each call, the likeliest first."""
     slots = [each for each in draft.sizes if draft.formula(each).is_constant]
@@ -87,7 +84,7 @@ def _divided(draft: Draft, evidence: Evidence, ties: list[Tie]) -> Iterator[Tie]
             for divisor in divisors
             for tie in ties
             if tie.is_likely and draft.leaves[tie.slot.leaf].name != GRID
-            if own == tuple(map(_cdiv, evidence.series(tie.slot), divisor))
+            if own == tuple(map(cdiv, evidence.series(tie.slot), divisor))
         )
         if (own[0] > 1 or is_grid) and (formula := next(found, None)):
             is_first = is_grid and draft.leaves[slot.leaf - 1].name != GRID
