@@ -104,7 +104,7 @@ def test_a_function_from_another_file_matters_only_when_it_is_reached(project):
         f"load({project!r})['answer'](None)"
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert "a file.cu:1: fail is in another file" in done.stderr
+    assert "a file.cu:2: fail is in another file" in done.stderr
 
 
 def test_a_variable_from_another_file_is_named(project):
@@ -115,18 +115,11 @@ def test_a_variable_from_another_file_is_named(project):
 
 @pytest.mark.parametrize("backend", ["host", "traced"])
 @pytest.mark.parametrize("scope", ["%s", "namespace tiles { %s }"])
-def test_a_false_static_assert_is_not_set_aside(project, backend, scope):
+def test_a_false_static_assert_stops_the_build(project, backend, scope):
     assertion = scope % 'static_assert(EXTRA % 32 == 0, "whole warps");'
     project.source.write_text(f"{assertion}\nvoid answer(int* p) {{ *p = 42; }}")
     with pytest.raises(BuildError, match=r"file\.cu:1: .*whole warps"):
         build(replace(project, backend=backend))
-
-
-def test_a_static_assert_about_what_the_host_lacks_is_set_aside(project):
-    project.source.write_text(
-        "static_assert(sizeof(ncclUniqueId) == 128);\nvoid answer(int* p) { *p = 42; }"
-    )
-    assert answer(project) == 42
 
 
 def test_an_interrupt_during_a_launch_is_not_lost(project):

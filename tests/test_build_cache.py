@@ -3,10 +3,13 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 from index64.backends.cuda.build import recipes
+from index64.backends.cuda.build.toolkit import toolkit
+from index64.backends.cuda.lowering.clang import Clang
 from index64.emulator.build import driver, store, toolchain
 
 
@@ -45,25 +48,20 @@ def test_a_build_stays_while_its_user_lives(builds, tmp_path):
 
 
 def test_parsed_headers_outlive_a_reinstall(tmp_path, monkeypatch):
-    headers, cache = tmp_path / "binding" / "include", tmp_path / "cache"
-    headers.mkdir(parents=True)
-    monkeypatch.setattr(driver, "_HOME", str(tmp_path))
-    (headers / "index64_torch_base.h").write_text('#include "once.h"\n')
-    (headers / "once.h").write_text("#pragma once\nstruct Once {};\n")
-    source = tmp_path / "shim.cpp"
-    source.write_text(f'{driver.USES_TORCH}\n#include "once.h"\nOnce once;\n')
-    words = [f"-I{headers}", "-c", str(source), "-o", str(tmp_path / "shim.o")]
+    monkeypatch.setenv(driver.KEYED_FOLDERS, str(tmp_path))
+    (tmp_path / "prelude.h").write_text('#include "once.h"\n')
+    (tmp_path / "once.h").write_text("#pragma once\nstruct Once {};\n")
+    job = replace(recipes.host_job((), [tmp_path], toolkit()), prelude=str(tmp_path / "prelude.h"))
     for installed in (1_000_000_000, 1_500_000_000):
-        os.utime(headers / "once.h", (installed, installed))
-        assert driver.main(str(cache), "g++", toolchain.bundled_clang(), words) == 0
-    assert len(list(cache.glob("*/headers.pch"))) == 1
+        os.utime(tmp_path / "once.h", (installed, installed))
+        (source := tmp_path / "shim.cpp").write_text(f'#include "once.h"\nOnce at{installed};\n')
+        assert Clang(str(tmp_path / "cache"), job).object_of(source)[0].exists()
+    assert len(list(tmp_path.glob("cache/*/headers*.pch"))) == 1
 
 
 def test_headers_are_parsed_again_for_another_system_compiler(monkeypatch):
     def digest(version):
-        compiler = toolchain.Compiler("/usr/bin/g++", version, "zig")
-        monkeypatch.setattr(recipes, "editing_compiler", lambda: compiler)
-        flags = recipes.host_recipe({}, (), False, traced=True).flags
-        return [flag for flag in flags if flag.startswith(driver.HEADERS)]
+        monkeypatch.setattr(recipes, "host_compiler", lambda: toolchain.Compiler("g++", version))
+        return recipes.host_job((), (), toolkit()).tools
 
     assert digest("12") == digest("12") != digest("13")

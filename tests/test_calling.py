@@ -9,10 +9,11 @@ import torch
 
 from index64.backends.cuda.binding.function import Launch, load
 from index64.backends.cuda.build.library import BuildRequest, build
-from index64.model.errors import BuildError, CallError, InvalidLaunch, Refused, Unsupported
+from index64.model.errors import BuildError, CallError, InvalidLaunch, Refused
 
 IDIOMS = Path(__file__).resolve().parent / "sources" / "idioms.cu"
 NAMES = ("launches", "reverse", "numbers", "echo", "decline", "checked_launch", "with_ptx", "nests")
+NAMES += ("starts_nccl",)
 NUMBERS = (-128, 2**32 - 1, True, 1, 0.5, [7, 2**40], (0, 0.25), (5, 6))
 
 
@@ -99,35 +100,28 @@ def test_a_wrong_call_shows_the_signature(idioms, name, args, keywords, cause):
 
 @pytest.mark.parametrize(
     ("name", "words", "feature"),
-    [("with_ptx", "asm volatile", "inline PTX"), ("nests", "nests", "a launch from a kernel")],
+    [
+        ("with_ptx", "asm volatile", "inline PTX"),
+        ("nests", "nests", "a launch from a kernel"),
+        ("starts_nccl", "starts_nccl", "ncclGroupStart"),
+    ],
 )
 def test_what_needs_a_gpu_is_never_passed_in_silence(name, words, feature):
     program = (
         "import sys, torch; from index64.backends.cuda.binding.function import BuildRequest, load\n"
         f"kernel = load(BuildRequest(sys.argv[1], {NAMES}, 'host'))[{name!r}]\n"
-        "kernel(torch.zeros(1, dtype=torch.int32), grid=1, block=1)"
+        "shape = dict(grid=1, block=1) if '__global__' in kernel.signature else {}\n"
+        "kernel(torch.zeros(1, dtype=torch.int32), **shape)"
     )
     done = subprocess.run([sys.executable, "-c", program, IDIOMS], capture_output=True, text=True)
     assert done.returncode != 0
     assert f"{place_of(words)}: needs a GPU: {feature}" in done.stderr
 
 
-@pytest.mark.parametrize(
-    ("name", "words"), [("with_nccl", "ncclComm_t"), ("starts_nccl", "ncclGroupStart")]
-)
-def test_a_gpu_library_is_named_with_its_line(name, words):
-    with pytest.raises(Unsupported, match=f"needs a GPU.*{words}") as raised:
-        build(BuildRequest(IDIOMS, (name,), "host"))
-    assert raised.value.location == place_of(words)
-
-
-@pytest.mark.parametrize("backend", ["host", "traced"])
-def test_a_mistake_that_the_function_reaches_shows_its_line(backend):
-    with pytest.raises(BuildError) as raised:
-        build(BuildRequest(IDIOMS, ("calls_mistyped",), backend))
-    assert place_of("no_such_name") in str(raised.value)
-    assert "out[0] = no_such_name;" in str(raised.value)
-    assert "nccl" not in str(raised.value)
+def test_a_file_that_does_not_compile_shows_its_line(tmp_path):
+    (tmp_path / "k.cu").write_text("void fine() {}\n__global__ void k(int* p) { *p = no_such; }\n")
+    with pytest.raises(BuildError, match=r"k\.cu:2: use of undeclared.*\n.*\*p = no_such;"):
+        build(BuildRequest(tmp_path / "k.cu", ("fine",), "host"))
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,7 @@ import torch
 
 from index64.backends.cuda.binding.function import load
 from index64.backends.cuda.build.request import BuildRequest
-from index64.backends.cuda.source.rewrite_torch import extension_edits, needs_whole_torch
-from index64.backends.cuda.source.tokens import apply_edits
+from index64.backends.cuda.source.files import needs_whole_torch
 from index64.emulator.watched_torch import allocation_limit
 from index64.model.errors import CallError, InvalidLaunch, LauncherError, Refused, Unsupported
 
@@ -76,20 +75,7 @@ def test_tensors_past_the_limit_are_never_made(extension):
         extension["relu_and_sum"](torch.ones(1, 1).expand(2**20, 2**20))
 
 
-@pytest.mark.parametrize(
-    ("cuda", "host"),
-    [
-        ("x.type().is_cuda()", "x.is_cpu()"),
-        ('x.cuda().to("cuda:0")', 'x.cpu().to("cpu")'),
-        ("case at::kCUDA: bool is_cuda; // x.is_cuda()", None),
-        ('puts("cuda");', None),
-    ],
-)
-def test_only_the_device_is_rewritten(cuda, host):
-    assert apply_edits(cuda, extension_edits(cuda)) == (host or cuda)
-
-
 def test_bindings_alone_do_not_need_all_of_torch():
-    assert not needs_whole_torch([SOURCE.read_text()], with_bindings=False)
-    assert needs_whole_torch([SOURCE.read_text()], with_bindings=True)
-    assert needs_whole_torch(["struct F : torch::autograd::Function<F> {};"], with_bindings=False)
+    assert not needs_whole_torch([SOURCE.read_text()], has_pybind=True)
+    assert needs_whole_torch([SOURCE.read_text()], has_pybind=False)
+    assert needs_whole_torch(["struct F : torch::autograd::Function<F> {};"], has_pybind=True)

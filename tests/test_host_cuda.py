@@ -1,21 +1,17 @@
-"""The stand-in CUDA headers against values computed here. With a GPU, real CUDA meets the same."""
+"""CUDA on the host against values computed here. With a GPU, real CUDA meets the same."""
 
 import faulthandler
 import math
 import os
 import random
-import subprocess
 from functools import cache
 from pathlib import Path
 
 import pytest
 import torch
-from compiling import STAND_IN_FLAGS
 
 from index64.backends.cuda.binding.function import load
-from index64.backends.cuda.build.recipes import CUDA_STAND_INS
 from index64.backends.cuda.build.request import BuildRequest
-from index64.emulator.build.toolchain import host_compiler
 
 SOURCES = Path(__file__).parent / "cuda"
 FORMATS = {torch.float16: "__half", torch.bfloat16: "__nv_bfloat16"}
@@ -72,7 +68,7 @@ class Backend:
         return out.tolist()
 
 
-# The traced build takes the other compiler where there are two, and converts halves without F16C.
+# The traced build converts halves without F16C.
 @pytest.fixture(params=["host", "traced", "cuda"])
 def backend(request):
     if request.param == "cuda" and not torch.cuda.is_available():
@@ -361,11 +357,11 @@ def test_gpu_only_code_does_not_block_its_neighbours(name):
 @pytest.mark.parametrize(
     ("which", "call", "feature"),
     [
-        (1, "fill_fragment(", "tensor cores"),
+        (1, "tex1Dfetch<", "inline PTX (tex.1d.v4.f32.s32)"),
         (2, "%smid", "inline PTX (%smid)"),
         (3, ".sync()", "a grid-wide sync"),
         (4, "cublasSscal(", "cublasSscal"),
-        (5, "SortKeys(", "cub::DeviceSegmentedRadixSort::SortKeys"),
+        (5, "cudaGraphLaunch(", "cudaGraphLaunch"),
     ],
 )
 def test_gpu_only_code_traps_with_its_line(name, which, call, feature, tmp_path):
@@ -383,13 +379,3 @@ def test_gpu_only_code_traps_with_its_line(name, which, call, feature, tmp_path)
             os._exit(0)
     assert os.waitpid(child, 0)[1] != 0
     assert f"{source.name}:{line}: needs a GPU: {feature}" in log.read_text()
-
-
-@pytest.mark.parametrize("standard", ["c++17", "c++20"])
-def test_every_header_compiles_without_warnings(standard):
-    headers = sorted(filter(Path.is_file, CUDA_STAND_INS.rglob("*")))
-    command = [host_compiler().path, f"-std={standard}", *STAND_IN_FLAGS]
-    command += ["-Wall", "-Wextra", "-fsyntax-only", "-x", "c++", "-"]
-    source = "".join(f'#include "{header}"\n' for header in headers)
-    result = subprocess.run(command, input=source, capture_output=True, text=True, check=False)
-    assert (result.returncode, result.stderr) == (0, "")

@@ -3,14 +3,13 @@
 import ctypes
 import subprocess
 
-from compiling import STAND_IN_FLAGS
-
 from index64.backends.cuda.binding import function, values
 from index64.backends.cuda.build import recipes
+from index64.backends.cuda.build.toolkit import toolkit
 from index64.emulator import tracer
 from index64.emulator.build.toolchain import host_compiler
 from index64.emulator.instrument import hooks
-from index64.emulator.library import RUNTIME
+from index64.emulator.library import INCLUDE, RUNTIME
 from index64.emulator.tiles import steps
 from index64.probe.tracer import Access, Kind, Sink
 
@@ -59,10 +58,10 @@ def claims():
 
 
 def test_every_field_and_number_agrees():
-    source = '#include "index64_host_prelude.h"\n#include "index64_entry.h"\n'
+    source = '#include <cuda_runtime.h>\n#include "index64_entry.h"\n'
     source += '#include "tiles.h"\nusing namespace index64;\n'
     source += "".join(f'static_assert({claim}, "{claim}");\n' for claim in claims())
-    folders = [f"-I{recipes.BINDING}", f"-I{RUNTIME}", *STAND_IN_FLAGS]
+    folders = [f"-I{each}" for each in (recipes.BINDING, RUNTIME, INCLUDE, *toolkit().folders)]
     command = [host_compiler().path, "-std=c++17", "-w", "-fsyntax-only", *folders, "-xc++", "-"]
     done = subprocess.run(command, input=source, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -175,26 +175,3 @@ def test_another_language_is_named_and_gets_no_advice_on_headers(tmp_path, heade
     (tmp_path / "other.cpp").write_text(f"#include <{header}>\nvoid fill(float*) {{}}\n")
     with pytest.raises(Index64Error, match=f"it is {language}, which index64 does not support$"):
         load(BuildRequest(tmp_path / "other.cpp", ("fill",), "host"))
-
-
-COUNTS = """
-#include <cub/cub.cuh>
-void widths(int64_t* bytes) {
-  bytes[0] = sizeof(cub::ScanCount);
-  bytes[1] = sizeof(cub::SelectionCount);
-  bytes[2] = sizeof(cub::SegmentCount);
-}
-"""
-
-
-# From the signatures in NVIDIA's headers of each release.
-@pytest.mark.parametrize(
-    ("release", "expected"),
-    [((12, 6), [4, 4, 4]), ((12, 8), [8, 4, 4]), ((12, 9), [8, 8, 4]), ((13, 0), [8, 8, 8])],
-)
-def test_cubs_counts_are_as_wide_as_in_the_toolkit(tmp_path, monkeypatch, release, expected):
-    monkeypatch.setattr("index64.backends.cuda.build.shim.cuda_version", lambda: release)
-    (tmp_path / "counts.cu").write_text(COUNTS)
-    found = torch.zeros(3, dtype=torch.int64)
-    load(BuildRequest(tmp_path / "counts.cu", ("widths",), "host"))["widths"](found)
-    assert found.tolist() == expected

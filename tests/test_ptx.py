@@ -122,7 +122,7 @@ def call(source, names, name, backend, *tensors, block):
     return placed[0].cpu()
 
 
-NAMES = ("multiply", "copy_async", "with_clock")
+NAMES = ("multiply", "copy_async", "with_smid")
 
 
 @pytest.fixture(scope="module")
@@ -151,8 +151,8 @@ def test_cp_async_copies_so_many_bytes_and_clears_the_rest(backend):
 
 
 def test_another_instruction_needs_a_gpu_and_has_its_line(project):
-    line = 1 + next(n for n, text in enumerate(WARPS.read_text().split("\n")) if "%clock" in text)
-    options = "--call=with_clock(out(int32[n]))", "--grid=1", "--block=1", "--device=host"
+    line = 1 + next(n for n, text in enumerate(WARPS.read_text().split("\n")) if "%smid" in text)
+    options = "--call=with_smid(out(int32[n]))", "--grid=1", "--block=1", "--device=host"
     done = project.run("index64", "check", str(WARPS), *options)
     assert done.status == 2
     assert f"ptx_warps.cu:{line}: needs a GPU" in done.output

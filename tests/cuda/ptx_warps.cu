@@ -41,4 +41,4 @@ __global__ void copy_async(int* out, const int* in) {
   for (int i = 0; i < 4; ++i) out[first + i] = tile[first + i];
 }
 
-__global__ void with_clock(int* out) { asm volatile("mov.u32 %0, %%clock;" : "=r"(*out)); }
+__global__ void with_smid(int* out) { asm volatile("mov.u32 %0, %%smid;" : "=r"(*out)); }

@@ -18,6 +18,13 @@ int64_t round_up(int64_t count, int size) { return index64::divide_up(count, siz
 int64_t product(int64_t a, int64_t b) { return index64::element_count({a, b}); }
 
 template <typename Index>
+__global__ void divide(index64::Divider<Index> divider, Index dividend, Index* result) {
+  *result = divider.divide(dividend).quotient;
+}
+
+template <typename Index>
 Index quotient(Index dividend, Index divisor) {
-  return index64::Divider<Index>(divisor).divide(dividend).quotient;
+  Index result;
+  divide<<<1, 1>>>(index64::Divider<Index>(divisor), dividend, &result);
+  return result;
 }

@@ -2,7 +2,6 @@
 // Launches and declarations as they are really written. Not a launch: k<<<1, 1>>>(x);
 #include <assert.h>
 #include <cuda_fp16.h>
-#include <nccl.h>
 
 #include <array>
 #include <stdexcept>
@@ -83,7 +82,7 @@ void checked_launch(int* out, unsigned rows) {
 
 __device__ unsigned lane() {
   unsigned id;
-  asm volatile("activemask.b32 %0;"
+  asm volatile("mov.u32 %0, %%smid;"
                : "=r"(id));
   return id;
 }
@@ -91,11 +90,8 @@ __global__ void with_ptx(int* out) { *out = lane(); }
 
 __global__ void nests(int* out) { add<<<1, 1>>>(out, 1); }
 
-void with_nccl(ncclComm_t communicator) { ncclCommDestroy(communicator); }
-void starts_nccl() { ncclGroupStart(); }
-
-__global__ void mistyped(int* out) { out[0] = no_such_name; }
-void calls_mistyped(int* out) { mistyped<<<1, 1>>>(out); }
+extern "C" int ncclGroupStart();
+void starts_nccl(int*) { ncclGroupStart(); }
 
 void defined_elsewhere();
 int main() { defined_elsewhere(); }

@@ -1,7 +1,7 @@
-"""A function in a CUDA file: built with nvcc for a GPU, or with stand-in headers for the host."""
+"""A function in a CUDA file: built with nvcc for a GPU, or with clang for the host."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -15,8 +15,9 @@ from index64.backends.cuda.build import resources
 from index64.backends.cuda.build.library import is_built
 from index64.backends.cuda.build.on_demand import rebuilding, wanted_kernels
 from index64.backends.cuda.build.request import Backend, BuildRequest, all_texts
+from index64.backends.cuda.build.toolkit import cub_version, toolkit
 from index64.backends.cuda.program import CalledKernel
-from index64.backends.cuda.source.files import cpp_type, uses_torch
+from index64.backends.cuda.source.files import cpp_type, own_folders, toolkit_folders, uses_torch
 from index64.backends.target import Target
 from index64.emulator.build import toolchain
 from index64.emulator.pausing import pausing
@@ -113,9 +114,11 @@ class CudaOnHost(_Cuda):
             self.excluded = Verdict("skipped", "gpu_only", "GPU only: it needs CUDA")
 
     def assumed(self) -> Mapping[str, Any]:
-        release = ".".join(map(str, toolchain.cuda_version()))
-        counts = f"CUB's counts, with the types that they have in CUDA {release}"
-        return {"cuda": "12.4", "modelled": ["the headers of CUDA, CUB and Thrust", counts]}
+        given = list(map(Path, self._kernel.include_dirs))
+        with suppress(Index64Error):  # its cases will tell of that
+            kit = toolkit(toolkit_folders(given))
+            return {"cuda": kit.release, "cub": cub_version(own_folders(given)) or kit.cub}
+        return {}
 
     def may_read_strides(self) -> bool:
         return uses_torch(all_texts(build_request(self._operator, "host").units()).values())

@@ -12,7 +12,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -20,8 +20,7 @@ import psutil
 import torch
 from filelock import FileLock
 
-from index64.emulator.build import headers
-from index64.emulator.build.driver import KEYED_FOLDERS
+from index64.emulator.build import driver, headers
 from index64.emulator.build.store import cache_folder, limit, shrink_to, use
 from index64.emulator.build.toolchain import (
     Compiler,
@@ -40,10 +39,6 @@ _ENVIRONMENT = threading.Lock()
 class CompilerOutput(Exception):
     """A build failed. The text is all that the tools printed."""
 
-    def __init__(self, text: str, unloadable: Path | None = None) -> None:
-        super().__init__(text)
-        self.unloadable = unloadable  # the library, if it was linked
-
 
 @dataclass(frozen=True)
 class Recipe:
@@ -53,6 +48,10 @@ class Recipe:
     include_dirs: Sequence[Path]
     links_torch: bool = False
     cuda_architectures: str | None = None  # set for a build with nvcc
+    # The module whose `main` ninja runs in place of the compiler.
+    driver: str = driver.__name__
+    # The folders whose headers change only with a version that the build's key holds.
+    keyed_folders: Sequence[Path] = field(default_factory=keyed_folders)
 
 
 def library_path(label: str, *ingredients: object) -> Path:
@@ -69,7 +68,8 @@ def digest_of(path: Path) -> str:
     """Of a file of ours, or of a folder of them."""
     digest = hashlib.sha256()
     for file in sorted(filter(Path.is_file, (path, *path.rglob("*")))):
-        digest.update(file.name.encode() + file.read_bytes())
+        if "__pycache__" not in file.parts:
+            digest.update(file.name.encode() + file.read_bytes())
     return digest.hexdigest()
 
 
@@ -79,22 +79,28 @@ def _make_room(minute: int) -> None:
     shrink_to(limit())
 
 
-def _headers_read(workshop: Path, folders: Sequence[Path]) -> list[str]:
+def _headers_read(workshop: Path, folders: Sequence[Path], keyed: Sequence[Path]) -> list[str]:
     """Leaves out what the entry's key stands for already: our files, torch's and the compilers'."""
     listed = (
         name for each in workshop.glob(f"*{headers.LISTING}") for name in headers.listed_in(each)
     )
     return headers.worth_watching(
         (os.path.join(workshop, each) for each in listed),
-        [cache_folder(), *keyed_folders()],
+        [cache_folder(), *keyed_folders(), *keyed],
         folders,
     )
 
 
-def build_once(product: Path, make: Callable[[Path], Path], folders: Sequence[Path] = ()) -> Path:
+def build_once(
+    product: Path,
+    make: Callable[[Path], Path],
+    folders: Sequence[Path] = (),
+    keyed: Sequence[Path] = (),
+) -> Path:
     """Returns the build that belongs at `product`, which `make(folder)` makes if none is current.
 
-    `folders` are those of the user's in which the compiler looks for headers.
+    `folders` are those of the user's in which the compiler looks for headers. Those in the
+    `keyed` ones need not be watched.
     """
     use(product.parent)
     workshop = product.parent / "build"
@@ -108,7 +114,9 @@ def build_once(product: Path, make: Callable[[Path], Path], folders: Sequence[Pa
                     workshop.mkdir(exist_ok=True)
                     (workshop / "lock").unlink(missing_ok=True)
                     started, made = time.time(), make(workshop)
-                    built = headers.store(made, product, _headers_read(workshop, folders), started)
+                    built = headers.store(
+                        made, product, _headers_read(workshop, folders, keyed), started
+                    )
                     shutil.rmtree(workshop, ignore_errors=True)
             _make_room(int(time.monotonic()) // 60)
     except OSError as error:
@@ -150,15 +158,15 @@ def _plain(include_dir: Path, folder: Path) -> str:
     return str(link)
 
 
-def _driver(name: str, compiler: Compiler, folder: Path) -> str:
+def _driver(name: str, module: str, compiler: Compiler, folder: Path) -> str:
     """The name of a program in the folder that runs this compiler through our driver."""
     home = str(Path(__file__).resolve().parents[3])
     start = (
         "import sys; sys.path.append(sys.argv[1]);"
-        "from index64.emulator.build.driver import main;"
-        "sys.exit(main(*sys.argv[2:5], sys.argv[5:]))"
+        f"from {module} import main;"
+        "sys.exit(main(*sys.argv[2:4], sys.argv[4:]))"
     )
-    tools = str(cache_folder()), compiler.path, compiler.zig or ""
+    tools = str(cache_folder()), compiler.path
     command = [sys.executable, "-ISB", "-c", start, home, *tools]
     (folder / name).write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
     (folder / name).chmod(0o755)
@@ -175,16 +183,16 @@ def compile_library(recipe: Recipe, sources: Sequence[Path], folder: Path) -> Pa
     settings = {
         "PATH": f"{path_with_ninja()}{os.pathsep}{folder}",
         "CXX": recipe.compiler.path,
-        KEYED_FOLDERS: os.pathsep.join(map(str, keyed_folders())),
+        driver.KEYED_FOLDERS: os.pathsep.join(map(str, recipe.keyed_folders)),
         "MAX_JOBS": os.environ.get("MAX_JOBS") or str(_jobs()),
         "LC_ALL": "C",
         "TORCH_DONT_CHECK_COMPILER_ABI": "1",
     }
     with_cuda = recipe.cuda_architectures is not None
     if with_cuda:
-        settings["PYTORCH_NVCC"] = _driver("index64-nvcc", cuda_compiler(), folder)
+        settings["PYTORCH_NVCC"] = _driver("index64-nvcc", recipe.driver, cuda_compiler(), folder)
     else:
-        settings["CXX"] = _driver("index64-c++", recipe.compiler, folder)
+        settings["CXX"] = _driver("index64-c++", recipe.driver, recipe.compiler, folder)
     if recipe.cuda_architectures is not None:
         settings["TORCH_CUDA_ARCH_LIST"] = recipe.cuda_architectures
     link_flags = list(recipe.link_flags)
@@ -217,7 +225,7 @@ def compile_library(recipe: Recipe, sources: Sequence[Path], folder: Path) -> Pa
             )
         except (RuntimeError, OSError, ValueError) as error:
             cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
-            raise CompilerOutput(str(cause), library if library.exists() else None) from None
+            raise CompilerOutput(str(cause)) from None
         finally:
             cpp_extension.CUDA_HOME = guessed_home
     return library

@@ -1,4 +1,4 @@
-"""Stands in for the compiler. It lists the headers read, and caches objects and torch's headers.
+"""Stands in for the compiler. It lists the headers read, and caches objects.
 
 ninja runs it, so it imports nothing but the standard library.
 """
@@ -9,95 +9,79 @@ import os
 import shutil
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from index64.emulator.build import headers
-from index64.emulator.build.clang import compile_file, front_end
 from index64.emulator.build.store import use
 
-# Flags of ours: a file of the user's, which makes the build a traced one; that there are several
-# files to link; and a digest of the headers: ours, torch's and the system's.
-USERS_FILE, LINKED, HEADERS = "--index64-user=", "--index64-linked", "--index64-headers="
+# A flag of ours, which says that there are several files to link.
+LINKED = "--index64-linked"
 # The variable that names the folders whose headers need not be watched.
 KEYED_FOLDERS = "INDEX64_KEYED_FOLDERS"
-# A source that has this line starts with the header that is worth parsing only once.
-USES_TORCH, _TORCH_BASE = "// It uses torch.", "index64_torch_base.h"
-_HOME = str(Path(__file__).resolve().parents[2])
 _WITH_A_PATH = ("-c", "-o", "-MF", "--dependency-output")
 _FOR_NINJA = ("-MMD", "-MD", "--generate-dependencies-with-compile")
-# clang knows a `#pragma once` header again by its time, which a checkout or a reinstall changes.
-_FOR_PARSING = ("-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp")
 
 
-def _entry(cache: str, label: str, *ingredients: object) -> Path:
+def cached(
+    cache: str, name: str, key: object, make: Callable[[Path], None], folders: Sequence[Path] = ()
+) -> tuple[Path, list[str]]:
+    """Returns the file that `make` writes, made now if need be, and the headers that it rests on.
+
+    `make` lists those in a file beside its own. `folders` are the user's that hold headers.
+    """
     searched = headers.folders_from_environment()
-    key = hashlib.sha256(ascii((ingredients, searched)).encode()).hexdigest()[:24]
-    folder = Path(cache, f"{label}-{key}")
-    use(folder)
-    folder.mkdir(exist_ok=True)
-    return folder
-
-
-def _parsed_torch(cache: str, front: Sequence[str], digest: Sequence[str]) -> list[str]:
-    """The flags that bring in torch's headers as clang has parsed them, for any project."""
-    common = [word for word in front if not word.startswith("-I") or _HOME in word]
-    folders = (Path(word[2:]) for word in common if word.startswith("-I"))
-    source = str(next(each / _TORCH_BASE for each in folders if (each / _TORCH_BASE).exists()))
-    common += _FOR_PARSING
-    parsed = _entry(cache, "torch", common, digest) / "headers.pch"
-    with open(parsed.with_name("flock"), "w") as lock:
+    digest = hashlib.sha256(ascii((key, searched)).encode()).hexdigest()[:24]
+    product = Path(cache, f"{Path(name).stem}-{digest}", name)
+    use(product.parent)
+    product.parent.mkdir(exist_ok=True)
+    with open(product.with_name("flock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        command = [*common, "-xc++-header", source, f"-o{parsed}"]
-        if not parsed.exists() and subprocess.call(command, stderr=subprocess.DEVNULL):
-            return []  # the file's own build shows the error
-    return ["-include-pch", str(parsed), "-Xclang", "-fno-validate-pch"]
+        if built := headers.current(product):
+            return built, headers.headers_of(product)
+        started, listing = time.time(), listing_of(product)
+        listing.write_text("")
+        make(product)
+        covered = [Path(cache), *map(Path, os.environ[KEYED_FOLDERS].split(os.pathsep))]
+        own = [each for each in folders if not any(map(each.is_relative_to, covered))]
+        read = headers.worth_watching(headers.listed_in(listing), covered, [*own, *searched])
+        return headers.store(product, product, read, started), read
 
 
-def main(cache: str, compiler: str, zig: str, arguments: Sequence[str]) -> int:
-    if "-c" not in arguments:
-        os.execv(compiler, [compiler, *arguments])
-    ours = [word for word in arguments if word.startswith("--index64-")]
-    words, flags, paths = iter(w for w in arguments if w not in ours), [], {}
+def listing_of(product: Path) -> Path:
+    return Path(f"{product}{headers.LISTING}").absolute()
+
+
+def paths_and_flags(arguments: Sequence[str]) -> tuple[Path, Path, list[str]]:
+    """Returns the source and the object of a compiler's command, and its other flags."""
+    words, flags, paths = iter(arguments), [], {}
     for word in words:
         if word in _WITH_A_PATH:
-            paths[word] = next(words)
-        elif word not in _FOR_NINJA:
+            paths[word] = Path(next(words))
+        elif word not in (*_FOR_NINJA, LINKED):
             # torch names each build anew.
             flags.append("-DTORCH_EXTENSION_NAME=index64" if "EXTENSION_NAME=" in word else word)
-    source, target = paths["-c"], paths["-o"]
-    text = Path(source).read_text("latin-1")
-    kept, listing, started = None, Path(target + headers.LISTING).absolute(), time.time()
-    if LINKED in ours:
-        kept = _entry(cache, "object", compiler, zig, ours, flags, text) / "unit.o"
-        if built := headers.current(kept):
+    return paths["-c"], paths["-o"], flags
+
+
+def main(cache: str, compiler: str, arguments: Sequence[str]) -> int:
+    if "-c" not in arguments:
+        os.execv(compiler, [compiler, *arguments])
+    source, target, flags = paths_and_flags(arguments)
+
+    def compile_to(product: Path) -> None:
+        listed = "-MD", "-MF", listing_of(product)
+        subprocess.check_call([compiler, *flags, *listed, "-c", source, "-o", product])
+
+    try:
+        if LINKED in arguments:
+            folders = [Path(word[2:]).resolve() for word in flags if word.startswith("-I")]
+            key = compiler, flags, source.read_bytes()
+            built, read = cached(cache, "object.o", key, compile_to, folders)
             shutil.copyfile(built, target)
-            headers.write_listing(listing, headers.headers_of(kept))
-            return 0
-    to_list = ["-MD", "-MF", str(listing)]
-    if zig:
-        users = {word.removeprefix(USERS_FILE) for word in ours if word.startswith(USERS_FILE)}
-        front = front_end(zig, flags, traced=bool(users))
-        if USES_TORCH in text:
-            front += _parsed_torch(cache, front, [w for w in ours if w.startswith(HEADERS)])
-        status = compile_file([*front, *to_list], source, target, users, LINKED in ours)
-    else:
-        status = subprocess.call([compiler, *flags, *to_list, "-c", source, "-o", target])
-    if kept and not status:
-        folders = [Path(word[2:]).resolve() for word in flags if word.startswith("-I")]
-        _keep(Path(target), kept, listing, [Path(cache), *_keyed_folders()], folders, started)
-    return status
-
-
-def _keyed_folders() -> list[Path]:
-    return [Path(each) for each in os.environ[KEYED_FOLDERS].split(os.pathsep)]
-
-
-def _keep(
-    made: Path, kept: Path, listing: Path, covered: list[Path], folders: list[Path], started: float
-) -> None:
-    folders = [each for each in folders if not any(map(each.is_relative_to, covered))]
-    folders += headers.folders_from_environment()
-    read = headers.worth_watching(headers.listed_in(listing), covered, folders)
-    draft = Path(shutil.copyfile(made, kept.with_suffix(f".{os.getpid()}")))
-    headers.store(draft, kept, read, started)
+            headers.write_listing(listing_of(target), read)
+        else:
+            compile_to(target)
+    except subprocess.CalledProcessError as failure:
+        return failure.returncode
+    return 0

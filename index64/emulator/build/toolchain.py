@@ -5,6 +5,7 @@ import platform
 import re
 import shutil
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
@@ -16,19 +17,13 @@ from index64.model.errors import ToolchainError
 
 # As in pyproject.toml. emulator/instrument reads the IR of this one's clang.
 _ZIGLANG = "0.17.1"
-NO_CLANG = f"a probe of CUDA needs the clang of `pip install ziglang=={_ZIGLANG}`"
+NO_CLANG = f"CUDA on the host needs the clang of `pip install ziglang=={_ZIGLANG}`"
 
 
 @dataclass(frozen=True)
 class Compiler:
     path: str
     version: str
-    # The `zig` program, if its clang compiles and the one at `path` only links.
-    zig: str | None = None
-
-    @property
-    def is_clang(self) -> bool:
-        return bool(self.zig) or "clang" in self.version
 
 
 def host_compiler() -> Compiler:
@@ -43,14 +38,6 @@ def host_compiler() -> Compiler:
     raise ToolchainError(
         "no C++ compiler is on PATH: install g++ or clang, or name one in INDEX64_CXX"
     )
-
-
-def editing_compiler() -> Compiler | None:
-    """Returns the clang that comes with index64, whose IR can be edited."""
-    if not (zig := bundled_clang()):
-        return None
-    linker = host_compiler()
-    return Compiler(linker.path, linker.version + _ZIGLANG, zig)
 
 
 @cache
@@ -101,7 +88,6 @@ def keyed_folders() -> tuple[Path, ...]:
         Path(__file__).parents[2] / "backends",
         Path(torch.__file__).parent,
     ]
-    folders += [Path(zig).parent] if (zig := bundled_clang()) else []
     return (*folders, Path("/usr/include/c++"), Path("/usr/lib/gcc"))
 
 
@@ -155,14 +141,8 @@ def cpu_features() -> str:
         return platform.processor()
 
 
-def demangle(symbol: str) -> str:
-    return (_output("c++filt", symbol) or symbol).strip()
-
-
-def undefined_symbols(library: Path) -> list[str]:
-    """Those that name no version, and so come from no system library."""
-    listing = _output("nm", "--dynamic", "--undefined-only", str(library)) or ""
-    return re.findall(r"^ +U (\w+)$", listing, re.MULTILINE)
+def demangled(symbols: Sequence[str]) -> list[str]:
+    return (_output("c++filt", "--", *symbols) or "").splitlines() or list(symbols)
 
 
 def path_with_ninja() -> str:
@@ -177,10 +157,3 @@ def path_with_ninja() -> str:
     if shutil.which("ninja", path=path) is None:
         raise ToolchainError("ninja is missing: run `pip install ninja`")
     return path
-
-
-def cuda_version() -> tuple[int, ...]:
-    """Of the toolkit, else of torch's CUDA, else the oldest that is stood in for."""
-    compiler = _identify(f"{home}/bin/nvcc") if (home := cuda_home()) else None
-    release = re.search(r"release (\d+\.\d+)", compiler.version) if compiler else None
-    return tuple(map(int, (release[1] if release else torch.version.cuda or "12.4").split(".")))

@@ -1,42 +1,34 @@
-// What the stand-in CUDA headers need from the host runtime: launches, waits and memory.
+// What lowered code needs from the host runtime: launches, waits and memory.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
-struct uint3 {
-  unsigned x, y, z;
-};
-
-struct dim3 {
-  unsigned x, y, z;
-  constexpr dim3(unsigned vx = 1, unsigned vy = 1, unsigned vz = 1) : x(vx), y(vy), z(vz) {}
-  constexpr dim3(uint3 v) : x(v.x), y(v.y), z(v.z) {}
-  constexpr operator uint3() const { return {x, y, z}; }
-};
-
 #pragma GCC visibility push(default)
 namespace index64::host {
 
+struct Triple {
+  unsigned x, y, z;
+};
+
 // The CUDA thread that this CPU thread is running.
 struct ThreadState {
-  uint3 thread;
-  uint3 block;
-  uint3 block_dim;
-  uint3 grid_dim;
+  Triple thread;
+  Triple block;
+  Triple block_dim;
+  Triple grid_dim;
   unsigned rank;  // of the thread within its block
   unsigned started;
   unsigned thread_count;
   bool cooperating;  // some thread of this block has waited for another
-  const uint3* thread_ids;
-  void* dynamic_shared;
+  const Triple* thread_ids;
   unsigned stop;  // the rank before which to stop, since a probe may run one thread alone
 };
 extern __thread ThreadState current;
 
 struct LaunchConfig {
-  dim3 grid;
-  dim3 block;
+  Triple grid;
+  Triple block;
   size_t shared_bytes;
   const char* file;
   int line;
@@ -48,17 +40,22 @@ struct LaunchConfig {
 void run_grid(const LaunchConfig& config, void (*run_threads)(const void*), const void* body);
 void thread_finished();
 
-// Starts the block's threads in turn. When one waits, another fiber carries on from here.
-template <typename Body>
-void run_threads(const void* erased) {
-  const Body& body = *static_cast<const Body*>(erased);
+// Starts the block's next thread, if it has one. When one waits, another fiber carries on from here.
+[[gnu::always_inline]] inline bool start_thread() {
   ThreadState& state = current;
-  while (state.started < state.stop) {
-    state.rank = state.started++;
-    state.thread = state.thread_ids[state.rank];
-    body();
-    if (state.cooperating) thread_finished();
-  }
+  if (state.started >= state.stop) return false;
+  state.rank = state.started++;
+  state.thread = state.thread_ids[state.rank];
+  return true;
+}
+
+[[gnu::always_inline]] inline void end_thread() {
+  if (current.cooperating) thread_finished();
+}
+
+template <typename Body>
+void run_threads(const void* body) {
+  for (; start_thread(); end_thread()) (*static_cast<const Body*>(body))();
 }
 
 // `body()` calls the kernel with its arguments.
@@ -74,18 +71,49 @@ struct BlockVote {
 // Waits for every thread of the block that has not ended.
 BlockVote sync_block(bool vote = false);
 
-struct WarpValues {
-  uint64_t lane[32];
-  unsigned present;  // the lanes that took part
+// Each of these waits for the lanes in `mask` that have not ended.
+// Returns the value of lane `source`, or the caller's own where that lane is absent.
+uint32_t shuffle(unsigned mask, uint32_t value, unsigned source);
+// Returns the lanes that offer `wanted`.
+unsigned lanes_offering(unsigned mask, uint64_t offered, uint64_t wanted);
+// Puts the lanes' values in lane order, and returns how many there are.
+unsigned gather_lanes(unsigned mask, uint32_t value, uint32_t* values);
+// Returns the lanes that reach the same call, once every other has ended or is waiting elsewhere.
+unsigned active_lanes();
+
+// The types that tensor cores take, by their names in PTX.
+enum class Element { f16, bf16, tf32, f32, f64, e4m3, e5m2, s4, u4, s8, u8, s32 };
+
+// One lane's part in d = a * b + c, where a is m by k and b is k by n.
+struct MatrixProduct {
+  int m, n, k;
+  // Whether each lane holds a run of each matrix, row after row. Else it holds what `mma` gives it.
+  bool is_in_runs;
+  Element d_type, a_type, b_type, c_type;
+  void* d;
+  const void *a, *b, *c;
 };
-// Waits for the lanes in `mask` that have not ended. The result holds until this lane next waits.
-const WarpValues& exchange_in_warp(unsigned mask, uint64_t value);
+void multiply_matrices(const MatrixProduct& own);
+
+// Moves 8 by 8 matrices of 16-bit numbers between the lanes' words and the rows that they name.
+void move_matrices(int count, bool is_transposed, bool stores, void* row, uint32_t* words);
+
+// A place in the user's files. The rest of its layout is that of probe::Site.
+struct Line {
+  const char* file;
+  int32_t line, column;
+};
+// The user's line that has last made a call, which lowered code keeps. Never null.
+extern "C" const Line* index64_caller;
+void forget_caller();
 
 // Ends the kernel as a failed device-side assertion does.
 [[noreturn]] void trap(const char* message, const char* file, int line);
-// These end it too, but are no fault of its own.
-[[noreturn]] void unsupported(const char* message, const char* file, int line);
-[[noreturn]] void needs_gpu(const char* what, const char* file, int line);
+// These end it too, or the launcher, but are no fault of theirs. They name the caller's line.
+[[noreturn]] void unsupported(const char* message);
+[[noreturn]] void needs_gpu(const char* what);
+// A kernel's printf, whose arguments lie side by side.
+int print(const char* format, const char* arguments);
 
 // Guarded memory, backed on first touch during a probe. Null when there is none.
 void* device_malloc(size_t bytes);
@@ -94,15 +122,9 @@ void device_memset(void* address, int byte, size_t bytes);
 void device_memcpy(void* to, const void* from, size_t bytes);
 // Shows a probe a count of bytes, before anything is made of it.
 void note_byte_count(size_t bytes);
-// Shows a probe a number that picks a random generator's place in its stream.
-void note_counter(uint64_t counter);
 // Says that code which a probe cannot watch is about to read or write this memory.
 void device_touch(const void* address, size_t bytes, bool write);
 
-// In a probe, marks memory as holding what a library made of `from`, and returns true.
-bool device_forget(void* address, size_t bytes, const void* from);
-// Says that the next launch is a library's, so that a probe names the line that called it.
-void note_library_call();
 // A kernel whose body was left out has been reached. The call is made again once it is built.
 void note_unbuilt(uint64_t kernel);
 

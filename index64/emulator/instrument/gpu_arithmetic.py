@@ -37,11 +37,15 @@ def as_on_a_gpu(instruction: Instruction) -> Iterator[str]:
     yield str(instruction)
 
 
-def for_whole_launches(text: str, is_linked: bool) -> str:
-    """The module with a GPU's arithmetic in its device code."""
-    module, functions = Module(text, is_linked), []
-    for name, function in module.functions.items():
-        if name in module.device_code and re.search(r"= (shl|[la]shr|fpto)", function.text):
+def for_whole_launches(text: str) -> str:
+    """Returns a kernel's module with a GPU's arithmetic.
+
+    Its signed overflows wrap. Else the optimiser may widen an `int` that overflows, and so erase
+    the fault.
+    """
+    module, functions = Module(text), []
+    for function in module.functions.values():
+        if re.search(r"= (shl|[la]shr|fpto)", function.text):
             lines = []
             for block in function.blocks:
                 lines.append(f"{block.label[1:]}:")
@@ -49,4 +53,5 @@ def for_whole_launches(text: str, is_linked: bool) -> str:
             functions.append(function.with_body(lines))
         else:
             functions.append(without_metadata(function))
-    return "\n".join([*module.declarations, *functions, ""])
+    code = "\n".join(functions).replace(" nsw ", " ")
+    return "\n".join([*module.outside_functions(), code, ""])

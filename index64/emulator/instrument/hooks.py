@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from index64.emulator.instrument.module import string_constant
 from index64.emulator.instrument.places import Place
 
 SITE_TYPE = "{ ptr, i32, i32, i32, i32 }"
@@ -13,8 +14,8 @@ BITWISE = ("and", "or", "xor")
 # Each takes its site first, and gives a shadow unless it says otherwise.
 _HOOKS = {
     **dict.fromkeys((*BINARY, *BITWISE, "compare"), "i64, i64, i64, i64"),
-    **dict.fromkeys(("trunc", "sext", "zext", "branch", "to_float"), "i64, i64"),
-    **dict.fromkeys(("offset", "pack", "unpack"), "i64, i64, i64"),
+    **dict.fromkeys(("trunc", "sext", "zext", "branch", "to_float", "member"), "i64, i64"),
+    **dict.fromkeys(("offset", "pack", "unpack", "with_member"), "i64, i64, i64"),
     "select": "i64, i64, i64, i64, i64, i64",
     "float": "double, i64, double, i64, double",
     "from_float": "double, i64, i64",
@@ -23,7 +24,7 @@ _HOOKS = {
     "atomic": "ptr, i64, i64, i64, i64",
     "copy": "ptr, i64, ptr, i64, i64, i64",
     "fill": "ptr, i64, i64, i64, i64",
-    **dict.fromkeys(("allocating", "reinterpret", "choose"), "i64"),
+    **dict.fromkeys(("reinterpret", "choose"), "i64"),
     "inherit": "ptr, ptr, i64",
     "loop": "ptr, i64, i64, i64",
 }
@@ -133,7 +134,6 @@ class Sites:
         lines += (f"{name} = external global i64" for name in (PASSED, CORRECTION, PROBE_NUMBER))
         lines += ["declare void @index64_enter(ptr) nonlazybind nounwind", *self._tables]
         for file, number in self._files.items():
-            name = "".join(f"\\{byte:02X}" for byte in os.fsencode(file) + b"\0")
-            lines.append(f'@$file{number} = private constant [{len(name) // 3} x i8] c"{name}"')
+            lines.append(string_constant(f"@$file{number}", os.fsencode(file)))
         table = f"[{len(self._sites)} x {SITE_TYPE}] [{', '.join(self._sites)}]"
         return [*lines, f"@$sites = private global {table}"]

@@ -1,8 +1,9 @@
 """Makes a module tell the runtime of its accesses, its branches, its loops and its shadows."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Sequence
 
+from index64.emulator.instrument.aggregates import forward_members
 from index64.emulator.instrument.gpu_arithmetic import as_on_a_gpu
 from index64.emulator.instrument.hooks import MOST_ARGUMENTS, PASSED, Sites, Trait
 from index64.emulator.instrument.loops import COUNTER_TYPES, Loop, loops_of
@@ -26,7 +27,8 @@ _FIRST_LOOK = 2
 _STATE_WORDS, _COUNTER_WORDS, _TEST_WORDS = 8, 6, 3
 # In `index64_passed`: whom the arguments are for, who returned the result, and its shadow.
 _CALLEE, _RETURNER, _RESULT, _FIRST_ARGUMENT = range(4)
-_OURS = re.compile("/backends/cuda/|/emulator/include/")
+# The supplied files through which a count can go on its way to a launch.
+_LAUNCHES = re.compile(r"/(cuda|cub|thrust|cccl)/|/cuda_runtime\.h$|/emulator/include/")
 
 
 def _passed(slot: int) -> str:
@@ -205,7 +207,7 @@ class _Instrumenter:
             pointer, value = (Typed(k, re.sub(r"( [a-z_]+)+$", "", v)) for k, v in (pointer, value))
         is_local = shadows.is_local(pointer.value)
         name = shadows.of(each.result or "")
-        wanted = name != "0" or (each.opcode == "store" and shadows.follows(value.type))
+        wanted = name != "0" or (each.opcode == "store" and shadows.is_kept(value.type))
         text = str(each)
         if not shadows.is_built_in(pointer.value) and (wanted or not is_local):
             may_stray = self._on_device and not is_local and shadows.of(pointer.value) != "0"
@@ -223,7 +225,7 @@ class _Instrumenter:
             elif each.opcode == "load":
                 writer.hook("load", each, traits, *where, to=result, correction=moved)
             else:
-                stored = shadows.pair(value)
+                stored = shadows.pair(value) if shadows.is_kept(value.type) else ["0", "0"]
                 if value.type in ("float", "double"):
                     bits = "i32" if value.type == "float" else "i64"
                     stored = [
@@ -265,8 +267,6 @@ class _Instrumenter:
 
     def _call(self, block: Block, each: Instruction) -> None:
         writer, call = self._writer, each.call
-        if "device_malloc" in call.callee or "note_library_call" in call.callee:
-            writer.hook("allocating", each, 0, "0")
         sent = [
             writer.word(argument) if "byval(" in spelled else self._shadows.of(argument.value)
             for argument, spelled in zip(
@@ -297,15 +297,16 @@ class _Instrumenter:
             writer.line(f"br label {normal}")
 
 
-def instrumented(text: str, users_files: Collection[str], is_linked: bool) -> str:
-    """Device code, and all that has lines of the user's or of ours. Libraries are left alone."""
-    module, sites, functions = Module(text, is_linked), Sites(), []
-    places = Places(module.metadata, users_files)
-    for name, function in module.functions.items():
-        on_device = name in module.device_code
+def instrumented(text: str, supplied: Sequence[str], on_device: bool) -> str:
+    """Returns the module with its hooks. Of a launcher, libraries' own functions are left alone."""
+    module, sites, functions = Module(text), Sites(), []
+    places = Places(module.metadata, supplied)
+    for function in module.functions.values():
         lines = map(places.of, re.findall(r"!dbg !(\d+)", function.text)[1:])
-        if on_device or any(each.is_users or _OURS.search(each.file) for each in lines):
+        if on_device or any(each.is_users or _LAUNCHES.search(each.file) for each in lines):
+            forward_members(function)
             functions.append(_Instrumenter(function, places, sites, on_device).text())
         else:
             functions.append(without_metadata(function))
-    return "\n".join([*module.declarations, *functions, *sites.declarations(), *DECLARATIONS, ""])
+    parts = *module.outside_functions(), *functions, *sites.declarations(), *DECLARATIONS
+    return "\n".join([*parts, ""])

@@ -19,15 +19,19 @@ _FLAGS = re.compile(
 )
 _RESULT_ATTRIBUTES = re.compile(
     r"(?:(?:noundef|nonnull|noalias|zeroext|signext|inreg|\w*cc|align \d+|dso_local|hidden|internal"
-    r"|private|protected|weak\w*|linkonce\w*|available_externally|fast|nnan|ninf|nsz|arcp|contract"
+    r"|private|protected|ptx_kernel|weak\w*|linkonce\w*|available_externally|fast|nnan|ninf|nsz|arcp|contract"
     r"|afn|reassoc|(?:dereferenceable\w*|range|nofpclass)\([^)]*\)) )*"
 )
 _CALLEE = re.compile(rf"([@%]{NAME})\(")
 _LABEL = re.compile(rf"label (%{NAME})")
 _NUMBERED = re.compile(r"%(?=\d)|^(?=\d+:)", re.MULTILINE)
-_ONLY_IF_USED = re.compile(r"define (internal|private|linkonce|available_externally)")
+_STRING = re.compile(r' c"[^"]*"')
+_ESCAPE = re.compile(rb"\\(\\|..)")
+_NODE = re.compile(r"!(\d+)")
 # index64::host::current, which holds threadIdx and its kin.
 BUILT_INS = "@_ZN7index644host7currentE"
+# The user's line that has last made a call.
+CALLER = "@index64_caller"
 
 
 class Typed(NamedTuple):
@@ -76,7 +80,7 @@ class Call(NamedTuple):
     spelled: list[str]
 
 
-def _call(text: str) -> Call:
+def parse_call(text: str) -> Call:
     attributes = _RESULT_ATTRIBUTES.match(text)
     assert attributes
     kind, rest = typed(text[attributes.end() :])
@@ -111,7 +115,7 @@ class Instruction:
 
     @cached_property
     def call(self) -> Call:
-        return _call(self.rest)
+        return parse_call(self.rest)
 
     @cached_property
     def uses(self) -> list[str]:
@@ -152,8 +156,11 @@ class Function:
         self.text = text
         head, _, self._body = text.partition("\n")
         self.head = _ATTACHMENT.sub("", head)
-        self.signature = _call(self.head.removeprefix("define "))
-        self.name = self.signature.callee
+        self.name: str = GLOBAL.findall(head)[0]
+
+    @cached_property
+    def signature(self) -> Call:
+        return parse_call(self.head.removeprefix("define "))
 
     @cached_property
     def blocks(self) -> list[Block]:
@@ -189,41 +196,90 @@ class Function:
 
 
 class Module:
-    def __init__(self, text: str, is_linked: bool) -> None:
-        """`is_linked` if other files may call its functions."""
-        pieces = re.split(r"^(define .*?^})$", text, flags=re.MULTILINE | re.DOTALL)
-        self.functions = {each.name: each for each in map(Function, pieces[1::2])}
-        lines = "".join(pieces[::2]).split("\n")
-        self.metadata = dict(line[1:].split(" = ", 1) for line in lines if line.startswith("!"))
-        self.declarations = [
-            line if ' c"' in line else _ATTACHMENT.sub("", line)
-            for line in lines
-            if line and line[0] not in "!;"
-        ]
+    """A file of IR: its functions, variables and metadata by their names, and its other lines."""
 
-        # Only what the library's entry points or its data can lead to is worth compiling.
-        roots = [name for name in self.functions if name.startswith(("@index64_", "@__wrap_"))]
-        own = (name for name, each in self.functions.items() if not _ONLY_IF_USED.match(each.head))
-        roots += own if is_linked else ()
-        data = (line for line in self.declarations if line.startswith("@"))
-        used = self.reached([*roots, *(name for line in data for name in GLOBAL.findall(line))])
-        self.functions = {name: each for name, each in self.functions.items() if name in used}
+    def __init__(self, text: str) -> None:
+        self.functions: dict[str, Function] = {}
+        self.variables: dict[str, str] = {}
+        self.declared: dict[str, str] = {}
+        self.metadata: dict[str, str] = {}
+        self.others: list[str] = []
+        for piece in text.split("\n}\n"):
+            outside, is_defined, definition = f"\n{piece}".partition("\ndefine ")
+            if is_defined:
+                self.define(f"define {definition}\n}}")
+            for line in outside.split("\n"):
+                self.add(line)
+
+    def define(self, text: str) -> None:
+        function = Function(text)
+        self.functions[function.name] = function
+
+    def add(self, line: str) -> None:
+        """Adds a line that is no part of a function."""
+        if line.startswith("!"):
+            name, _, node = line[1:].partition(" = ")
+            self.metadata[name] = node
+        elif line.startswith(("@", "declare ")):
+            table = self.variables if line[0] == "@" else self.declared
+            table[GLOBAL.findall(line)[0]] = line
+        elif line and line[0] != ";":
+            self.others.append(line)
+
+    def uses_of(self, name: str) -> list[str]:
+        if name in self.functions:
+            return GLOBAL.findall(self.functions[name].text)
+        return GLOBAL.findall(_STRING.sub("", self.variables.get(name, "")))
 
     def reached(self, roots: Iterable[str]) -> set[str]:
         found: set[str] = set()
         waiting = list(roots)
         while waiting:
-            if (name := waiting.pop()) in self.functions and name not in found:
+            if (name := waiting.pop()) not in found:
                 found.add(name)
-                waiting += GLOBAL.findall(self.functions[name].text)
+                waiting += self.uses_of(name)
         return found
 
-    @cached_property
-    def device_code(self) -> set[str]:
-        """The functions that a kernel's thread can be in."""
-        return self.reached(name for name, each in self.functions.items() if BUILT_INS in each.text)
+    def keep_only(self, roots: Iterable[str]) -> None:
+        """Drops all that the roots cannot lead to."""
+        used = self.reached(roots)
+        for table in (self.functions, self.variables, self.declared):
+            for name in table.keys() - used:
+                del table[name]
+
+    def text(self) -> str:
+        """Returns the IR, with only the metadata that it refers to."""
+        bodies = (each.text for each in self.functions.values())
+        code = "\n".join([*self.others, *self.variables.values(), *self.declared.values(), *bodies])
+        waiting = [*_NODE.findall(code), *(name for name in self.metadata if not name.isdecimal())]
+        used = set()
+        while waiting:
+            if (name := waiting.pop()) not in used and name in self.metadata:
+                used.add(name)
+                waiting += _NODE.findall(self.metadata[name])
+        nodes = (f"!{name} = {node}" for name, node in self.metadata.items() if name in used)
+        return "\n".join([code, *nodes, ""])
+
+    def outside_functions(self) -> list[str]:
+        """Returns every line that is no part of a function, without metadata."""
+        lines = *self.others, *self.variables.values(), *self.declared.values()
+        return [line if ' c"' in line else _ATTACHMENT.sub("", line) for line in lines]
 
 
 def without_metadata(function: Function) -> str:
     lines = (line for line in function.text.split("\n") if "metadata !" not in line)
     return _ATTACHMENT.sub("", "\n".join(lines))
+
+
+def string_constant(name: str, text: bytes) -> str:
+    """Returns the line that defines a C string."""
+    escaped = "".join(f"\\{byte:02X}" for byte in text + b"\0")
+    return f'{name} = private constant [{len(text) + 1} x i8] c"{escaped}"'
+
+
+def unescaped(text: str) -> bytes:
+    """Returns the bytes of a string as the IR writes it."""
+    return _ESCAPE.sub(
+        lambda match: match[1] if match[1] == b"\\" else bytes.fromhex(match[1].decode()),
+        text.encode("latin-1"),
+    )

@@ -2,14 +2,16 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
+
+from index64.emulator.instrument.module import unescaped
 
 _FIELD = re.compile(r'(\w+): (?:"([^"]*)"|!?(\w+))')
 # These take floats apart, put them together or mix random bits: no index goes through them.
 _NUMBER_FORMATS = re.compile(
-    r"/(float16_\w+|float_math|rounding|cuda_[bf][fp]\w+|curand_kernel)\.h$"
+    r"/(index64_float_formats|ptx/bits|ptx/libdevice)\.h$|/cuda_(fp|bf)\d+\.hpp$"
     r"|/util/(Half|BFloat16|Float8_\w+|floating_point_utils|bit_cast)(-inl)?\.h$"
 )
 
@@ -25,8 +27,9 @@ class Place(NamedTuple):
 
 
 class Places:
-    def __init__(self, metadata: Mapping[str, str], users_files: Collection[str]) -> None:
-        self._metadata, self._users_files = metadata, users_files
+    def __init__(self, metadata: Mapping[str, str], supplied: Sequence[str]) -> None:
+        """A file is the user's unless its path starts with one of the `supplied`."""
+        self._metadata, self._supplied = metadata, tuple(supplied)
         self._file = cache(self._file_of)
         self.of = cache(self._place)
 
@@ -37,15 +40,16 @@ class Places:
         fields = self._fields(scope)
         if "file" in fields:
             return self._file(fields["file"])
-        escaped = os.path.join(fields.get("directory", ""), fields.get("filename", "")).encode()
-        return os.fsdecode(re.sub(rb"\\(\\|..)", _unescaped, escaped))
+        path = os.path.join(fields.get("directory", ""), fields.get("filename", ""))
+        return os.path.realpath(os.fsdecode(unescaped(path)))
 
     def _frames(self, node: str | None) -> Iterator[Place]:
         """The instruction's own line, then each that it was inlined at."""
         while node:
             fields = self._fields(node)
             file, line = self._file(fields["scope"]), int(fields["line"])
-            yield Place(file, line, int(fields.get("column", 0)), file in self._users_files)
+            is_users = not file.startswith(self._supplied)
+            yield Place(file, line, int(fields.get("column", 0)), is_users)
             node = fields.get("inlinedAt")
 
     def _place(self, node: str | None) -> Place:
@@ -57,7 +61,3 @@ class Places:
             is_number_format=not frames[0].is_users
             and bool(_NUMBER_FORMATS.search(frames[0].file)),
         )
-
-
-def _unescaped(match: re.Match[bytes]) -> bytes:
-    return match[1] if match[1] == b"\\" else bytes.fromhex(match[1].decode())

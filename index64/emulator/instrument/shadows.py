@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from index64.emulator.instrument.hooks import BINARY, BITWISE, FloatOp, Predicate, Trait
 from index64.emulator.instrument.loops import Loop
-from index64.emulator.instrument.module import BUILT_INS, Instruction, Typed, typed
+from index64.emulator.instrument.module import BUILT_INS, CALLER, Instruction, Typed, split, typed
 from index64.emulator.instrument.provenance import Node, traits_of
 from index64.emulator.instrument.writer import WIDTHS, Writer, size_of
 
@@ -36,6 +36,11 @@ def _float_step(each: Instruction) -> tuple[FloatOp, list[Typed]] | None:
         if step := FloatOp.__members__.get(_LIBRARY.get(name, name).upper()):
             return step, each.call.arguments
     return None
+
+
+def _is_pair(kind: str) -> bool:
+    """Tells whether it is what a launcher passes a small struct as."""
+    return kind.startswith("{ ") and len(split(kind[2:-2])) <= 2 and kind.count("{") == 1
 
 
 def makes_float_of_integer(each: Instruction) -> bool:
@@ -96,7 +101,12 @@ class Shadows:
 
     @staticmethod
     def follows(kind: str) -> bool:
-        return kind in WIDTHS or kind.startswith("{ ")
+        return kind in WIDTHS or kind.startswith(("{ ", "[", "%"))
+
+    @staticmethod
+    def is_kept(kind: str) -> bool:
+        """Tells whether a value keeps its shadow in memory."""
+        return kind in WIDTHS or _is_pair(kind)
 
     def of(self, value: str) -> str:
         """The name of a value's shadow, or "0" if it can have none."""
@@ -119,7 +129,7 @@ class Shadows:
         return pointer
 
     def is_built_in(self, pointer: str) -> bool:
-        return self.base(pointer) == BUILT_INS
+        return self.base(pointer) in (BUILT_INS, CALLER)
 
     def is_local(self, pointer: str) -> bool:
         """It cannot point into a tensor."""
@@ -152,7 +162,8 @@ class Shadows:
         if not self.follows(kind) or self._writer.places.of(each.place).is_number_format:
             return "0"
         if opcode == "load":
-            return "0" if self.is_built_in(typed(each.parts[1]).value) else self._writer.fresh()
+            is_kept = self.is_kept(kind) and not self.is_built_in(typed(each.parts[1]).value)
+            return self._writer.fresh() if is_kept else "0"
         if opcode in _PASS_THROUGH:
             return self.of(typed(each.parts[0].partition(" to ")[0]).value)
         if opcode == "getelementptr":
@@ -194,6 +205,8 @@ class Shadows:
             return
         elif opcode == "getelementptr":
             self._offset(each, name)
+        elif opcode in ("insertvalue", "extractvalue") and not _is_pair(typed(each.parts[0]).type):
+            self._member(each, name)
         elif opcode in ("insertvalue", "extractvalue") or self.is_packing(each):
             self._packing(each, name)
         elif opcode in (*BINARY, *BITWISE) and each.operands[0].type in ("i1", *_INTEGERS):
@@ -246,6 +259,20 @@ class Shadows:
             stride = f"ptrtoint (ptr getelementptr ({kind}, ptr null, {steps}) to i64)"
             arguments = shadow, self.of(typed(indices[at]).value), stride if at else size_of(kind)
             shadow = self._writer.hook("offset", each, 0, *arguments, to=name * (at == moving[-1]))
+
+    def _member(self, each: Instruction, name: str) -> None:
+        """Reads or replaces the shadow of a member, which may lie in other members."""
+        hook, inserts = self._writer.hook, each.opcode == "insertvalue"
+        wholes, path = [self.of(typed(each.parts[0]).value)], each.parts[1 + inserts :]
+        for index in path[:-1]:
+            wholes.append(hook("member", each, 0, wholes[-1], index))
+        if inserts:
+            shadow = self.of(typed(each.parts[1]).value)
+            for whole, index in zip(reversed(wholes), reversed(path), strict=True):
+                shadow = hook("with_member", each, 0, whole, shadow, index)
+        else:
+            shadow = hook("member", each, 0, wholes[-1], path[-1])
+        self._writer.value(f"or i64 {shadow}, 0", name)
 
     def _packing(self, each: Instruction, name: str) -> None:
         """A pack holds the shadows of two parts: a word's halves, or an aggregate's members."""

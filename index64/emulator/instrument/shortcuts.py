@@ -8,8 +8,8 @@ DECLARATIONS = ["@index64_owners = external global i8", "@index64_marks = extern
 # Where each hook has its shadows among its arguments.
 _SHADOWS = {
     **dict.fromkeys(("trunc", "sext", "zext", "branch", "to_float", "load"), (1,)),
-    **dict.fromkeys(("offset", "pack"), (0, 1)),
-    **dict.fromkeys(("unpack", "reinterpret"), (0,)),
+    **dict.fromkeys(("offset", "pack", "with_member"), (0, 1)),
+    **dict.fromkeys(("unpack", "member", "reinterpret"), (0,)),
     "select": (1, 3, 5),
     "store": (1, 4),
     **dict.fromkeys(("add", "sub", "mul", "shl", "lshr", "ashr", "and", "or", "xor"), (1, 3)),

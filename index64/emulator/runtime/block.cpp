@@ -16,7 +16,6 @@ namespace {
 constexpr unsigned kMaxThreads = 1024;
 // Not a power of two, or the tops of all stacks would share one cache set.
 constexpr size_t kStackBytes = 1024 * 1024 + 576;
-constexpr size_t kMaxSharedBytes = 256 * 1024;
 
 struct Warp {
   unsigned live;
@@ -38,11 +37,10 @@ class Block {
 
   void run(const Grid& grid, int only_thread);
   BlockVote sync(bool vote);
-  const WarpValues& exchange(unsigned mask, uint64_t value);
+  const WarpValues& exchange(unsigned mask, uint64_t value, probe::Shadow shadow);
   void finish_thread();
 
   ThreadState& state = current;
-  alignas(128) char shared[kMaxSharedBytes];
 
  private:
   void begin_cooperating();
@@ -173,8 +171,7 @@ void Block::release_lanes(unsigned warp_index, unsigned lanes) {
   for (unsigned rest = lanes; rest; rest &= rest - 1) {
     const unsigned lane = __builtin_ctz(rest);
     warp.results[slot].lane[lane] = warp.offered[lane];
-    if (probe::active)
-      probe::set_shadow(&warp.results[slot].lane[lane], 8, warp.offered[lane], warp.shadows[lane]);
+    warp.results[slot].shadows[lane] = warp.shadows[lane];
     warp.result_of[lane] = slot;
     wake(warp_index * 32 + lane);
   }
@@ -192,15 +189,14 @@ void Block::release_complete_groups(unsigned warp_index) {
   }
 }
 
-const WarpValues& Block::exchange(unsigned mask, uint64_t value) {
+const WarpValues& Block::exchange(unsigned mask, uint64_t value, probe::Shadow shadow) {
   if (!state.cooperating) begin_cooperating();
   const unsigned lane = state.rank % 32, bit = 1u << lane;
   Warp& warp = warps_[state.rank / 32];
   warp.readers[warp.result_of[lane]] &= ~bit;
   warp.mask[lane] = mask | bit;
   warp.offered[lane] = value;
-  warp.shadows[lane] = probe::passed_to(reinterpret_cast<const void*>(&exchange_in_warp), 1);
-  probe::forget_passed();
+  warp.shadows[lane] = shadow;
   warp.waiting |= bit;
   if (!(mask & warp.live & ~warp.waiting)) release_complete_groups(state.rank / 32);
   wait();
@@ -224,11 +220,10 @@ void enter_grid(const Grid& grid) {
   current.grid_dim = grid.config.grid;
   current.thread_count = static_cast<unsigned>(grid.thread_ids.size());
   current.thread_ids = grid.thread_ids.data();
-  current.dynamic_shared = this_block->shared;
 }
 
 void run_block(const Grid& grid, uint64_t block, int only_thread) {
-  const dim3 size = grid.config.grid;
+  const Triple size = grid.config.grid;
   const uint64_t line = block / size.x;
   current.block = {static_cast<unsigned>(block % size.x), static_cast<unsigned>(line % size.y),
                    static_cast<unsigned>(line / size.y)};
@@ -237,8 +232,8 @@ void run_block(const Grid& grid, uint64_t block, int only_thread) {
 
 BlockVote sync_block(bool vote) { return this_block->sync(vote); }
 
-const WarpValues& exchange_in_warp(unsigned mask, uint64_t value) {
-  return this_block->exchange(mask, value);
+const WarpValues& exchange_in_warp(unsigned mask, uint64_t value, uint64_t shadow) {
+  return this_block->exchange(mask, value, shadow);
 }
 
 void thread_finished() { this_block->finish_thread(); }

@@ -16,6 +16,7 @@ namespace index64::host {
 namespace {
 
 constexpr int kErrorInvalidConfiguration = 9;
+constexpr Line kNoLine{"", 0, 0};
 
 thread_local std::vector<LaunchRecord> launches;
 
@@ -38,7 +39,7 @@ bool is_late() {
 }
 
 const char* broken_limit(const LaunchConfig& config) {
-  const dim3 grid = config.grid, block = config.block;
+  const Triple grid = config.grid, block = config.block;
   if (!grid.x || !grid.y || !grid.z) return "a grid needs at least one block on each axis";
   if (!block.x || !block.y || !block.z) return "a block needs at least one thread on each axis";
   if (grid.x > INDEX64_GPU_GRID_X || grid.y > INDEX64_GPU_GRID_Y || grid.z > INDEX64_GPU_GRID_Z)
@@ -54,7 +55,7 @@ const char* broken_limit(const LaunchConfig& config) {
 
 void judge_launch(const LaunchConfig& config) {
   const probe::Site site{config.file, config.line, 0, config.line ? probe::kUsers : 0u, 0};
-  for (const dim3* shape : {&config.grid, &config.block}) {
+  for (const Triple* shape : {&config.grid, &config.block}) {
     for (const unsigned* size : {&shape->x, &shape->y, &shape->z}) {
       const probe::Shadow shadow = probe::shadow_at(size, sizeof *size);
       if (shadow && probe::as_signed(*size, 32) + probe::error_of(shadow) != *size)
@@ -87,7 +88,7 @@ void run_blocks(const Grid& grid, uint64_t start, uint64_t stop) {
 }
 
 void run_all_blocks(const Grid& grid) {
-  const dim3 size = grid.config.grid;
+  const Triple size = grid.config.grid;
   const uint64_t blocks = uint64_t{size.x} * size.y * size.z, part = (blocks - 1) / parts + 1;
   is_stopped = false;
   for (uint64_t start = 0; start < blocks && !is_late(); start += part) {
@@ -114,8 +115,8 @@ void run_grid(const LaunchConfig& config, void (*run_threads)(const void*), cons
     for (unsigned y = 0; y < config.block.y; ++y)
       for (unsigned x = 0; x < config.block.x; ++x) grid.thread_ids.push_back({x, y, z});
   if (probe::active) {
+    probe::launching = probe::calling_site();
     probe::sample(grid);
-    probe::library_call = nullptr;
   } else if (!meets_unbuilt) {
     run_all_blocks(grid);
   }
@@ -138,14 +139,21 @@ void trap(const char* message, const char* file, int line) {
   probe::halt(probe::kTrap, message, file, line);
 }
 
-void unsupported(const char* message, const char* file, int line) {
-  probe::halt(probe::kUnsupported, message, file, line);
+void unsupported(const char* message) {
+  probe::halt(probe::kUnsupported, message, index64_caller->file, index64_caller->line);
 }
 
-void needs_gpu(const char* what, const char* file, int line) {
+void needs_gpu(const char* what) {
   char message[256];
-  snprintf(message, sizeof message, "needs a GPU: %s. Run it with --device cuda", what);
-  unsupported(message, file, line);
+  snprintf(message, sizeof message, "needs a GPU: %.200s. Run it with --device cuda", what);
+  unsupported(message);
+}
+
+const Line* index64_caller = &kNoLine;
+void forget_caller() { index64_caller = &kNoLine; }
+
+const probe::Site* probe::calling_site() {
+  return index64_caller->line ? reinterpret_cast<const Site*>(index64_caller) : nullptr;
 }
 
 void note_unbuilt(uint64_t kernel) {

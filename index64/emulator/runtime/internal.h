@@ -26,7 +26,7 @@ struct Grid {
   LaunchConfig config;
   void (*run_threads)(const void*);
   const void* body;
-  std::vector<uint3> thread_ids;
+  std::vector<Triple> thread_ids;
 };
 
 // Readies this CPU thread to run blocks of the grid. Blocks are numbered with x fastest.
@@ -35,6 +35,19 @@ void run_block(const Grid& grid, uint64_t block, int only_thread = -1);
 
 // Leaves out the blocks of the running launch that have not begun.
 void stop_launch();
+
+struct WarpValues {
+  uint64_t lane[32];
+  uint64_t shadows[32];
+  unsigned present;  // the lanes that took part
+};
+// Waits for the lanes in `mask` that have not ended. The result holds until this lane next waits.
+const WarpValues& exchange_in_warp(unsigned mask, uint64_t value, uint64_t shadow);
+// The same, but it waits again if it has met lanes that are in `active_lanes`.
+const WarpValues& meet_lanes(unsigned mask, uint64_t value, uint64_t shadow = 0);
+
+// In a probe, marks memory as holding what was made of `from` out of sight, and returns true.
+bool device_forget(void* address, size_t bytes, const void* from);
 
 // Memory between two guards.
 struct Mapping {
@@ -172,10 +185,10 @@ struct Region {
 };
 
 extern bool active;
-// The call of the allocation that is under way, if instrumented code made it.
-extern const Site* allocating;
-// The user's line that has launched the running kernel through a library.
-extern const Site* library_call;
+// Returns the user's line that has last made a call, if there is one.
+const Site* calling_site();
+// The user's line that has launched the running kernel.
+extern const Site* launching;
 extern Manner manner;
 extern Limits limits;
 extern Harvest harvested;

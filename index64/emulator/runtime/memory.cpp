@@ -73,19 +73,13 @@ void note_byte_count(size_t) {
   probe::forget_passed();
 }
 
-void note_counter(uint64_t) {
-  const probe::Shadow shadow = probe::passed_to(reinterpret_cast<const void*>(&note_counter), 0);
-  if (probe::error_of(shadow)) probe::reach(probe::opaque(shadow, true), probe::kValue, nullptr);
-  probe::forget_passed();
-}
-
 void* device_malloc(size_t bytes) {
   if (probe::active) {
     static const std::vector<char> unwritten(kPageBytes, static_cast<char>(kUnwrittenByte));
     judge_argument(&device_malloc, 0, probe::kBytes);
     probe::forget_passed();
     char* start = probe::add_region(bytes, unwritten.data(), unwritten.size(), true);
-    if (start) probe::regions.back().allocated_at = std::exchange(probe::allocating, nullptr);
+    if (start) probe::regions.back().allocated_at = probe::calling_site();
     return start;
   }
   const Mapping mapping = map_guarded(bytes);
@@ -143,11 +137,6 @@ bool device_forget(void* address, size_t bytes, const void* from) {
   probe::regions[span.region].known.clear();
   probe::note_launcher_access(span.region, span.start, span.stop, probe::kUnwatchedWrite);
   return true;
-}
-
-void note_library_call() {
-  const probe::Site* site = std::exchange(probe::allocating, nullptr);
-  if (site && site->is(probe::kUsers)) probe::library_call = site;
 }
 
 // For torch's operators, which emulator/watched_torch.py runs or stands in for.

@@ -14,6 +14,8 @@ std::string places_on_purpose;
 std::vector<std::pair<Shadow, Shadow>> packs;
 std::map<std::pair<Shadow, Shadow>, size_t> pack_numbers;
 constexpr size_t kMostPacks = 1 << 20;
+// A shuffle moves 64 bits as two words. The lower one carries the shadow of both, paired with this.
+constexpr Shadow kOfTheWhole = kPack | kOpaque;
 
 // A stride is hardly ever both. A constant with its top bit set may have been read as negative.
 bool is_large_and_odd(Wide factor) {
@@ -43,11 +45,13 @@ Event& tell(const Origin& origin, bool lost, const Site* site) {
   event.is_signed = lost ? has_sign : !event.is_unsigned;
   memcpy(event.operands, &origin.left, sizeof(Wide));
   memcpy(event.operands + sizeof(Wide), &origin.right, sizeof(Wide));
-  if (!site->is(kUsers) && library_call && in_block()) site = library_call;
+  // What a library loses in the types that it was given is shown at the line that called it.
+  event.in_library = !site->is(kUsers);
+  if (const Site* caller = in_block() ? launching : calling_site(); caller && event.in_library)
+    snprintf(event.text, sizeof event.text, "%s:%d", caller->file, caller->line);
   snprintf(event.file, sizeof event.file, "%s", site->file);
   event.line = site->line;
   event.column = site->column;
-  event.in_library = !site->is(kUsers);
   return event;
 }
 
@@ -136,18 +140,31 @@ void reach(Shadow shadow, Sink sink, const Site* site, int region, bool is_meant
   }
 }
 
-Shadow pack(Shadow low, Shadow high) {
-  if ((low | high) & kUnknown) return kUnknown;
-  if (!(low | high) || packs.size() >= kMostPacks) return 0;
+static Shadow numbered(Shadow low, Shadow high) {
+  if (packs.size() >= kMostPacks) return 0;
   const Busy guard;
   const auto [entry, is_new] = pack_numbers.try_emplace({low, high}, packs.size());
   if (is_new) packs.push_back({low, high});
   return entry->second << 16 | kPack;
 }
 
+static std::pair<Shadow, Shadow> halves_of(Shadow shadow) {
+  const bool is_pack = shadow & kPack && shadow >> 16 < packs.size();
+  return is_pack ? packs[shadow >> 16] : std::pair<Shadow, Shadow>();
+}
+
+Shadow pack(Shadow low, Shadow high) {
+  if ((low | high) & kUnknown) return kUnknown;
+  if (!(low | high)) return 0;
+  const auto [whole, mark] = halves_of(low);
+  return mark == kOfTheWhole ? whole : numbered(low, high);
+}
+
 Shadow unpack(Shadow shadow, uint64_t half) {
-  if (!(shadow & kPack) || half > 1 || shadow >> 16 >= packs.size()) return shadow & kUnknown;
-  return half ? packs[shadow >> 16].second : packs[shadow >> 16].first;
+  if (half > 1 || shadow & kUnknown) return shadow & kUnknown;
+  if (!(shadow & kPack)) return shadow && half == 0 ? numbered(shadow, kOfTheWhole) : 0;
+  const auto [low, high] = halves_of(shadow);
+  return high == kOfTheWhole ? (half ? 0 : shadow) : half ? high : low;
 }
 
 void forget_origins(const char* on_purpose) {
@@ -163,6 +180,19 @@ INDEX64_EXPORT Shadow index64_pack(Site*, Shadow whole, Shadow part, int64_t hal
   const Shadow low = unpack(whole, 0), high = unpack(whole, 1);
   if (half < 0) return pack(low ? low : unpack(part, 0), high ? high : unpack(part, 1));
   return pack(half == 0 ? part : low, half == 1 ? part : high) | (part & kUnknown);
+}
+
+// A kernel's struct travels whole. Its shadow pairs that of its first member with that of the rest.
+INDEX64_EXPORT Shadow index64_member(Site*, Shadow whole, uint64_t index) {
+  for (; whole & kPack && index; --index) whole = halves_of(whole).second;
+  return whole & kPack ? halves_of(whole).first : whole & kUnknown;
+}
+
+INDEX64_EXPORT Shadow index64_with_member(Site* site, Shadow whole, Shadow part, uint64_t index) {
+  if ((whole | part) & kUnknown || !(whole | part)) return (whole | part) & kUnknown;
+  auto [first, rest] = halves_of(whole);
+  index ? rest = index64_with_member(site, rest, part, index - 1) : first = part;
+  return first | rest ? numbered(first, rest) : 0;
 }
 
 INDEX64_EXPORT Shadow index64_unpack(Site*, Shadow whole, uint64_t half, uint64_t) {

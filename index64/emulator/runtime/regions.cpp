@@ -12,7 +12,7 @@ uint8_t index64::host::index64_owners[kZones];
 namespace index64::host::probe {
 
 std::vector<Region> regions;
-const Site *allocating, *library_call;
+const Site* launching;
 
 namespace {
 
@@ -97,7 +97,6 @@ size_t backed_pages() { return page_count; }
 void release_regions() {
   for (const Region& region : regions) unmap(region.memory);
   regions.clear();
-  library_call = nullptr;
   memset(index64_owners, 0, kZones);
   pages_of.clear();
   page_count = 0;

@@ -101,6 +101,8 @@ Shadow shadow_at(const void* address, size_t bytes);
 void set_shadow(const void* address, size_t bytes, uint64_t value, Shadow shadow);
 // Of the argument with which instrumented code has just called `function`.
 Shadow passed_to(const void* function, int argument);
+// Hands instrumented code the shadow of what `function` is about to return.
+void give_back(const void* function, Shadow shadow);
 // A call whose arguments have no shadows passes none, so the last must not be taken for its own.
 void forget_passed();
 

@@ -145,6 +145,12 @@ Shadow passed_to(const void* function, int argument) {
   return for_it ? index64_passed[3 + argument] : 0;
 }
 
+void give_back(const void* function, Shadow shadow) {
+  if (!active) return;
+  index64_passed[1] = reinterpret_cast<uintptr_t>(function);
+  index64_passed[2] = shadow;
+}
+
 void forget_passed() {
   if (active) index64_passed[0] = 0;
 }
@@ -245,11 +251,6 @@ INDEX64_EXPORT Shadow index64_fill(Site* site, void* to, Shadow shadow, uint64_t
     entries.erase(reinterpret_cast<uintptr_t>(to), bytes);
   }
   memset(to, static_cast<int>(byte), bytes);
-  return 0;
-}
-
-INDEX64_EXPORT Shadow index64_allocating(Site* site, uint64_t) {
-  if (active) allocating = site;
   return 0;
 }
 

@@ -264,7 +264,7 @@ thread_local Machine machine;
 // Each program is a block of one thread, so the launch is sampled, paused or run as any other.
 INDEX64_EXPORT void index64_tiles_launch(Launch* launch) {
   const LaunchConfig config{
-      {launch->grid[0], launch->grid[1], launch->grid[2]}, {}, 0, "", 0, launch->program};
+      {launch->grid[0], launch->grid[1], launch->grid[2]}, {1, 1, 1}, 0, "", 0, launch->program};
   launch->ending = -1;
   host::launch(config, [=] { machine.run(*launch); });
   forget_launches();

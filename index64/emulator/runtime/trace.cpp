@@ -264,6 +264,7 @@ INDEX64_EXPORT void index64_probe_begin(void (*callback)(const LaunchConfig*), c
   forget_origins(on_purpose);
   forget_shadows();
   forget_operations();
+  forget_caller();
   forget_launch_counts();
   reported.clear();
   intervals.clear();

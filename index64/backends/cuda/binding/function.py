@@ -25,6 +25,7 @@ from index64.backends.cuda.build.request import BuildRequest
 from index64.backends.cuda.host.extension_memory import ExtensionMemory
 from index64.emulator import device
 from index64.emulator.library import load_runtime
+from index64.emulator.watched_torch import tensors_in
 from index64.model.errors import (
     BuildError,
     CallError,
@@ -205,8 +206,10 @@ class Function:
             with self.around(), interrupts_kept():
                 self._call(arguments, shape, _Emit(outcome.hear))
             return outcome.result()
-        with self.around(), interrupts_kept(), ExtensionMemory(self._library) as memory:
+        memory = ExtensionMemory(self._library)
+        with self.around(), interrupts_kept(), memory.on_gpu(tensors_in(args)):
             self._call(arguments, shape, _Emit(outcome.hear))
+        memory.place(tensors_in(outcome.lists), False)
         has_thrown = outcome.messages.keys() & {_Event.REFUSAL, _Event.EXCEPTION}
         if memory.error and has_thrown and not outcome.invalid:
             if isinstance(memory.error, Unsupported):

@@ -1,39 +1,47 @@
-"""Stands in for functions that a file declares and another defines. Many are never reached."""
+"""Stands in for the functions that a file calls and nothing here defines. Few are ever reached."""
 
-import ctypes
-import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from index64.backends.cuda.lowering.symbols import DEVICE
 from index64.backends.cuda.source.nearby import advice_on_definition
-from index64.backends.cuda.source.tokens import quote, tokenize
-from index64.emulator.build.toolchain import demangle, undefined_symbols
+from index64.backends.cuda.source.tokens import quote
+from index64.emulator.build.compiler_output import CALL_SITE
+from index64.emulator.build.toolchain import demangled
 
-_LIBRARY_SCOPES = re.compile(r"(.* )?(at|c10|caffe2|index64|std|torch)::|aoti_|torch_|THP")
+# NVIDIA's libraries, and torch's for CUDA.
+_OF_A_GPU = re.compile(
+    r"(__)?cuda[A-Z]|cu[A-Z]|cu(blas|dnn|fft|rand|solver|sparse|tensor|pti|File)|nccl|nvml|nvrtc|npp"
+    r"|(at|c10)::cuda::|(aoti_)?torch_\w*cuda"
+)
+_STARTS_A_LAUNCH = re.compile(r"GetParameterBuffer|LaunchDevice")
+# These only make or adjust a handle, which the calls that need a GPU alone use. They give 0.
+_SETS_UP = re.compile(
+    r"(cu(blas|dnn|rand|solver|sparse))\w*(Create|Destroy|Set(Stream|MathMode|Attribute|Workspace))"
+    r"(_v2)?$|at::cuda::getCurrentCUDA\w+Handle"
+)
 
 
-def traps_for_missing_functions(library: Path, texts: Mapping[Path, str]) -> str:
-    """C++ that defines each of the user's missing functions as a trap. Empty if there are none."""
-    first_uses: dict[str, str] = {}
-    for path, text in texts.items():
-        for word, after in itertools.pairwise(tokenize(text)):
-            if after.text in ("(", "<"):
-                first_uses.setdefault(word.text, f"{quote(str(path))}, {word.line}")
-    process = ctypes.CDLL(None)
-    traps = []
-    for symbol in undefined_symbols(library):
-        if hasattr(process, symbol):
-            continue
-        name = demangle(symbol)
-        head = re.split(r"[(<]", name)[0]
-        is_function = "(" in name or name == symbol
-        place = first_uses.get(re.split(r"\W", head)[-1])
-        if is_function and place and not _LIBRARY_SCOPES.match(head):
-            head = head.removeprefix("void ")
-            why = f"{head} is in another file: {advice_on_definition(head, texts)}"
-            traps.append(
-                f'extern "C" __attribute__((used, externally_visible)) void {symbol}() '
-                f"{{ index64::host::unsupported({quote(why)}, {place}); }}\n"
-            )
-    return "".join(["#include <index64_runtime.h>\n", *traps]) if traps else ""
+def _function_name(signature: str) -> str:
+    head = re.split(r"[(<]", signature.replace("(anonymous namespace)::", ""))[0]
+    return head.rpartition(" ")[2].partition("[")[0]
+
+
+def traps_for(symbols: Sequence[str], texts: Mapping[Path, str]) -> str:
+    """Returns C++ that defines each of these functions, to say why it cannot be run."""
+    names = demangled([each.removeprefix(DEVICE) for each in symbols])
+    lines = [f'#line 1 "{CALL_SITE}"', "#include <index64_runtime.h>"]
+    for number, (symbol, name) in enumerate(zip(symbols, map(_function_name, names), strict=True)):
+        if _SETS_UP.match(name):
+            body = "return 0"
+        elif symbol.startswith(DEVICE) and _STARTS_A_LAUNCH.search(name):
+            body = 'index64::host::needs_gpu("a launch from a kernel")'
+        elif _OF_A_GPU.match(name):
+            body = f"index64::host::needs_gpu({quote(name.removesuffix('_v2'))})"
+        else:
+            why = f"{name} is in another file: {advice_on_definition(name, texts)}"
+            body = f"index64::host::unsupported({quote(why)})"
+        lines.append(f"long trap{number}() __asm__({quote(symbol)});")
+        lines.append(f"long trap{number}() {{ {body}; }}")
+    return "\n".join([*lines, ""])

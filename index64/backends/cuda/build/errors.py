@@ -4,36 +4,19 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from index64.backends.cuda.build.host_copy import HostCopy
 from index64.backends.cuda.build.request import BuildRequest
 from index64.backends.cuda.build.shim import no_such_function
+from index64.backends.cuda.lowering.symbols import DEVICE
 from index64.backends.cuda.source.nearby import advice_on_definition, advice_on_header
 from index64.emulator.build.compiler_output import CALL_SITE, Diagnostic, last_words, show
-from index64.emulator.build.toolchain import demangle
-from index64.model.errors import BuildError, CallError, Index64Error, Unsupported
+from index64.emulator.build.toolchain import demangled
+from index64.model.errors import BuildError, CallError, Index64Error
 
 _MISSING_HEADER = re.compile(r"'([^']+)' file not found|(\S+): No such file")
 _OTHER_LANGUAGES = {
     "SYCL": ("sycl/", "sycl.hpp", "CL/sycl", "dpct/", "c10/xpu/", "ATen/xpu/"),
     "HIP": ("hip/", "hipcub/", "rocprim/", "c10/hip/", "ATen/hip/"),
 }
-
-
-def explain_on_host(
-    request: BuildRequest, copy: HostCopy, errors: list[Diagnostic], output: str
-) -> Index64Error:
-    for error in errors:
-        if feature := copy.gpu_feature(error):
-            message = f"needs a GPU: the host cannot run {feature}\n{show([error], copy.texts)}"
-            return Unsupported(message, error.location)
-    # An error may only follow from a declaration that was set aside, so show that one first.
-    words = {word for error in errors for word in re.findall(r"'(\w+)'", error.text)}
-    causes = [
-        part.error
-        for part in copy.set_aside.values()
-        if words & {part.declaration.name, *(token.text for token in part.declaration.head[-1:])}
-    ]
-    return explain(request, copy.texts, list(dict.fromkeys(causes + errors)), output)
 
 
 def explain(
@@ -47,7 +30,7 @@ def explain(
         function = request.functions[min(errors[0].line, len(request.functions)) - 1]
         return CallError(no_such_function(function, texts, errors[0].text))
     if symbol := re.search(r"undefined symbol: (\S+)", output):
-        missing = demangle(symbol[1])
+        [missing] = demangled([symbol[1].removeprefix(DEVICE)])
         advice = advice_on_definition(missing, texts)
         return BuildError(f"{name} uses {missing}, which it does not define: {advice}")
     if not errors:

@@ -9,7 +9,7 @@ from index64.backends.cuda.build.request import BuildRequest
 from index64.emulator.build.cache import library_path
 from index64.emulator.build.store import use
 from index64.emulator.library import load_runtime
-from index64.model.errors import Again
+from index64.model.errors import Again, Unsupported
 from index64.reports.files import write_atomically
 
 _wanted: dict[Path, frozenset[int]] = {}
@@ -44,6 +44,8 @@ def rebuilding(request: BuildRequest) -> Iterator[None]:
             take = load_runtime().index64_take_unbuilt
             take.restype = ctypes.c_uint64
             if met := frozenset(iter(take, 0)):
+                if met <= (request.kernels or set()):
+                    raise Unsupported("it launches a kernel that only its host code instantiates")
                 file = _file(request)
                 _wanted[file] |= met | _stored(file)  # another worker may have built more
                 file.parent.mkdir(exist_ok=True)

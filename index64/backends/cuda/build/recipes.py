@@ -1,34 +1,60 @@
 """The compiler flags of each back end."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import sys
+import sysconfig
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 
+from index64.backends.cuda.build.toolkit import Toolkit, clang_resources
+from index64.backends.cuda.lowering import driver
+from index64.backends.cuda.lowering.clang import Job
 from index64.backends.cuda.source.files import uses_torch
 from index64.emulator import device
 from index64.emulator.build.cache import Recipe, digest_of, library_path
-from index64.emulator.build.driver import HEADERS, LINKED, USERS_FILE
+from index64.emulator.build.driver import LINKED
 from index64.emulator.build.toolchain import (
     NO_CLANG,
-    cpu_features,
+    bundled_clang,
     cuda_architectures,
     cuda_compiler,
-    editing_compiler,
     host_compiler,
+    keyed_folders,
 )
 from index64.emulator.library import INCLUDE
 from index64.model.errors import ToolchainError
 
 _HERE = Path(__file__).resolve().parent.parent
-BINDING = _HERE / "binding" / "include"
+BINDING, HOST = _HERE / "binding" / "include", _HERE / "host"
 LEAN_TORCH = BINDING / "lean"
 # Headers that a project's own build would write.
 _GENERATED = BINDING / "generated"
-CUDA_STAND_INS = _HERE / "host" / "include"
-TORCH_STAND_INS = _HERE / "host" / "torch_include"
+_TORCH = Path(torch.__file__).resolve().parent / "include"
+# What a build for the host is made by, besides the headers.
+_LOWERING = _HERE / "lowering", INCLUDE.parent / "instrument"
+# That of a plain file, that of a torch extension, and what both include.
+_PRELUDES = (
+    HOST / "include" / "index64_cuda_prelude.h",
+    BINDING / "index64_torch_base.h",
+    BINDING / "index64_standard_headers.h",
+)
+_SYSTEM = ("/usr/include/", "/usr/lib/", "/usr/local/include/", "/index64-")
+# A folder of the user's that has one of these comes before the prelude's own.
+_IN_PRELUDES = ("cuda.h", "cuda_runtime.h", "ATen", "c10", "torch/csrc", "pybind11")
+# The PTX version only says which intrinsics exist.
+_PTX = "ptx87"
+# clang turns these down, and nvcc takes them.
+_AS_NVCC = (
+    *("-Wno-c++11-narrowing", "-Wno-missing-template-arg-list-after-template-kw", "-Wno-register"),
+    *("-Wno-invalid-constexpr", "-Wno-invalid-specialization", "-fgpu-defer-diag"),
+    # A kernel may launch another, or use another file's variables. Libraries are not told so.
+    *("-Xclang", "-fgpu-rdc", "-cuid=index64", "-U__CLANG_RDC__"),
+    *("-D__CUDACC_EXTENDED_LAMBDA__", "-D__CUDACC_RELAXED_CONSTEXPR__", "-ferror-limit=3"),
+)
 
 _NEEDS_CPP20 = re.compile(
     r"<(?:bit|concepts|numbers|ranges|span)>|\bconsteval\b|\bconcept \w+ =|^\s*requires\b", re.M
@@ -53,6 +79,7 @@ _LAUNCHES = (
     "cudaLaunchKernelExC",
     "cudaLaunchCooperativeKernel",
 )
+_How = TypeVar("_How", Recipe, Job)
 _SECTIONS = ("-fvisibility=hidden", "-ffunction-sections", "-fdata-sections")
 
 
@@ -99,50 +126,57 @@ def cuda_recipe(texts: Collection[str], folders: Sequence[Path], is_linked: bool
     return Recipe(host_compiler(), flags, link, includes, uses_torch(texts), cuda_architectures())
 
 
-def host_recipe(
-    files: Mapping[Path, str], folders: Sequence[Path], is_linked: bool, *, traced: bool
-) -> Recipe:
-    compiler, texts = editing_compiler() or host_compiler(), files.values()
-    if traced and not compiler.zig:
-        raise ToolchainError(NO_CLANG)
-    flags = [
-        *device.compiler_flags(_capability(texts)),
-        *_standard(texts),
-        *_SECTIONS,
-        "-w",
-        "-pthread",
-        "-U_FORTIFY_SOURCE",
-    ]
-    flags += ["-fno-strict-aliasing", "-ffp-contract=off", "-fno-math-errno"]
-    # nvcc lets a braced initializer narrow.
-    if compiler.is_clang:
-        flags += ["-Wno-c++11-narrowing", "-ferror-limit=0"]
-    else:
-        # -fwhole-program compiles only what the entry points reach.
-        flags += ["-Wno-narrowing", "-fno-gnu-unique", *["-fwhole-program"] * (not is_linked)]
-    flags += [LINKED] * is_linked
-    if compiler.zig:
-        ours = list(map(digest_of, (BINDING, CUDA_STAND_INS, TORCH_STAND_INS, INCLUDE)))
-        machine = compiler.version, "" if traced else cpu_features()
-        flags.append(HEADERS + library_path("", ours, machine).parent.name)
+def host_recipe(texts: Collection[str], kit: Toolkit) -> Recipe:
+    """It only links. Each source has a Job that says how it is compiled."""
+    keyed = *keyed_folders(), *kit.folders, *kit.fallbacks, clang_resources()
     link = [*_LINK, "-pthread"]
-    if traced:
-        flags += (f"{USERS_FILE}{path}" for path in files)
-    else:
-        # Without -fwrapv the optimiser may widen an overflowing int, and so erase the fault.
-        flags += ["-O3", "-fwrapv", "-march=native"]
-    if uses_torch(texts):
+    return Recipe(host_compiler(), (), link, (), uses_torch(texts), None, driver.__name__, keyed)
+
+
+def host_job(texts: Collection[str], folders: Sequence[Path], kit: Toolkit) -> Job:
+    """Returns what all the files of a build for the host have in common."""
+    if not (zig := bundled_clang()):
+        raise ToolchainError(NO_CLANG)
+    resources, (major, minor) = clang_resources(), kit.version
+    capability, with_torch = _capability(texts), uses_torch(texts)
+    flags = [
+        *("-nocudainc", "-nocudalib", f"-resource-dir={resources}", *_AS_NVCC),
+        *(f"--cuda-gpu-arch=sm_{capability}", f"--cuda-feature=+{_PTX}"),
+        *("-Xclang", f"-target-sdk-version={kit.release}", f"-D__CUDA_ARCH_LIST__={capability}0"),
+        *(f"-D__CUDACC_VER_MAJOR__={major}", f"-D__CUDACC_VER_MINOR__={minor}"),
+        *("-D__CUDACC_VER_BUILD__=0", "-DTORCH_EXTENSION_NAME=index64"),
+        *device.compiler_flags(capability),
+        "-std=gnu++20" if with_torch or any(map(_NEEDS_CPP20.search, texts)) else "-std=gnu++17",
+    ]
+    searched = [
+        BINDING,
+        HOST / "include",
+        INCLUDE,
+        resources / "include/cuda_wrappers",
+        *kit.folders,
+    ]
+    python = Path(sysconfig.get_path("include")).resolve()
+    if with_torch:
         flags += [f"-D__CUDA_NO_{switch}__" for switch in _HALF_SWITCHES]  # as torch does for nvcc
-    stand_ins = (TORCH_STAND_INS, CUDA_STAND_INS) if uses_torch(texts) else (CUDA_STAND_INS,)
-    return Recipe(
-        compiler,
+        flags += ["-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", "-DTORCH_API_INCLUDE_EXTENSION_H"]
+        searched += [LEAN_TORCH, _TORCH, _TORCH / "torch/csrc/api/include", python]
+    flags += (f"-isystem{each}" for each in searched)
+    flags += (f"-idirafter{each}" for each in (*kit.fallbacks, _GENERATED))
+    supplied = _HERE, INCLUDE, resources, *kit.folders, *kit.fallbacks, _TORCH, python
+    preludes = list(map(digest_of, _PRELUDES))
+    return Job(
+        zig,
+        library_path("", preludes, kit, zig, host_compiler(), sys.version).parent.name,
+        "".join(map(digest_of, (BINDING, HOST, INCLUDE))),
+        "".join(map(digest_of, _LOWERING)),
         flags,
-        link,
-        (BINDING, *folders, LEAN_TORCH, *stand_ins, INCLUDE, _GENERATED),
-        uses_torch(texts),
+        str(_PRELUDES[with_torch]),
+        [*(f"{each.resolve()}/" for each in supplied), *_SYSTEM],
+        [str(each) for each in folders],
+        any((folder / name).exists() for folder in folders for name in _IN_PRELUDES),
     )
 
 
-def with_half_operators(recipe: Recipe) -> Recipe:
+def with_half_operators(how: _How) -> _How:
     """torch switches off the operators of `__half`. Many projects switch them on again."""
-    return replace(recipe, flags=[*recipe.flags, *_ALLOW_HALF])
+    return replace(how, flags=[*how.flags, *_ALLOW_HALF])

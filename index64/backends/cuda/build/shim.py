@@ -7,21 +7,14 @@ from pathlib import Path
 from index64.backends.cuda.build import macros
 from index64.backends.cuda.build.request import BuildRequest, Unit
 from index64.backends.cuda.source import outline
-from index64.backends.cuda.source.files import included_names, uses_torch
+from index64.backends.cuda.source.files import included_names, needs_whole_torch, uses_torch
 from index64.backends.cuda.source.nearby import advice_on_definition, files_defining
-from index64.backends.cuda.source.rewrite import file_number, has_file_scope_shared, host_edits
-from index64.backends.cuda.source.rewrite_torch import needs_whole_torch
-from index64.backends.cuda.source.tokens import apply_edits
 from index64.emulator.build.compiler_output import CALL_SITE, printable
-from index64.emulator.build.driver import USES_TORCH
-from index64.emulator.build.toolchain import cuda_version
 from index64.model.errors import BuildError, CallError
 
 _NAME = re.compile(r"(::)?[A-Za-z_]\w*(::[A-Za-z_]\w*)*(<[\w:<>, *+-]*>)?", re.ASCII)
 _DEFINE = re.compile(r"[A-Za-z_]\w*(\([\w, .]*\))?(=[^\n\r\0]*(?<!\\))?", re.ASCII)
 _MOST_LISTED = 12
-# In characters, with its local headers.
-_LARGE_FILE = 20_000
 
 
 def check_names(functions: Sequence[str], defines: Sequence[str]) -> None:
@@ -33,13 +26,7 @@ def check_names(functions: Sequence[str], defines: Sequence[str]) -> None:
             raise BuildError(f"{define!r} is not a macro definition: write NAME or NAME=VALUE")
 
 
-def is_built_on_demand(request: BuildRequest, unit: Unit) -> bool:
-    """A small file has few instantiations, and one build of them all is quicker than two."""
-    is_large = sum(map(len, unit.values())) > _LARGE_FILE
-    return request.kernels is not None and request.backend != "cuda" and is_large
-
-
-def preamble(request: BuildRequest, units: Sequence[Unit], unit: Unit) -> list[str]:
+def preamble(request: BuildRequest, unit: Unit) -> list[str]:
     """The lines before the user's file."""
     on_host, texts = request.backend != "cuda", unit.values()
     lines: list[str] = []
@@ -48,24 +35,16 @@ def preamble(request: BuildRequest, units: Sequence[Unit], unit: Unit) -> list[s
         name, equals, value = define.partition("=")
         place = late if macros.may_clash(name.partition("(")[0]) else lines
         place.append(f"#define {name} {value if equals else 1}")
-    if on_host:
-        if any(has_file_scope_shared(text) for each in units for text in each.values()):
-            lines.append("#define INDEX64_USES_FILE_SCOPE_SHARED")
-        if any("cub" in text for text in texts):
-            major, minor = cuda_version()
-            lines.append(f"#define INDEX64_CUB_OF_CUDA {100 * major + minor}")
-        files = {file_number(path) for path in unit}
-        wanted = sorted(each for each in request.kernels or () if each >> 48 in files)
-        lines.append(f"#define INDEX64_WANTED {', '.join(f'{n}ull' for n in [0, *wanted])}")
-        lines.append('#include "index64_host_prelude.h"')
-        lines += ["#include <index64_ptx.h>"] * any("asm" in text for text in texts)
+    lines.append("#include <assert.h>")  # again, since the prelude did not see NDEBUG
     if uses_torch(texts):
-        lines.append(USES_TORCH)
-        if needs_whole_torch(texts, with_bindings=not on_host):
+        if needs_whole_torch(texts, has_pybind=on_host):
             lines.append("#define INDEX64_WHOLE_TORCH")
         if any(name.startswith("torch/csrc/stable/") for name in included_names(texts)):
-            lines += ["#define INDEX64_STABLE_ABI", "#undef TORCH_TARGET_VERSION"]
-            lines += [] if on_host else ["#define USE_CUDA 1"]
+            lines += [
+                "#define INDEX64_STABLE_ABI",
+                "#undef TORCH_TARGET_VERSION",
+                "#define USE_CUDA 1",
+            ]
         if any(re.search(r"\bTORCH_LIBRARY", text) for text in texts):
             lines.append("#define INDEX64_REGISTERS_OPERATORS")
         lines.append('#include "index64_torch_prelude.h"')
@@ -81,7 +60,6 @@ def entry_points(request: BuildRequest, unit: Unit) -> list[str]:
     lines = [*macros.without(hidden, lines), f'#line 1 "{CALL_SITE}"']
     if wrapper := request.wrapper:
         kind = "kThroughWrapper" if "<<<" in wrapper else "kLauncher"
-        wrapper = apply_edits(wrapper, host_edits(wrapper) if on_host else [])
         return [*lines, wrapper, f"INDEX64_EXPORT(0, {kind}, {request.functions[0]})"]
     for number, name in enumerate(request.functions):
         found = outline.matching(defined, name)

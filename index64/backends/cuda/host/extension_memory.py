@@ -1,19 +1,60 @@
-"""On the host, gives the tensors that an extension makes device memory that a probe can watch."""
+"""On the host, makes an extension's tensors say that they are on the GPU, in watched memory.
+
+Only while C++ holds a tensor does it say so. Each of torch's operators sees it on the CPU.
+"""
 
 import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
-from index64.emulator.watched_torch import WatchedTorch
+import torch
 
-# As `index64_device_allocate` in binding/include/index64_torch_values.h takes them.
+from index64.emulator.watched_torch import WatchedTorch, tensors_in
+
+# As `index64_device_allocate` in torch_api.cpp takes them.
 _STOP, _LAZY, _IN_USE = range(3)
+_CPU = torch.device("cpu")
 
 
 class ExtensionMemory(WatchedTorch):  # type: ignore[no-untyped-call]
     def __init__(self, library: ctypes.CDLL) -> None:
         super().__init__()
         self._library = library
+
+    def place(self, tensors: Iterable[torch.Tensor], on_gpu: bool) -> None:
+        for each in tensors:
+            if not each.is_meta:
+                self._library.index64_device_place(ctypes.c_void_p(each._cdata), on_gpu)
+
+    @contextmanager
+    def on_gpu(self, arguments: Sequence[torch.Tensor]) -> Iterator[None]:
+        """Within this, C++ may be called with these tensors."""
+        self.place(arguments, True)
+        self._library.index64_device_swap_guard()
+        try:
+            with self:
+                yield
+        finally:
+            self._library.index64_device_swap_guard()
+            self.place(arguments, False)
+
+    def _run(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        given, device = tensors_in(args, kwargs), kwargs.get("device")
+        moved = [each for each in given if each.is_cuda]
+        is_for_gpu = bool(moved) if device is None else device.type == "cuda"
+        if device is not None and is_for_gpu:
+            kwargs = {**kwargs, "device": _CPU}
+        if kwargs.get("pin_memory"):
+            kwargs = {**kwargs, "pin_memory": False}
+        self.place(moved, False)
+        try:
+            result = super()._run(func, args, kwargs)
+        finally:
+            self.place(moved, True)
+        if is_for_gpu:
+            self.place((e for e in tensors_in(result) if all(e is not old for old in given)), True)
+        return result
 
     def _with_allocator(self, use: int, func: Any, args: Sequence[Any], kwargs: Any) -> Any:
         self._library.index64_device_allocate(use)

@@ -7,12 +7,17 @@ from pathlib import Path
 
 import torch
 
+from index64.backends.cuda.source.tokens import spell, tokenize
 from index64.emulator.build.headers import folders_from_environment
 from index64.model.errors import BuildError, CallError
 
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?P<target>"[^"\n]+"|<[^>\n]+>)', re.MULTILINE)
 
 _SYSTEM_FOLDERS = ("/usr/include", "/usr/local/include")
+_PYBIND = re.compile(r"\b(py::|pybind11|Py[A-Z_])")
+_BEYOND_TENSORS = re.compile(
+    r"\btorch::(autograd|cuda|fft|jit|nn|special|NoGradGuard|Custom|class_|wrap_|RegisterOp)"
+)
 CPP_TYPES = {
     torch.float64: "double",
     torch.float32: "float",
@@ -49,24 +54,33 @@ def read_source(path: Path) -> str:
     return re.sub(r"\r\n?", "\n", data.decode("utf-8-sig", errors="surrogateescape"))
 
 
-def _is_supplied(folder: Path) -> bool:
-    """Whether it is a toolkit's or an installed torch's, which each back end supplies itself."""
-
-    def is_toolkit(top: Path) -> bool:
+def _is_toolkits(folder: Path) -> bool:
+    def is_top(top: Path) -> bool:
         return all(os.path.isfile(top / each) for each in ("cuda_runtime.h", "driver_types.h"))
 
-    if is_toolkit(folder) or (folder.name == "cccl" and is_toolkit(folder.parent)):
-        return True
-    is_wheel = "nvidia" in folder.parts and any(e.endswith("-packages") for e in folder.parts)
+    is_wheel = "nvidia" in folder.parts and folder.name == "include"
+    return is_top(folder) or (folder.name == "cccl" and is_top(folder.parent)) or is_wheel
+
+
+def _is_supplied(folder: Path) -> bool:
+    """Whether it is a toolkit's or an installed torch's, whose headers are not the user's code."""
     # ATen/Functions.h is generated, so torch's sources, which may be what is checked, lack it.
     is_torch = any(os.path.isfile(top / "ATen/Functions.h") for top in (folder, *folder.parents))
-    return is_wheel or is_torch or str(folder) in _SYSTEM_FOLDERS
+    return _is_toolkits(folder) or is_torch or str(folder) in _SYSTEM_FOLDERS
+
+
+def _searched(include_dirs: Iterable[Path]) -> Iterable[Path]:
+    return dict.fromkeys(Path(e).resolve() for e in (*include_dirs, *folders_from_environment()))
 
 
 def own_folders(include_dirs: Iterable[Path]) -> list[Path]:
     """Returns the folders that hold the user's own headers, from -I and then from CPATH."""
-    folders = (Path(each).resolve() for each in (*include_dirs, *folders_from_environment()))
-    return [each for each in dict.fromkeys(folders) if not _is_supplied(each)]
+    return [each for each in _searched(include_dirs) if not _is_supplied(each)]
+
+
+def toolkit_folders(include_dirs: Iterable[Path]) -> tuple[Path, ...]:
+    """Returns those by which the user has chosen a CUDA toolkit."""
+    return tuple(filter(_is_toolkits, _searched(include_dirs)))
 
 
 def find_header(target: str, includer: Path, folders: Sequence[Path]) -> Path | None:
@@ -96,3 +110,9 @@ def included_names(texts: Iterable[str]) -> set[str]:
 
 def uses_torch(texts: Iterable[str]) -> bool:
     return any(name.startswith(("torch/", "ATen/", "c10/")) for name in included_names(texts))
+
+
+def needs_whole_torch(texts: Iterable[str], *, has_pybind: bool) -> bool:
+    """Tells whether the files use more of torch than its tensors, and pybind11 if that is there."""
+    patterns = [_BEYOND_TENSORS] if has_pybind else [_BEYOND_TENSORS, _PYBIND]
+    return any(each.search(spell(tokenize(text))) for text in texts for each in patterns)

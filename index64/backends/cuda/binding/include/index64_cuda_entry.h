@@ -54,15 +54,6 @@ static void end_call() {
   }
 }
 
-static void fail_in_kernel(const char*, const char*, int) {}
-
-template <auto Kernel, typename... Parameters>
-void launch_kernel(dim3 grid, dim3 block, size_t shared_bytes, Parameters... arguments) {
-  void* addresses[] = {static_cast<void*>(&arguments)..., nullptr};
-  cudaLaunchKernel(reinterpret_cast<const void*>(Kernel), grid, block, addresses, shared_bytes,
-                   nullptr);
-}
-
 }  // namespace index64::binding
 
 extern "C" cudaError_t __real_cudaGetLastError();

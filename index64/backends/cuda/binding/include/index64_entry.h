@@ -1,14 +1,7 @@
 // The C entry points of a user's function. Each back end supplies the functions declared first.
 #pragma once
 
-#include <setjmp.h>
-#include <stdio.h>
-
-#include <exception>
-#include <new>
-#include <optional>
-#include <variant>
-
+#include "index64_standard_headers.h"
 #include "index64_values.h"
 
 namespace index64::binding {
@@ -23,10 +16,6 @@ struct Launch {
 
 static void begin_call();
 static void end_call();
-// Returns unless a kernel is running.
-static void fail_in_kernel(const char* message, const char* file, int line);
-template <auto Kernel, typename... Parameters>
-void launch_kernel(dim3 grid, dim3 block, size_t shared_bytes, Parameters... arguments);
 
 enum Kind { kLauncher = 1, kKernel = 2, kEither = 3, kThroughWrapper = 6 };
 
@@ -48,7 +37,6 @@ static void tell_cleared(cudaError_t error) {
 
 // A launcher that ends the process has declined the call, and the process is ours.
 static void decline(const char* message, const char* file, int line) {
-  fail_in_kernel(message, file, line);
   if (!way_out) return;
   char text[1024];
   snprintf(text, sizeof text, line ? "%s (%s:%d)" : "%s", message, file, line);
@@ -78,6 +66,13 @@ template <typename Result, typename... Parameters>
 void describe(Result (*)(Parameters...), Emit to) {
   describe_type<Result>(Event::kResultType, to);
   (describe_type<Parameters>(Event::kParameter, to), ...);
+}
+
+template <auto Kernel, typename... Parameters>
+void launch_kernel(dim3 grid, dim3 block, size_t shared_bytes, Parameters... arguments) {
+  void* addresses[] = {static_cast<void*>(&arguments)..., nullptr};
+  cudaLaunchKernel(reinterpret_cast<const void*>(Kernel), grid, block, addresses, shared_bytes,
+                   nullptr);
 }
 
 // `shape` is a kernel's grid, block and bytes of shared memory, or null for a launcher.
@@ -159,36 +154,30 @@ void call(const Argument* arguments, const unsigned* shape, Emit to) {
 
 }  // namespace index64::binding
 
-#if defined(INDEX64_HOST) && !defined(__clang__)
-#define INDEX64_KEPT __attribute__((externally_visible))  // under -fwhole-program
-#else
-#define INDEX64_KEPT
-#endif
-
 // The linker sends the library's own calls of these functions here.
 extern "C" {
 [[noreturn]] void __real_exit(int status);
 [[noreturn]] void __real_abort();
 [[noreturn]] void __real___cxa_throw(void* exception, void* type, void (*destroy)(void*));
 
-INDEX64_KEPT void __wrap___cxa_throw(void* exception, void* type, void (*destroy)(void*)) {
+void __wrap___cxa_throw(void* exception, void* type, void (*destroy)(void*)) {
   index64::binding::own_exception = exception;
   __real___cxa_throw(exception, type, destroy);
 }
 
-INDEX64_KEPT void __wrap_exit(int status) {
+void __wrap_exit(int status) {
   char text[32];
   snprintf(text, sizeof text, "it called exit(%d)", status);
   index64::binding::decline(text, "", 0);
   __real_exit(status);
 }
 
-INDEX64_KEPT void __wrap_abort() {
+void __wrap_abort() {
   index64::binding::decline("it called abort()", "", 0);
   __real_abort();
 }
 
-INDEX64_KEPT void __wrap___assert_fail(const char* condition, const char* file, unsigned line,
+void __wrap___assert_fail(const char* condition, const char* file, unsigned line,
                                        const char*) {
   char text[512];
   snprintf(text, sizeof text, "assertion failed: %s", condition);
@@ -197,7 +186,7 @@ INDEX64_KEPT void __wrap___assert_fail(const char* condition, const char* file, 
 }
 }
 
-#define INDEX64_PUBLIC extern "C" INDEX64_KEPT __attribute__((visibility("default")))
+#define INDEX64_PUBLIC extern "C" __attribute__((visibility("default")))
 
 #define INDEX64_EXPORT(number, kind, ...)                                                     \
   INDEX64_PUBLIC int index64_describe_##number(::index64::binding::Emit index64_emit) {       \

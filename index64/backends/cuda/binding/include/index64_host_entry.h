@@ -1,12 +1,14 @@
 // The host's side of a call.
 #pragma once
 
+#include <index64_runtime.h>
+
 #include "index64_entry.h"
 
 namespace index64::binding {
 
 static void begin_call() {
-  in_kernel = false;
+  host::forget_caller();
   host::forget_launches();
   host::last_error() = host::cleared_error() = 0;
 }
@@ -14,7 +16,7 @@ static void begin_call() {
 static void end_call() {
   for (size_t position = 0; position < host::launch_count(); ++position) {
     const host::LaunchRecord& record = host::launch_record(position);
-    const dim3 grid = record.config.grid, block = record.config.block;
+    const host::Triple grid = record.config.grid, block = record.config.block;
     const Launch launch{{grid.x, grid.y, grid.z},
                         {block.x, block.y, block.z},
                         record.broken_limit,
@@ -29,16 +31,6 @@ static void end_call() {
     const bool is_memory = unchecked == cudaErrorMemoryAllocation;
     emit(is_memory ? Event::kNoMemory : Event::kLaunchError, cudaGetErrorString(unchecked));
   }
-}
-
-static void fail_in_kernel(const char* message, const char* file, int line) {
-  if (in_kernel) host::trap(message, file, line);
-}
-
-template <auto Kernel, typename... Parameters>
-void launch_kernel(dim3 grid, dim3 block, size_t shared_bytes, Parameters... arguments) {
-  const auto call = [](auto... copies) { Kernel(copies...); };
-  launcher("", 0, call, grid, block, shared_bytes)(arguments...);
 }
 
 }  // namespace index64::binding

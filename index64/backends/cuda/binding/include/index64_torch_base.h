@@ -2,14 +2,13 @@
 #ifndef INDEX64_TORCH_BASE
 #define INDEX64_TORCH_BASE
 
-#include <cuda_runtime.h>
+#include <index64_cuda_prelude.h>
 
-// torch's own host code must not be compiled as if for a device.
-#pragma push_macro("__CUDA_ARCH__")
-#undef __CUDA_ARCH__
 #include <ATen/ATen.h>
-#include <index64_torch_cuda.h>
+#include <ATen/cuda/CUDAContext.h>
+#include <c10/cuda/CUDAGuard.h>
+#include <torch/csrc/utils/pybind.h>
+#include <torch/library.h>
 #include <torch/types.h>
-#pragma pop_macro("__CUDA_ARCH__")
 
 #endif

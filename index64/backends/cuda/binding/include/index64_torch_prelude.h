@@ -3,20 +3,11 @@
 
 #define INDEX64_TORCH
 
-#ifdef INDEX64_HOST
-#include <index64_torch_base.h>
-#ifdef INDEX64_WHOLE_TORCH
-#pragma push_macro("__CUDA_ARCH__")
-#undef __CUDA_ARCH__
-#include <torch/extension.h>
-#pragma pop_macro("__CUDA_ARCH__")
-#endif
-#endif
-
 #include <c10/util/Exception.h>
 
-// Without pybind11, a module's definition is a template that nothing uses.
-#ifndef INDEX64_WHOLE_TORCH
+// Nothing is bound to Python: a module's definition is a template that nothing uses.
+#if defined(INDEX64_HOST) || !defined(INDEX64_WHOLE_TORCH)
+#undef PYBIND11_MODULE
 #define PYBIND11_MODULE(name, module, ...) \
   template <typename Module>               \
   void index64_unbound(Module& module)
@@ -53,9 +44,6 @@ inline void clear_python_error() {
 #endif
 
 #ifdef INDEX64_STABLE_ABI
-#ifdef INDEX64_HOST
-#include <index64_torch_stable.h>
-#endif
 #include <torch/csrc/stable/library.h>
 #include <torch/csrc/stable/tensor.h>
 #undef STABLE_TORCH_LIBRARY

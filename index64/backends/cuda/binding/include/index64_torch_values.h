@@ -101,13 +101,3 @@ struct Value<at::Scalar> {
 };
 
 }  // namespace index64::binding
-
-#ifdef INDEX64_HOST
-// For host/extension_memory.py. `use` is 0 to stop, 1 for lazy memory, 2 for memory in use.
-INDEX64_PUBLIC void index64_device_allocate(int use) {
-  static c10::Allocator* const usual = c10::GetCPUAllocator();
-  auto* device = c10::cuda::CUDACachingAllocator::get();
-  device->written_at_once = use == 2;
-  c10::SetCPUAllocator(use ? device : usual);
-}
-#endif

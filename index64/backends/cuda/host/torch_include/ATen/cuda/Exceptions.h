@@ -1,3 +1,0 @@
-#pragma once
-
-#include <index64_torch_cuda.h>
