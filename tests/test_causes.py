@@ -5,9 +5,9 @@ from faults import causes
 from faults.common import cases, open_runner, source_at
 from generated.trial import GOOD, trial
 
+from index64.backends.cuda.build import recipes
 from index64.backends.cuda.build.library import build
 from index64.backends.cuda.targets import build_request
-from index64.emulator.build import toolchain
 from index64.engine.outcomes import our_trouble
 from index64.model.errors import ToolchainError
 
@@ -77,7 +77,7 @@ def test_an_error_that_the_launcher_leaves_behind_fails_the_case(runner, probed)
 
 
 def test_without_our_clang_a_probe_says_so(monkeypatch):
-    monkeypatch.setattr(toolchain, "bundled_clang", lambda: None)
+    monkeypatch.setattr(recipes, "bundled_clang", lambda: None)
     request = build_request(cases(causes, "shifted_fixed")["small"].operator, "traced")
     with pytest.raises(ToolchainError) as raised:
         build(request)

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from index64.backends.cuda.source import outline
+from index64.backends.cuda.source import outline, wrapper
 from index64.backends.cuda.source.files import read_source
 from index64.model.errors import BuildError
 from index64.model.operators import Kernel, Operator
@@ -64,6 +64,7 @@ def definition_of(operator: Operator) -> tuple[Path, int] | None:
     kernel = operator.kernel
     if isinstance(kernel, Kernel):
         path, word = Path(kernel.source), kernel.function.partition("<")[0].rpartition("::")[2]
+        word = word.removeprefix(wrapper.PREFIX)
         named = (e.first for e in _functions(path) if e.name.rpartition("::")[2] == word)
         return path, next(named, 1)
     function = getattr(kernel, "function", kernel)

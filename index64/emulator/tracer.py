@@ -83,6 +83,7 @@ class _Harvest(ctypes.Structure):
         *((name, ctypes.c_bool) for name in ("skipped_rounds", "inexact", "guessed", "counts")),
         ("needs_values", ctypes.c_bool),
         ("skipped_launches", ctypes.c_bool),
+        ("polled", ctypes.c_bool),
     )
 
 

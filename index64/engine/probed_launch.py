@@ -94,7 +94,8 @@ def _run(
     manner = manner._replace(
         values=manner.values or plan.needs_values or look is not None,
         recounts=plan.has_counted_launches,
-        most_launches=_MOST_THOROUGH_LAUNCHES if thorough else manner.most_launches,
+        # A scan in several launches hands its total from each to the next, so none can be left out.
+        most_launches=_MOST_THOROUGH_LAUNCHES if thorough or plan.looking_back else manner.most_launches,
     )
     sampler = kind(tracer, regions, plan, thorough, manner.budget)
     trace = sampler.trace
@@ -162,7 +163,7 @@ def _traced(
 ) -> Trace:
     plan, demands, again = Plan(is_hopeless=not case.size.probe), 0, True
     while again:
-        before = replace(plan, styles=dict(plan.styles))
+        before = replace(plan, styles=dict(plan.styles), looking_back=set(plan.looking_back))
         may_demand = (
             demands < _MOST_DEMANDS and case.size.probe and not (manner.steady or manner.surveys)
         )

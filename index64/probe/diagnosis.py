@@ -42,6 +42,14 @@ def quoted(location: str | None, text: str) -> list[str]:
     return [f"{Path(location).name}: {text}", *([f"    {source}"] if source else [])]
 
 
+def lost_bits(loss: Event) -> list[str]:
+    """Quotes the arithmetic and, if it is a library's, the user's line that gave it its types."""
+    lines = quoted(loss.location, str(loss.arithmetic))
+    if loss.users_location != loss.location:
+        lines += quoted(loss.users_location, "that is in a library, which is called from here")
+    return lines
+
+
 def place(event: Event) -> str:
     return "in the launcher" if event.block < 0 else f"in block {event.block}"
 

@@ -42,6 +42,8 @@ def line_through(memory: NDArray[np.uint8], spans: Intervals) -> tuple[int, int]
 
 
 class EvenSampler(Sampler):
+    _blocks_are_alike = True
+
     def _usual_style(self) -> Style:
         return "hasty"
 

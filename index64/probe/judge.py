@@ -95,12 +95,8 @@ def _symptom(seen: Examination) -> Verdict:
 
 def _explained(seen: Examination, verdict: Verdict, losses: Sequence[Event]) -> Verdict:
     case = seen.case
-    lines = [
-        line
-        for e in losses[:_MOST_LINES]
-        for line in diagnosis.quoted(e.location, str(e.arithmetic))
-    ]
-    location = display_location(losses[0].location if losses else verdict.location)
+    lines = [line for each in losses[:_MOST_LINES] for line in diagnosis.lost_bits(each)]
+    location = display_location(losses[0].users_location if losses else verdict.location)
     if verdict.outcome != "failed":
         return replace(verdict, explanation="\n".join(lines) or None, location=location)
     assert verdict.cause is not None

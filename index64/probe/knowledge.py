@@ -26,6 +26,8 @@ class Plan:
     needs_values: bool = False
     # A run has counted the rounds of each loop of launches, so that its last ones can be run.
     has_counted_launches: bool = False
+    # The grids of the launches whose blocks wait on those before them.
+    looking_back: set[tuple[int, ...]] = field(default_factory=set)
     styles: dict[int, Style] = field(default_factory=dict)
     # By launch and region: bytes that a later launch reads, whose blocks are to be run.
     wanted: dict[tuple[int, int], Intervals] = field(default_factory=dict, compare=False)

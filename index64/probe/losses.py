@@ -102,10 +102,10 @@ class Examination:
         chosen: dict[str | None, Event] = {}
         for event in (e for e in events if e.site not in self._manner.on_purpose):
             if (
-                chosen.setdefault(event.location, event).sink == Sink.BRANCH
+                chosen.setdefault(event.users_location, event).sink == Sink.BRANCH
                 and event.sink != Sink.BRANCH
             ):
-                chosen[event.location] = event
+                chosen[event.users_location] = event
         return list(chosen.values())
 
     def suspects(self) -> list[Event]:

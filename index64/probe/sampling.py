@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from index64.model.verdict import Verdict
 from index64.probe import intervals
 from index64.probe.intervals import NONE, Intervals
 from index64.probe.knowledge import Knowledge, Plan, Style
+from index64.probe.look_back import OPENING_BLOCKS, LookBack
 from index64.probe.search import Point, Search
 from index64.probe.trace import LaunchTrace, Region, Trace
 from index64.probe.tracer import (
@@ -51,6 +52,9 @@ class Stop(Exception):
 
 
 class Sampler:
+    # Whether the data makes every block count the same.
+    _blocks_are_alike = False
+
     def __init__(
         self,
         tracer: Tracer,
@@ -63,6 +67,7 @@ class Sampler:
         self.knowledge = Knowledge(self.trace)
         self.restart = False
         self.stopped = False
+        self._look_back: LookBack | None = None
         self._tracer, self._plan, self._thorough = tracer, plan, thorough
         self._allocated = len(regions)
         self._budget = min(budget or _BUDGET, _BUDGET)
@@ -88,15 +93,41 @@ class Sampler:
         self._shape = (*grid, threads if self._style == "threads" else 1)
         self._points: dict[Point, Harvest] = {}
         self._unsure: set[Point] = set()
-        self._starved = False
+        self._starved, self._look_back = False, None
         self._tell_what_is_known()
         try:
+            if self._launch.grid in self._plan.looking_back:
+                self._open_look_back()
             self._sample()
         except Stop:
             self.stopped = True
         launch.whole &= not (self._starved or self._skipped_rounds())
         launch.rows = self._rows_of(self._points)
+        earlier = dict(self.knowledge.known) if self._blocks_are_alike else {}
         self._end_launch()
+        self._keep_beyond_launch(earlier)
+        self._tell_what_is_known()
+
+    def _point(self, block: int) -> Point:
+        width, height = self._shape[:2]
+        return block % width, block // width % height, block // width // height, 0
+
+    def _can_look_back(self) -> bool:
+        is_new = self._launch.grid not in self._plan.looking_back
+        return is_new and math.prod(self._launch.grid) > OPENING_BLOCKS
+
+    def _open_look_back(self) -> None:
+        self._look_back = LookBack(self._tracer, lambda block: self._rows(self._point(block)))
+        self.trace.stale = "totals that were worked out for the blocks that did not run"
+        for block in self._look_back.blocks_at_limits():
+            if block < math.prod(self._launch.grid):
+                self._rows(self._point(block))
+
+    def _prepare_look_back(self, block: int) -> None:
+        incomplete = self.knowledge.incomplete()
+        for region, *span in self._look_back.prepare(block) if self._look_back else ():
+            if region in incomplete:
+                self.knowledge.add(region, np.array([span]))
         self._tell_what_is_known()
 
     def _usual_style(self) -> Style:
@@ -119,6 +150,14 @@ class Sampler:
             self.trace.unsure[region] = intervals.merged(spans)
         if not self._launch.whole and any(each.counts for each in self._points.values()):
             self.trace.has_totals = True
+
+    def _keep_beyond_launch(self, earlier: Mapping[int, Intervals]) -> None:
+        """Blocks that are alike write nothing before the first one's bytes or after the last's."""
+        for region, known in earlier.items():
+            written = intervals.of(self._launch.rows, region, *WRITES)
+            if len(written) and not self._starved:
+                hull = np.array([[written.min(), written.max()]])
+                self.knowledge.add(region, intervals.without(known, hull))
 
     def _rows_of(self, points: Iterable[Point]) -> Rows:
         return np.concatenate([NO_ROWS, *(self._points[point].rows for point in points)])
@@ -177,6 +216,11 @@ class Sampler:
         if ending and self._may_restart(ending.kind):
             self._plan.styles[self._number], self.restart = _NEXT_STYLE[ending.kind], True
             raise Stop
+        has_waited = bool(ending and ending.kind == Kind.NEEDS_DATA and harvest.polled)
+        if has_waited and self._blocks_are_alike and self._can_look_back():
+            self._plan.looking_back.add(self._launch.grid)
+            self.restart = True
+            raise Stop
         lacked = "what a loop sums" if missing is None else self.region(missing).name
         # Where data is followed, only an address or a branch can be misled by it.
         if missing is not None and in_launcher:
@@ -186,6 +230,8 @@ class Sampler:
         if ending and (ending.kind == Kind.NEEDS_DATA or (harvest.guessed and missing is not None)):
             if missing is None and harvest.atomics:
                 lacked = "a counter"
+            if has_waited:
+                lacked = "the blocks before it"
             trace.starved.append(replace(ending, text=lacked))
             self._starved = True
         elif ending and ending.kind == Kind.OVER_BUDGET:
@@ -210,6 +256,8 @@ class Sampler:
         return kind in _NEXT_STYLE
 
     def _run(self, point: Point, count: int = 1, weight: int = 1) -> Harvest:
+        if self._look_back and point in self._points:
+            return self._points[point]
         x, y, z, thread = point
         budget = max(0, min(self._budget - self.trace.accesses, _WHOLE_LAUNCH))
         together = max(_FEWEST_ROUNDS, _BLOCK_ROUNDS // self._threads)
@@ -223,6 +271,8 @@ class Sampler:
             sampled=count == 1 and bool(self._points),
         )
         first = x + self._shape[0] * (y + self._shape[1] * z)
+        if self._look_back:
+            self._prepare_look_back(first)
         self._tracer.run(first, count, thread if self._style == "threads" else -1, limits)
         harvest = self._tracer.harvest()
         if not self._take(harvest) or self._reads_back(harvest):
@@ -257,7 +307,11 @@ class Sampler:
             affordable = min(affordable, _HOPELESS_LAUNCH)
         # A launch that was over budget has cost more than its first block shows, as in new pages.
         is_costly = cost > affordable or self._style == "hasty"
-        if self._style == "threads" or (blocks > 1 and (is_costly or self._starved)):
+        if (
+            self._style == "threads"
+            or self._look_back
+            or (blocks > 1 and (is_costly or self._starved))
+        ):
             return False
         if blocks > 1:
             self._run((1, 0, 0, 0), blocks - 1)

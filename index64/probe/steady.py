@@ -4,12 +4,13 @@ That drives counts, sums and scans to their true size in a few blocks.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from index64.probe import intervals
+from index64.probe.knowledge import Style
 from index64.probe.sampling import Sampler
-from index64.probe.search import Point
 from index64.probe.tracer import Access
 
 # Between them they pass most tests of a value. Each input takes the nearest that it can hold.
@@ -18,14 +19,16 @@ _FEWEST_BLOCKS = 8
 
 
 class SteadySampler(Sampler):
-    def _point(self, block: int) -> Point:
-        width, height = self._shape[:2]
-        return block % width, block // width % height, block // width // height, 0
+    _blocks_are_alike = True
+
+    def _usual_style(self) -> Style:
+        return "hasty"
+
+    def on_launch(self, grid: Sequence[int], threads: int) -> None:
+        self._exact: dict[int, intervals.Intervals] = {}
+        super().on_launch(grid, threads)
 
     def _sample(self) -> None:
-        self._exact: dict[int, intervals.Intervals] = {}
-        self._style = "hasty"
-        self._shape = (*self._launch.grid, 1)
         blocks = math.prod(self._launch.grid)
         if blocks < _FEWEST_BLOCKS:
             for block in range(blocks):
@@ -34,7 +37,7 @@ class SteadySampler(Sampler):
             return
         middle, late = blocks // 2, blocks - 2
         _, one, other = (self._run(self._point(block)) for block in (0, middle, late))
-        if one.atomics and one.atomics == other.atomics:
+        if one.atomics and one.atomics == other.atomics and not self._look_back:
             # All but the last block, which takes the last ticket if blocks draw them.
             self._run(self._point(1), weight=blocks - 4)
             for region in intervals.regions(one.rows, Access.ATOMIC):

@@ -86,7 +86,7 @@ class Event:
     kind: Kind
     block: int
     location: str | None = None
-    # Of a trap: its message.
+    # Of a trap: its message. Of a loss in a library: the user's line that has led there.
     text: str = ""
     region: int = -1
     # In bytes: where a stray access fell, or how far a loss has moved one.
@@ -108,6 +108,10 @@ class Event:
     @property
     def site(self) -> str:
         return f"{self.location}:{self.column}"
+
+    @property
+    def users_location(self) -> str | None:
+        return (self.in_library and self.text) or self.location
 
     @property
     def ends_block(self) -> bool:
@@ -133,6 +137,8 @@ class Harvest:
     needs_values: bool = False
     # The launcher has made launches that did not run.
     skipped_launches: bool = False
+    # It made volatile reads, as a block does that waits for another.
+    polled: bool = False
 
 
 class Manner(NamedTuple):

@@ -71,8 +71,8 @@ __global__ void groups(const int* in, int64_t* out) {
   rows.add(tile.shfl(x, 2));
   rows.add(tile.shfl_down(x, 3));
   rows.add(tile.ballot(x % 2));
-  const cg::thread_group any = block, whole = cg::this_grid(), part = cg::tiled_partition(any, 4);
-  rows.add(whole.thread_rank() * 1000 + any.size());
+  const cg::thread_group any = block, part = cg::tiled_partition(any, 4);
+  rows.add(any.thread_rank() * 1000 + any.size());
   rows.add(cg::thread_rank(part) * 10 + part.size());
   rows.add(cg::this_grid().thread_index().y * 100 + cg::this_grid().dim_threads().z);
   rows.add(cuda::maximum<int>()(int64_t{x} + (1LL << 32), 500));

@@ -28,6 +28,11 @@ from index64.model.operators import Kernel, Operator
 from index64.model.results import KernelResources
 from index64.model.verdict import Verdict
 
+_MODELLED = [
+    "the CUDA runtime's functions, and those of torch's CUDA libraries",
+    "in a probe, the totals that a block looks back for, as in CUB's scans",
+]
+
 
 def _function_name(kernel: Kernel, dtype: torch.dtype) -> str:
     name = kernel.function
@@ -117,7 +122,8 @@ class CudaOnHost(_Cuda):
         given = list(map(Path, self._kernel.include_dirs))
         with suppress(Index64Error):  # its cases will tell of that
             kit = toolkit(toolkit_folders(given))
-            return {"cuda": kit.release, "cub": cub_version(own_folders(given)) or kit.cub}
+            cub = cub_version(own_folders(given)) or kit.cub
+            return {"cuda": kit.release, "cub": cub, "modelled": _MODELLED}
         return {}
 
     def may_read_strides(self) -> bool:

@@ -42,7 +42,7 @@ def cached(
         started, listing = time.time(), listing_of(product)
         listing.write_text("")
         make(product)
-        covered = [Path(cache), *map(Path, os.environ[KEYED_FOLDERS].split(os.pathsep))]
+        covered = [Path(cache), *map(Path, os.environ.get(KEYED_FOLDERS, cache).split(os.pathsep))]
         own = [each for each in folders if not any(map(each.is_relative_to, covered))]
         read = headers.worth_watching(headers.listed_in(listing), covered, [*own, *searched])
         return headers.store(product, product, read, started), read

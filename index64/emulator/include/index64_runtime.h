@@ -39,8 +39,11 @@ struct LaunchConfig {
 // Runs a grid to its end. Past CUDA's limits it runs nothing and sets the last error.
 void run_grid(const LaunchConfig& config, void (*run_threads)(const void*), const void* body);
 void thread_finished();
+// Ends the running thread from anywhere within its kernel.
+[[noreturn]] void exit_thread();
 
-// Starts the block's next thread, if it has one. When one waits, another fiber carries on from here.
+// Starts the block's next thread, if it has one. When one waits, another fiber carries on from
+// here.
 [[gnu::always_inline]] inline bool start_thread() {
   ThreadState& state = current;
   if (state.started >= state.stop) return false;

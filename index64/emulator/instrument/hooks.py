@@ -65,6 +65,8 @@ class Trait(enum.IntFlag):
     OF_DATA = 1 << 27
     SCRAMBLES = 1 << 28
     FORCEABLE = 1 << 29
+    # A volatile or atomic read, by which a block may wait for another.
+    POLLS = 1 << 30
 
 
 class Predicate(enum.IntEnum):

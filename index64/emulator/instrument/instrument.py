@@ -218,11 +218,13 @@ class _Instrumenter:
             where = str(pointer), shadows.of(pointer.value), size_of(value.type)
             result = name if name != "0" else None
             if is_atomic:
+                traits |= Trait.POLLS * (each.opcode == "load")
                 adds = operation in ("add", "sub")
                 amount = shadows.pair(value) if adds else ["0", "0"]
                 traits |= Trait.SIGNED * (operation == "sub") | Trait.ADDS * adds
                 writer.hook("atomic", each, traits, *where, *amount, to=result, correction=moved)
             elif each.opcode == "load":
+                traits |= Trait.POLLS * ("volatile" in each.flags)
                 writer.hook("load", each, traits, *where, to=result, correction=moved)
             else:
                 stored = shadows.pair(value) if shadows.is_kept(value.type) else ["0", "0"]

@@ -1,4 +1,5 @@
 // Runs one block on one CPU thread. Threads run as a plain loop until one of them waits.
+#include <setjmp.h>
 #include <sys/mman.h>
 
 #include <cstdlib>
@@ -39,13 +40,16 @@ class Block {
   BlockVote sync(bool vote);
   const WarpValues& exchange(unsigned mask, uint64_t value, probe::Shadow shadow);
   void finish_thread();
+  [[noreturn]] void exit_thread();
 
   ThreadState& state = current;
 
  private:
+  void run_threads();
   void begin_cooperating();
   void wait();
   Fiber* next_fiber();
+  jmp_buf& restart() { return restarts_[running_ == &home_ ? kMaxThreads : running_ - fibers_]; }
   void wake(unsigned rank) { ready_[ready_end_++ % kMaxThreads] = rank; }
   void release_barrier();
   void release_lanes(unsigned warp_index, unsigned lanes);
@@ -61,6 +65,8 @@ class Block {
   Fiber* idle_[kMaxThreads];
   unsigned idle_count_ = 0;
   Fiber* running_ = nullptr;
+  // For each fiber, and then for the home one: where its next thread starts if one exits.
+  jmp_buf restarts_[kMaxThreads + 1];
   Fiber* fiber_of_[kMaxThreads];
   unsigned ready_[kMaxThreads];
   unsigned ready_begin_ = 0, ready_end_ = 0;
@@ -79,8 +85,19 @@ void Block::run(const Grid& grid, int only_thread) {
   state.started = alone_ ? only_thread : 0;
   state.stop = alone_ ? only_thread + 1 : state.thread_count;
   state.cooperating = false;
-  grid.run_threads(grid.body);
+  running_ = &home_;
+  run_threads();
   if (state.cooperating && live_ > 0) home_.switch_to(*next_fiber());
+}
+
+void Block::run_threads() {
+  _setjmp(restart());
+  grid_->run_threads(grid_->body);
+}
+
+void Block::exit_thread() {
+  end_thread();
+  _longjmp(restart(), 1);
 }
 
 void Block::begin_cooperating() {
@@ -89,7 +106,6 @@ void Block::begin_cooperating() {
     probe::abandon_block();
   }
   state.cooperating = true;
-  running_ = &home_;
   fibers_made_ = idle_count_ = ready_begin_ = ready_end_ = 0;
   votes_ = {};
   live_ = state.thread_count - state.rank;  // the threads before this one have ended
@@ -108,7 +124,7 @@ void Block::begin_cooperating() {
 void Block::fiber_main() {
   Block& block = *this_block;
   for (;;) {
-    block.grid_->run_threads(block.grid_->body);
+    block.run_threads();
     Fiber* self = block.running_;
     Fiber* next = block.live_ > 0 ? block.next_fiber() : &block.home_;
     block.idle_[block.idle_count_++] = self;
@@ -235,6 +251,8 @@ BlockVote sync_block(bool vote) { return this_block->sync(vote); }
 const WarpValues& exchange_in_warp(unsigned mask, uint64_t value, uint64_t shadow) {
   return this_block->exchange(mask, value, shadow);
 }
+
+void exit_thread() { this_block->exit_thread(); }
 
 void thread_finished() { this_block->finish_thread(); }
 

@@ -125,7 +125,7 @@ struct Harvest {
   uint64_t accesses;
   // Sums over the accesses and over the atomics, which are equal if those were.
   uint64_t digest, atomics;
-  bool skipped_rounds, inexact, guessed, counts, needs_values, skipped_launches;
+  bool skipped_rounds, inexact, guessed, counts, needs_values, skipped_launches, polled;
 };
 
 struct Site;

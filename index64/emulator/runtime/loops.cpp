@@ -45,7 +45,7 @@ ThreadNotes& thread_notes() { return notes[current.rank]; }
 
 void forget_loops() {
   decisions.clear();
-  std::fill_n(notes.begin(), current.thread_count, ThreadNotes{false, false, 1});
+  std::fill_n(notes.begin(), current.thread_count, ThreadNotes{false, false, 1, nullptr, 0});
 }
 
 // Returns the round in which to look again.

@@ -36,6 +36,7 @@ enum Trait : uint32_t {
   kOfData = 1 << 27,
   kScrambles = 1 << 28,
   kForceable = 1 << 29,
+  kPolls = 1 << 30,
 };
 enum Predicate { kEq, kNe, kLt, kLe, kGt, kGe };
 // clang-format off
@@ -195,6 +196,9 @@ struct ThreadNotes {
   bool overran;    // it stayed in a loop that its ideal would have left
   bool corrected;  // it has compared an index from a float, and may have put that right
   uint64_t skipped_weight;
+  // The place that it has last polled, and how often in a row.
+  const void* polled;
+  unsigned polls;
 };
 ThreadNotes& thread_notes();
 

@@ -22,6 +22,8 @@ volatile int busy;
 namespace {
 
 constexpr size_t kMaxPagesPerBlock = 40'000;
+// Blocks run one at a time, so what a thread has read so often in a row will never change.
+constexpr unsigned kMostPolls = 64;
 constexpr size_t kMaxPages = 120'000;
 
 using Bits = std::array<uint64_t, kPageBytes / 64>;
@@ -45,6 +47,7 @@ int only_thread;
 unsigned last_rank;
 uint64_t& accesses = harvested.accesses;
 uint64_t accesses_at_last_tick;
+uint64_t accesses_since_poll;
 const Site* last_site;
 
 std::deque<PageUse> uses;
@@ -154,6 +157,15 @@ void force_other_ways() {
                events.end());
 }
 
+// Ends a block that waits for one that has not run.
+void note_poll(int region, const void* address) {
+  ThreadNotes& notes = thread_notes();
+  harvested.polled = true;
+  const bool is_again = std::exchange(notes.polled, address) == address && accesses_since_poll == 0;
+  notes.polls = is_again ? notes.polls + 1 : 0;
+  if (notes.polls > kMostPolls) stop(kNeedsData, region);
+}
+
 void set_timer(int seconds) {
   const itimerval timer{{seconds, 0}, {seconds, 0}};
   setitimer(ITIMER_VIRTUAL, &timer, nullptr);
@@ -237,6 +249,8 @@ void record(int index, const void* address, size_t bytes, AccessKind access, con
       !thread->cooperating && thread->rank < thread->thread_count / 16)
     stop(kLongBlock);
   if (++accesses > limits.budget) stop(kOverBudget);
+  if (site->is(kPolls)) note_poll(index, address);
+  accesses_since_poll = site->is(kPolls) ? 0 : accesses_since_poll + 1;
   for (size_t at = offset, end = offset + bytes; at < end;) {
     PageUse& use = use_of(index, at / kPageBytes);
     if (moves && !use.is_backed) {

@@ -23,6 +23,7 @@ from index64.backends.cuda.binding.values import (
 from index64.backends.cuda.build.library import build
 from index64.backends.cuda.build.request import BuildRequest
 from index64.backends.cuda.host.extension_memory import ExtensionMemory
+from index64.backends.cuda.source import wrapper
 from index64.emulator import device
 from index64.emulator.library import load_runtime
 from index64.emulator.watched_torch import tensors_in
@@ -172,10 +173,10 @@ class Function:
         self._call.restype = None
         self._library = library
         self._on_gpu = on_gpu
-        self.name = name = "the call" if "index64_wrapper" in name else name
+        self.name = name = name.rpartition(wrapper.PREFIX)[2]
         self.result_type = types[0]
         self.parameters = tuple(types[1:])
-        prefix = "__global__ " if self._kind == _KERNEL else ""
+        prefix = "__global__ " if not self._kind & _LAUNCHER else ""
         self.signature = f"{prefix}{types[0]} {name}({', '.join(map(str, self.parameters))})"
         self.around: Callable[[], AbstractContextManager[None]] = nullcontext
         self.launches: list[Launch] = []  # of the last call, even one that raised

@@ -7,7 +7,9 @@ from pathlib import Path
 from index64.backends.cuda.build.request import BuildRequest
 from index64.backends.cuda.build.shim import no_such_function
 from index64.backends.cuda.lowering.symbols import DEVICE
+from index64.backends.cuda.source import outline
 from index64.backends.cuda.source.nearby import advice_on_definition, advice_on_header
+from index64.backends.cuda.source.signatures import Signature
 from index64.emulator.build.compiler_output import CALL_SITE, Diagnostic, last_words, show
 from index64.emulator.build.toolchain import demangled
 from index64.model.errors import BuildError, CallError, Index64Error
@@ -28,7 +30,11 @@ def explain(
         return CallError(f"the call does not suit the function: {errors[0].text[:300]}")
     if errors and not in_source:
         function = request.functions[min(errors[0].line, len(request.functions)) - 1]
-        return CallError(no_such_function(function, texts, errors[0].text))
+        return CallError(
+            no_such_function(
+                function, list(map(Signature.of, outline.functions(texts))), texts, errors[0].text
+            )
+        )
     if symbol := re.search(r"undefined symbol: (\S+)", output):
         [missing] = demangled([symbol[1].removeprefix(DEVICE)])
         advice = advice_on_definition(missing, texts)

@@ -3,7 +3,7 @@
 import os
 import re
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -12,7 +12,7 @@ from index64.backends.cuda.build import recipes
 from index64.backends.cuda.build.elsewhere import traps_for
 from index64.backends.cuda.build.errors import explain
 from index64.backends.cuda.build.request import BuildRequest, Unit, all_texts
-from index64.backends.cuda.build.shim import check_names, entry_points, preamble
+from index64.backends.cuda.build.shim import check_names, entry_points, including
 from index64.backends.cuda.build.toolkit import toolkit
 from index64.backends.cuda.lowering.clang import Job
 from index64.backends.cuda.lowering.driver import MISSING
@@ -33,7 +33,6 @@ from index64.emulator.build.store import use
 from index64.emulator.build.toolchain import cpu_features, cuda_compiler
 from index64.emulator.library import load_runtime
 from index64.model.activity import doing, files_read
-from index64.model.errors import BuildError
 from index64.reports.files import write_atomically
 from index64.reports.text import counted, some_of
 
@@ -157,24 +156,12 @@ def _written(source: Path, text: str) -> Path:
     return source
 
 
-def _shim(request: BuildRequest, unit: Mapping[Path, str], has_functions: bool) -> str:
-    """Returns the source that includes the unit's file. It changes when the unit does."""
-    name = str(next(iter(unit)))
-    if re.search(r'["\n]', name):
-        raise BuildError(
-            f"a compiler cannot include {name!r}: its path has a quote or a line break"
-        )
-    digest = library_path("", digest_of(recipes.BINDING), unit).parent.name
-    lines = [f'#line 1 "{CALL_SITE}" // {digest}', *preamble(request, unit), f'#include "{name}"']
-    lines += entry_points(request, unit) if has_functions else []
-    return "\n".join([*lines, ""])
-
-
 def _plan(request: BuildRequest) -> _Plan:
     check_names(request.functions, request.defines)
     units, folders = request.units(), own_folders(request.include_dirs)
     texts = all_texts(units).values()
-    shims = [_shim(request, unit, unit is units[0]) for unit in units]
+    shims = [including(request, unit) for unit in units]
+    shims[0] += "\n".join([*entry_points(request, units[0]), ""])
     if request.backend == "cuda":
         return _Plan(
             request, units, shims, recipes.cuda_recipe(texts, folders, len(units) > 1), None

@@ -5,10 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from index64.backends.cuda.build import macros
+from index64.backends.cuda.build.recipes import BINDING
 from index64.backends.cuda.build.request import BuildRequest, Unit
 from index64.backends.cuda.source import outline
 from index64.backends.cuda.source.files import included_names, needs_whole_torch, uses_torch
 from index64.backends.cuda.source.nearby import advice_on_definition, files_defining
+from index64.backends.cuda.source.signatures import Signature, named
+from index64.emulator.build.cache import digest_of, library_path
 from index64.emulator.build.compiler_output import CALL_SITE, printable
 from index64.model.errors import BuildError, CallError
 
@@ -26,7 +29,7 @@ def check_names(functions: Sequence[str], defines: Sequence[str]) -> None:
             raise BuildError(f"{define!r} is not a macro definition: write NAME or NAME=VALUE")
 
 
-def preamble(request: BuildRequest, unit: Unit) -> list[str]:
+def _preamble(request: BuildRequest, unit: Unit) -> list[str]:
     """The lines before the user's file."""
     on_host, texts = request.backend != "cuda", unit.values()
     lines: list[str] = []
@@ -51,6 +54,16 @@ def preamble(request: BuildRequest, unit: Unit) -> list[str]:
     return lines + late
 
 
+def including(request: BuildRequest, unit: Unit) -> str:
+    """Returns the source that includes the unit's file. It changes when the unit does."""
+    name = str(next(iter(unit)))
+    if re.search(r'["\n]', name):
+        raise BuildError(f"cannot include {name!r}: its path has a quote or a line break")
+    digest = library_path("", digest_of(BINDING), unit).parent.name
+    start = f'#line 1 "{CALL_SITE}" // {digest}'
+    return "\n".join([start, *_preamble(request, unit), f'#include "{name}"', ""])
+
+
 def entry_points(request: BuildRequest, unit: Unit) -> list[str]:
     """The lines after the file that has the functions."""
     on_host, defined = request.backend != "cuda", outline.functions(unit)
@@ -72,11 +85,12 @@ def entry_points(request: BuildRequest, unit: Unit) -> list[str]:
     return lines
 
 
-def no_such_function(name: str, texts: Mapping[Path, str], compiler_says: str = "") -> str:
+def no_such_function(
+    name: str, defined: Sequence[Signature], texts: Mapping[Path, str], compiler_says: str = ""
+) -> str:
     """Says why `name` does not pick out one function, and shows what the file has."""
-    defined = outline.functions(texts)
     file = next(iter(texts)).name
-    if shown := outline.matching(defined, name):
+    if shown := [each for each in named(defined, name) if each.is_defined]:
         if len(shown) > 1:
             cause = f"{name} names more than one function in {file}"
         elif shown[0].template_parameters:
@@ -87,8 +101,12 @@ def no_such_function(name: str, texts: Mapping[Path, str], compiler_says: str = 
         cause = f"{file} defines no function called {name}"
         if files_defining(name, texts):
             cause += f": {advice_on_definition(name, texts)}"
-        shown = [item for item in defined if not item.says("__device__") and item.name != "main"]
-    rows = [f"\n  {item.signature}" for item in shown[:_MOST_LISTED]]
+        shown = [
+            each
+            for each in defined
+            if each.is_defined and not each.is_only_on_device and each.name != "main"
+        ]
+    rows = [f"\n  {item}" for item in shown[:_MOST_LISTED]]
     if len(shown) > _MOST_LISTED:
         rows.append(f"\n  and {len(shown) - _MOST_LISTED} more")
     return printable(cause + (". Found:" if rows else "") + "".join(rows))

@@ -11,10 +11,10 @@ import torch
 from index64.backends.cuda.binding.function import Function
 from index64.backends.cuda.extensions.declared import Extension
 from index64.backends.cuda.program import CudaProgram
-from index64.backends.cuda.source import outline, reach
+from index64.backends.cuda.source import reach
 from index64.backends.cuda.source.bindings import Bound
 from index64.backends.cuda.source.files import read_tree
-from index64.backends.cuda.source.overloads import Parameter, parameters_of
+from index64.backends.cuda.source.signatures import Signature
 from index64.backends.cuda.targets import loaded
 from index64.backends.noting import Notebook, noted, plain_torch
 from index64.backends.target import EntryPoint, Invocation, Sources
@@ -64,13 +64,14 @@ class ExtensionFunction:
         return {path: text for unit in self._units.values() for path, text in unit.items()}
 
     @cached_property
-    def declaration(self) -> outline.Declaration | None:
-        return next(iter(outline.matching(outline.functions(self._texts), self._name)), None)
+    def _program(self) -> CudaProgram:
+        extension = self._extension
+        how = extension.include, extension.define, False
+        return CudaProgram(Sources([*self._units], None, extension.files[0].parent, *how))
 
     @cached_property
-    def parameters(self) -> list[Parameter]:
-        found = self.declaration
-        return parameters_of(found, outline.prototypes(self._texts)) if found else []
+    def signature(self) -> Signature:
+        return self._program.overloads(self._name)[1][0]
 
     @cached_property
     def _kernels(self) -> frozenset[KernelName]:
@@ -86,7 +87,7 @@ class ExtensionFunction:
         return Callee(name, tuple(map(str, files)), include=folders, define=extension.define)
 
     def _in_order(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
-        names = self._bound.keywords or [each.name for each in self.parameters]
+        names = self._bound.keywords or [each.name for each in self.signature.parameters]
         kind, defaults = inspect.Parameter.POSITIONAL_OR_KEYWORD, self._bound.defaults
         if not (kwargs or defaults):
             return list(args)
@@ -96,12 +97,10 @@ class ExtensionFunction:
 
     def _entry(self, values: Sequence[Any], key: str) -> EntryPoint:
         if key not in self._entries:
-            extension, (name, _, rest) = self._extension, self._name.partition("<")
+            name, _, rest = self._name.partition("<")
             template = tuple(each.strip() for each in rest[:-1].split(",") if each)
-            how = extension.include, extension.define, False
-            program = CudaProgram(Sources([*self._units], None, extension.files[0].parent, *how))
             call = Call(name, template, tuple(map(_kind_of, values)), {}, {}, {})
-            self._entries[key] = program.entry_point(call)
+            self._entries[key] = self._program.entry_point(call)
         return self._entries[key]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -116,7 +115,7 @@ class ExtensionFunction:
                 raise RuntimeError(str(error)) from None
 
     def _noted_and_run(self, notebook: Notebook, values: list[Any]) -> Any:
-        names = [each.name for each in self.parameters] + [""] * len(values)
+        names = [each.name for each in self.signature.parameters] + [""] * len(values)
         arguments = (
             NotedArgument(name, False, noted(e)) for name, e in zip(names, values, strict=False)
         )
@@ -134,7 +133,7 @@ class ExtensionFunction:
         use = replace(use, kernels=kernels, ways=ways | sites, is_tentative=False)
         launches = frozenset(map(original_file, sites))
         notebook.write(replace(use, launches=launches, branches=frozenset(function.switches)))
-        returns_list = self.declaration and "vector" in self.declaration.signature.partition("(")[0]
+        returns_list = "vector" in self.signature.result
         return list(result) if returns_list and isinstance(result, tuple) else result
 
 

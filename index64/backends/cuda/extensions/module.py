@@ -40,8 +40,8 @@ def _schema_type(spelt: str) -> str:
 
 
 def _inferred_schema(name: str, function: ExtensionFunction) -> str:
-    result = function.declaration.signature.partition("(")[0] if function.declaration else ""
-    listed = (f"{_schema_type(each.type)} _{at}" for at, each in enumerate(function.parameters))
+    parameters, result = function.signature.parameters, function.signature.result
+    listed = (f"{_schema_type(each.type)} _{at}" for at, each in enumerate(parameters))
     return f"{name}({', '.join(listed)}) -> {_schema_type(result)}"
 
 

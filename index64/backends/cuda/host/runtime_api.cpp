@@ -24,8 +24,14 @@ struct Kernel {
 };
 
 // These are filled by other files' constructors, which may run before this one's.
-std::map<const void*, Kernel>& kernels() { static std::map<const void*, Kernel> all; return all; }
-std::map<const void*, size_t>& variable_sizes() { static std::map<const void*, size_t> all; return all; }
+std::map<const void*, Kernel>& kernels() {
+  static std::map<const void*, Kernel> all;
+  return all;
+}
+std::map<const void*, size_t>& variable_sizes() {
+  static std::map<const void*, size_t> all;
+  return all;
+}
 
 // The arguments of a launch are worked out after its shape, and may launch kernels themselves.
 struct Shape {
@@ -44,11 +50,16 @@ cudaError_t fail_with(cudaError_t error) {
 
 host::LaunchConfig config_of(dim3 grid, dim3 block, size_t shared_bytes) {
   const host::Line& caller = *host::index64_caller;
-  return {{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared_bytes, caller.file, caller.line};
+  return {{grid.x, grid.y, grid.z},
+          {block.x, block.y, block.z},
+          shared_bytes,
+          caller.file,
+          caller.line};
 }
 
 // Returns this launch's own error, and keeps an earlier one for cudaGetLastError.
-cudaError_t launch(const host::LaunchConfig& config, void (*run_threads)(const void*), const void* arguments) {
+cudaError_t launch(const host::LaunchConfig& config, void (*run_threads)(const void*),
+                   const void* arguments) {
   const host::Line* const caller = host::index64_caller;
   const int earlier = std::exchange(host::last_error(), 0);
   host::run_grid(config, run_threads, arguments);
@@ -122,21 +133,22 @@ const cudaDeviceProp& gpu() {
 
 }  // namespace
 
-#define INDEX64_ERRORS(X)                                              \
-  X(cudaSuccess, "no error")                                           \
-  X(cudaErrorInvalidValue, "invalid argument")                         \
-  X(cudaErrorMemoryAllocation, "out of memory")                        \
-  X(cudaErrorInvalidConfiguration, "invalid configuration argument")   \
-  X(cudaErrorInvalidPitchValue, "invalid pitch argument")              \
-  X(cudaErrorInvalidDeviceFunction, "invalid device function")         \
-  X(cudaErrorInvalidDevice, "invalid device ordinal")                  \
+#define INDEX64_ERRORS(X)                                                \
+  X(cudaSuccess, "no error")                                             \
+  X(cudaErrorInvalidValue, "invalid argument")                           \
+  X(cudaErrorMemoryAllocation, "out of memory")                          \
+  X(cudaErrorInvalidConfiguration, "invalid configuration argument")     \
+  X(cudaErrorInvalidPitchValue, "invalid pitch argument")                \
+  X(cudaErrorInvalidDeviceFunction, "invalid device function")           \
+  X(cudaErrorInvalidDevice, "invalid device ordinal")                    \
   X(cudaErrorIllegalAddress, "an illegal memory access was encountered") \
-  X(cudaErrorLaunchFailure, "unspecified launch failure")              \
-  X(cudaErrorNotSupported, "operation not supported")                  \
+  X(cudaErrorLaunchFailure, "unspecified launch failure")                \
+  X(cudaErrorNotSupported, "operation not supported")                    \
   X(cudaErrorUnknown, "unknown error")
 
 // Each of these has nothing to do.
-#define INDEX64_IDLE(name, ...) cudaError_t name(__VA_ARGS__) { return cudaSuccess; }
+#define INDEX64_IDLE(name, ...) \
+  cudaError_t name(__VA_ARGS__) { return cudaSuccess; }
 
 extern "C" {
 
@@ -146,7 +158,9 @@ void index64_register_kernel(const void* stub, uint64_t number, void (*run_threa
   if (Kernel& kernel = kernels()[stub]; !kernel.run_threads) kernel = {number, run_threads};
 }
 
-void index64_register_variable(const void* address, size_t bytes) { variable_sizes()[address] = bytes; }
+void index64_register_variable(const void* address, size_t bytes) {
+  variable_sizes()[address] = bytes;
+}
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes, void*) {
   // An exception among the arguments leaves a shape behind, so they lie in a ring.
@@ -162,21 +176,26 @@ cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_b
   return cudaSuccess;
 }
 
-cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arguments, size_t shared_bytes, cudaStream_t) {
+cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arguments,
+                             size_t shared_bytes, cudaStream_t) {
   const auto found = kernels().find(stub);
   if (found == kernels().end()) host::unsupported("it launches a kernel that no .cu file defines");
   const Kernel& kernel = found->second;
-  if (kernel.run_threads) return launch(config_of(grid, block, shared_bytes), kernel.run_threads, arguments);
+  if (kernel.run_threads)
+    return launch(config_of(grid, block, shared_bytes), kernel.run_threads, arguments);
   host::note_unbuilt(kernel.number);
   return cudaSuccess;
 }
 
-cudaError_t cudaLaunchCooperativeKernel(const void* stub, dim3 grid, dim3 block, void** arguments, size_t shared_bytes, cudaStream_t stream) {
+cudaError_t cudaLaunchCooperativeKernel(const void* stub, dim3 grid, dim3 block, void** arguments,
+                                        size_t shared_bytes, cudaStream_t stream) {
   return cudaLaunchKernel(stub, grid, block, arguments, shared_bytes, stream);
 }
 
-cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* stub, void** arguments) {
-  return cudaLaunchKernel(stub, config->gridDim, config->blockDim, arguments, config->dynamicSmemBytes, config->stream);
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* stub,
+                                void** arguments) {
+  return cudaLaunchKernel(stub, config->gridDim, config->blockDim, arguments,
+                          config->dynamicSmemBytes, config->stream);
 }
 
 // They are those of a kernel that is light on registers and has no static shared memory.
@@ -190,22 +209,28 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void*) {
 }
 
 cudaError_t cudaFuncSetAttribute(const void*, cudaFuncAttribute attribute, int value) {
-  const bool is_too_much = attribute == cudaFuncAttributeMaxDynamicSharedMemorySize && static_cast<size_t>(value) > gpu().sharedMemPerBlockOptin;
+  const bool is_too_much = attribute == cudaFuncAttributeMaxDynamicSharedMemorySize &&
+                           static_cast<size_t>(value) > gpu().sharedMemPerBlockOptin;
   return is_too_much ? fail_with(cudaErrorInvalidValue) : cudaSuccess;
 }
 
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void*, int threads, size_t shared_bytes) {
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void*, int threads,
+                                                          size_t shared_bytes) {
   const cudaDeviceProp& device = gpu();
   if (threads <= 0) return fail_with(cudaErrorInvalidValue);
   *blocks = 0;
-  if (threads > device.maxThreadsPerBlock || shared_bytes > device.sharedMemPerBlockOptin) return cudaSuccess;
+  if (threads > device.maxThreadsPerBlock || shared_bytes > device.sharedMemPerBlockOptin)
+    return cudaSuccess;
   const int by_threads = device.maxThreadsPerMultiProcessor / ((threads + 31) / 32 * 32);
-  const int by_memory = static_cast<int>(device.sharedMemPerMultiprocessor / (shared_bytes + device.reservedSharedMemPerBlock));
+  const int by_memory = static_cast<int>(device.sharedMemPerMultiprocessor /
+                                         (shared_bytes + device.reservedSharedMemPerBlock));
   *blocks = std::min({by_threads, by_memory, kMostBlocksPerMultiprocessor});
   return cudaSuccess;
 }
 
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void* stub, int threads, size_t shared_bytes, unsigned) {
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void* stub,
+                                                                   int threads, size_t shared_bytes,
+                                                                   unsigned) {
   return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, stub, threads, shared_bytes);
 }
 
@@ -219,18 +244,22 @@ cudaError_t cudaGetLastError() {
 }
 
 const char* cudaGetErrorName(cudaError_t error) {
-#define INDEX64_NAME(name, text) if (error == name) return #name;
+#define INDEX64_NAME(name, text) \
+  if (error == name) return #name;
   INDEX64_ERRORS(INDEX64_NAME)
   return "an error of CUDA's";
 }
 
 const char* cudaGetErrorString(cudaError_t error) {
-#define INDEX64_TEXT(name, text) if (error == name) return text;
+#define INDEX64_TEXT(name, text) \
+  if (error == name) return text;
   INDEX64_ERRORS(INDEX64_TEXT)
   return "an error of CUDA's";
 }
 
-cudaError_t cudaSetDevice(int device) { return device == 0 ? cudaSuccess : fail_with(cudaErrorInvalidDevice); }
+cudaError_t cudaSetDevice(int device) {
+  return device == 0 ? cudaSuccess : fail_with(cudaErrorInvalidDevice);
+}
 cudaError_t cudaGetDevice(int* device) { return *device = 0, cudaSuccess; }
 cudaError_t cudaGetDeviceCount(int* count) { return *count = 1, cudaSuccess; }
 cudaError_t cudaRuntimeGetVersion(int* version) { return *version = CUDART_VERSION, cudaSuccess; }
@@ -289,15 +318,23 @@ cudaError_t cudaMalloc(void** address, size_t bytes) {
   *address = bytes ? host::device_malloc(bytes) : nullptr;
   return *address || !bytes ? cudaSuccess : fail_with(cudaErrorMemoryAllocation);
 }
-cudaError_t cudaMallocAsync(void** address, size_t bytes, cudaStream_t) { return cudaMalloc(address, bytes); }
-cudaError_t cudaMallocManaged(void** address, size_t bytes, unsigned) { return cudaMalloc(address, bytes); }
+cudaError_t cudaMallocAsync(void** address, size_t bytes, cudaStream_t) {
+  return cudaMalloc(address, bytes);
+}
+cudaError_t cudaMallocManaged(void** address, size_t bytes, unsigned) {
+  return cudaMalloc(address, bytes);
+}
 cudaError_t cudaMallocHost(void** address, size_t bytes) { return cudaMalloc(address, bytes); }
-cudaError_t cudaHostAlloc(void** address, size_t bytes, unsigned) { return cudaMalloc(address, bytes); }
+cudaError_t cudaHostAlloc(void** address, size_t bytes, unsigned) {
+  return cudaMalloc(address, bytes);
+}
 cudaError_t cudaMallocPitch(void** address, size_t* pitch, size_t row_bytes, size_t rows) {
   *pitch = (row_bytes + 511) / 512 * 512;
   return cudaMalloc(address, *pitch * rows);
 }
-cudaError_t cudaHostGetDevicePointer(void** device, void* host, unsigned) { return *device = host, cudaSuccess; }
+cudaError_t cudaHostGetDevicePointer(void** device, void* host, unsigned) {
+  return *device = host, cudaSuccess;
+}
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address) {
   *attributes = {};
@@ -321,7 +358,9 @@ cudaError_t cudaMemset(void* address, int byte, size_t bytes) {
   host::device_memset(address, byte, bytes);
   return cudaSuccess;
 }
-cudaError_t cudaMemsetAsync(void* address, int byte, size_t bytes, cudaStream_t) { return cudaMemset(address, byte, bytes); }
+cudaError_t cudaMemsetAsync(void* address, int byte, size_t bytes, cudaStream_t) {
+  return cudaMemset(address, byte, bytes);
+}
 
 cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind) {
   host::note_byte_count(bytes);
@@ -330,49 +369,71 @@ cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind)
   host::device_memcpy(to, from, bytes);
   return cudaSuccess;
 }
-cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t) { return cudaMemcpy(to, from, bytes, kind); }
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t) {
+  return cudaMemcpy(to, from, bytes, kind);
+}
 
-cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t row_bytes, size_t rows, cudaMemcpyKind kind) {
+cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch,
+                         size_t row_bytes, size_t rows, cudaMemcpyKind kind) {
   if (row_bytes == 0 || rows == 0) return cudaSuccess;
-  if (row_bytes > std::min(to_pitch, from_pitch) || std::max(to_pitch, from_pitch) > gpu().memPitch) return fail_with(cudaErrorInvalidPitchValue);
+  if (row_bytes > std::min(to_pitch, from_pitch) || std::max(to_pitch, from_pitch) > gpu().memPitch)
+    return fail_with(cudaErrorInvalidPitchValue);
   if (!to || !from) return fail_with(cudaErrorInvalidValue);
   const auto target = [=](size_t row) { return static_cast<char*>(to) + row * to_pitch; };
   const auto source = [=](size_t row) { return static_cast<const char*>(from) + row * from_pitch; };
   if (rows > kMostRowsInLauncher) {
-    return for_each_piece(row_bytes, rows, [&](size_t row, size_t column, size_t bytes) { memcpy(target(row) + column, source(row) + column, bytes); });
+    return for_each_piece(row_bytes, rows, [&](size_t row, size_t column, size_t bytes) {
+      memcpy(target(row) + column, source(row) + column, bytes);
+    });
   }
   for (size_t row = 0; row < rows; ++row) cudaMemcpy(target(row), source(row), row_bytes, kind);
   return cudaSuccess;
 }
-cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t row_bytes, size_t rows, cudaMemcpyKind kind, cudaStream_t) {
+cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch,
+                              size_t row_bytes, size_t rows, cudaMemcpyKind kind, cudaStream_t) {
   return cudaMemcpy2D(to, to_pitch, from, from_pitch, row_bytes, rows, kind);
 }
 
 // CUDA documents no limit to this pitch, and does not use it for a single row.
 cudaError_t cudaMemset2D(void* to, size_t pitch, int byte, size_t row_bytes, size_t rows) {
   if (row_bytes == 0 || rows == 0) return cudaSuccess;
-  if (!to || row_bytes > PTRDIFF_MAX || (rows > 1 && row_bytes > pitch)) return fail_with(cudaErrorInvalidValue);
+  if (!to || row_bytes > PTRDIFF_MAX || (rows > 1 && row_bytes > pitch))
+    return fail_with(cudaErrorInvalidValue);
   const auto target = [=](size_t row) { return static_cast<char*>(to) + row * pitch; };
   if (rows > kMostRowsInLauncher) {
-    return for_each_piece(row_bytes, rows, [&](size_t row, size_t column, size_t bytes) { memset(target(row) + column, byte, bytes); });
+    return for_each_piece(row_bytes, rows, [&](size_t row, size_t column, size_t bytes) {
+      memset(target(row) + column, byte, bytes);
+    });
   }
   for (size_t row = 0; row < rows; ++row) cudaMemset(target(row), byte, row_bytes);
   return cudaSuccess;
 }
-cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int byte, size_t row_bytes, size_t rows, cudaStream_t) { return cudaMemset2D(to, pitch, byte, row_bytes, rows); }
+cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int byte, size_t row_bytes, size_t rows,
+                              cudaStream_t) {
+  return cudaMemset2D(to, pitch, byte, row_bytes, rows);
+}
 
-cudaError_t cudaGetSymbolAddress(void** address, const void* symbol) { return *address = const_cast<void*>(symbol), cudaSuccess; }
-cudaError_t cudaGetSymbolSize(size_t* bytes, const void* symbol) { return *bytes = variable_sizes()[symbol], cudaSuccess; }
-cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t bytes, size_t offset, cudaMemcpyKind kind) {
+cudaError_t cudaGetSymbolAddress(void** address, const void* symbol) {
+  return *address = const_cast<void*>(symbol), cudaSuccess;
+}
+cudaError_t cudaGetSymbolSize(size_t* bytes, const void* symbol) {
+  return *bytes = variable_sizes()[symbol], cudaSuccess;
+}
+cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t bytes, size_t offset,
+                               cudaMemcpyKind kind) {
   return cudaMemcpy(part_of_symbol(symbol, offset, bytes), from, bytes, kind);
 }
-cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, size_t bytes, size_t offset, cudaMemcpyKind kind, cudaStream_t) {
+cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, size_t bytes,
+                                    size_t offset, cudaMemcpyKind kind, cudaStream_t) {
   return cudaMemcpyToSymbol(symbol, from, bytes, offset, kind);
 }
-cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, size_t bytes, size_t offset, cudaMemcpyKind kind) {
+cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, size_t bytes, size_t offset,
+                                 cudaMemcpyKind kind) {
   return cudaMemcpy(to, part_of_symbol(symbol, offset, bytes), bytes, kind);
 }
-cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t bytes, size_t offset, cudaMemcpyKind kind, cudaStream_t) {
+cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t bytes, size_t offset,
+                                      cudaMemcpyKind kind, cudaStream_t) {
   return cudaMemcpyFromSymbol(to, symbol, bytes, offset, kind);
 }
 
@@ -380,18 +441,35 @@ cudaError_t cudaStreamCreate(cudaStream_t* stream) {
   static char only_stream;
   return *stream = reinterpret_cast<cudaStream_t>(&only_stream), cudaSuccess;
 }
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) { return cudaStreamCreate(stream); }
-cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned, int) { return cudaStreamCreate(stream); }
-cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus* status) { return *status = cudaStreamCaptureStatusNone, cudaSuccess; }
-cudaError_t cudaLaunchHostFunc(cudaStream_t, cudaHostFn_t function, void* data) { return function(data), cudaSuccess; }
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
+  return cudaStreamCreate(stream);
+}
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned, int) {
+  return cudaStreamCreate(stream);
+}
+cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus* status) {
+  return *status = cudaStreamCaptureStatusNone, cudaSuccess;
+}
+cudaError_t cudaLaunchHostFunc(cudaStream_t, cudaHostFn_t function, void* data) {
+  return function(data), cudaSuccess;
+}
 
 // An event is the time at which it was last recorded.
-cudaError_t cudaEventCreate(cudaEvent_t* event) { return *event = reinterpret_cast<cudaEvent_t>(new timespec{}), cudaSuccess; }
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) { return cudaEventCreate(event); }
-cudaError_t cudaEventDestroy(cudaEvent_t event) { return delete reinterpret_cast<timespec*>(event), cudaSuccess; }
-cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t) { return clock_gettime(CLOCK_MONOTONIC, reinterpret_cast<timespec*>(event)), cudaSuccess; }
+cudaError_t cudaEventCreate(cudaEvent_t* event) {
+  return *event = reinterpret_cast<cudaEvent_t>(new timespec{}), cudaSuccess;
+}
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
+  return cudaEventCreate(event);
+}
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  return delete reinterpret_cast<timespec*>(event), cudaSuccess;
+}
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t) {
+  return clock_gettime(CLOCK_MONOTONIC, reinterpret_cast<timespec*>(event)), cudaSuccess;
+}
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
-  const timespec &first = *reinterpret_cast<timespec*>(start), &last = *reinterpret_cast<timespec*>(end);
+  const timespec &first = *reinterpret_cast<timespec*>(start),
+                 &last = *reinterpret_cast<timespec*>(end);
   *milliseconds = (last.tv_sec - first.tv_sec) * 1e3f + (last.tv_nsec - first.tv_nsec) * 1e-6f;
   return cudaSuccess;
 }

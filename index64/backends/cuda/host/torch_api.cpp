@@ -31,7 +31,9 @@ struct DeviceAllocator final : c10::Allocator {
     if (is_written_at_once) host::device_touch(address, bytes, true);
     return {address, address, &host::device_free, c10::Device(c10::kCPU)};
   }
-  void copy_data(void* to, const void* from, size_t bytes) const override { host::device_memcpy(to, from, bytes); }
+  void copy_data(void* to, const void* from, size_t bytes) const override {
+    host::device_memcpy(to, from, bytes);
+  }
   bool is_written_at_once = false;
 };
 
@@ -45,8 +47,11 @@ class AllocatorTable {
   using Real = c10::cuda::CUDACachingAllocator::CUDAAllocator;
 
   AllocatorTable() {
-    for (void*& each : functions_) each = reinterpret_cast<void*>(+[] { host::needs_gpu("torch's caching allocator"); });
-    set(&c10::Allocator::allocate, +[](void*, size_t bytes) { return device_allocator->allocate(bytes); });
+    for (void*& each : functions_)
+      each = reinterpret_cast<void*>(+[] { host::needs_gpu("torch's caching allocator"); });
+    set(
+        &c10::Allocator::allocate,
+        +[](void*, size_t bytes) { return device_allocator->allocate(bytes); });
     set(&Real::raw_alloc, +[](void*, size_t bytes) { return allocate_bytes(bytes); });
     set(&Real::raw_alloc_with_stream, +[](void*, size_t bytes) { return allocate_bytes(bytes); });
     set(&Real::raw_delete, +[](void*, void* address) { host::device_free(address); });
@@ -91,7 +96,8 @@ void index64_device_place(c10::TensorImpl* tensor, bool on_gpu) {
 
 // Swaps what torch's device guards use for CUDA with an idle one, or back again.
 void index64_device_swap_guard() {
-  static const c10::impl::DeviceGuardImplInterface* other = new c10::impl::FakeGuardImpl<c10::kCUDA>;
+  static const c10::impl::DeviceGuardImplInterface* other =
+      new c10::impl::FakeGuardImpl<c10::kCUDA>;
   other = c10::impl::device_guard_impl_registry[static_cast<int>(c10::kCUDA)].exchange(other);
 }
 
@@ -100,7 +106,8 @@ void index64_device_swap_guard() {
 
 namespace c10::cuda {
 
-std::atomic<CUDACachingAllocator::CUDAAllocator*> CUDACachingAllocator::allocator = reinterpret_cast<AllocatorTable::Real*>(new AllocatorTable);
+std::atomic<CUDACachingAllocator::CUDAAllocator*> CUDACachingAllocator::allocator =
+    reinterpret_cast<AllocatorTable::Real*>(new AllocatorTable);
 
 DeviceIndex device_count() noexcept { return 1; }
 DeviceIndex device_count_ensure_non_zero() { return 1; }
@@ -129,8 +136,13 @@ CUDAKernelLaunchRegistry& CUDAKernelLaunchRegistry::get_singleton_ref() {
   return *reinterpret_cast<CUDAKernelLaunchRegistry*>(unused);
 }
 bool CUDAKernelLaunchRegistry::has_failed() const { return false; }
-DeviceAssertionsData* CUDAKernelLaunchRegistry::get_uvm_assertions_ptr_for_current_device() { return nullptr; }
-uint32_t CUDAKernelLaunchRegistry::insert(const char*, const char*, uint32_t, const char*, int32_t) { return 0; }
+DeviceAssertionsData* CUDAKernelLaunchRegistry::get_uvm_assertions_ptr_for_current_device() {
+  return nullptr;
+}
+uint32_t CUDAKernelLaunchRegistry::insert(const char*, const char*, uint32_t, const char*,
+                                          int32_t) {
+  return 0;
+}
 
 }  // namespace c10::cuda
 
@@ -139,8 +151,12 @@ namespace at {
 // The CPU's generator stands for the GPU's, since nothing here looks into it.
 c10::DeviceType CUDAGeneratorImpl::device_type() { return kCPU; }
 PhiloxCudaState CUDAGeneratorImpl::philox_cuda_state(uint64_t) { return {kSeed, 0}; }
-std::pair<uint64_t, uint64_t> CUDAGeneratorImpl::philox_engine_inputs(uint64_t) { return {kSeed, 0}; }
-const Generator& cuda::detail::getDefaultCUDAGenerator(DeviceIndex) { return at::detail::getDefaultCPUGenerator(); }
+std::pair<uint64_t, uint64_t> CUDAGeneratorImpl::philox_engine_inputs(uint64_t) {
+  return {kSeed, 0};
+}
+const Generator& cuda::detail::getDefaultCUDAGenerator(DeviceIndex) {
+  return at::detail::getDefaultCPUGenerator();
+}
 
 cudaDeviceProp* cuda::getDeviceProperties(DeviceIndex) {
   static cudaDeviceProp properties;
@@ -151,17 +167,23 @@ cudaDeviceProp* cuda::getCurrentDeviceProperties() { return getDeviceProperties(
 int cuda::warp_size() { return INDEX64_GPU_WARP_SIZE; }
 c10::Allocator* cuda::getCUDADeviceAllocator() { return device_allocator; }
 
-TensorBase detail::empty_cuda(IntArrayRef size, const TensorOptions& options) { return at::empty(size, options.device(kGpu)); }
-TensorBase detail::empty_cuda(IntArrayRef size, ScalarType dtype, std::optional<Device>, std::optional<MemoryFormat> format) {
+TensorBase detail::empty_cuda(IntArrayRef size, const TensorOptions& options) {
+  return at::empty(size, options.device(kGpu));
+}
+TensorBase detail::empty_cuda(IntArrayRef size, ScalarType dtype, std::optional<Device>,
+                              std::optional<MemoryFormat> format) {
   return at::empty(size, at::dtype(dtype).device(kGpu), format);
 }
-TensorBase detail::empty_cuda(IntArrayRef size, std::optional<ScalarType> dtype, std::optional<Layout> layout, std::optional<Device>, std::optional<bool>, std::optional<MemoryFormat> format) {
+TensorBase detail::empty_cuda(IntArrayRef size, std::optional<ScalarType> dtype,
+                              std::optional<Layout> layout, std::optional<Device>,
+                              std::optional<bool>, std::optional<MemoryFormat> format) {
   return at::empty(size, dtype, layout, kGpu, false, format);
 }
 
 }  // namespace at
 
-// These differ between releases, in their parameters or in being inline, so they go by their symbols.
+// These differ between releases, in their parameters or in being inline, so they go by their
+// symbols.
 #define INDEX64_SYMBOL(name, symbol, Result, ...) \
   Result name(__VA_ARGS__) __asm__(symbol);       \
   Result name(__VA_ARGS__)
@@ -174,7 +196,9 @@ INDEX64_SYMBOL(check, INDEX64_CHECK "jb", void, int32_t error) {
   static_cast<void>(cudaGetLastError());
   TORCH_CHECK(false, "CUDA error: ", cudaGetErrorString(static_cast<cudaError_t>(error)));
 }
-INDEX64_SYMBOL(check_with_log, INDEX64_CHECK "jbPNS0_19CUDAErrorLogCaptureE", void, int32_t error) { check(error); }
+INDEX64_SYMBOL(check_with_log, INDEX64_CHECK "jbPNS0_19CUDAErrorLogCaptureE", void, int32_t error) {
+  check(error);
+}
 INDEX64_SYMBOL(capture_log, "_ZN3c104cuda19CUDAErrorLogCaptureC1Ev", void) {}
 INDEX64_SYMBOL(query, "_ZNK3c104cuda10CUDAStream5queryEv", bool) { return true; }
 INDEX64_SYMBOL(synchronize, "_ZNK3c104cuda10CUDAStream11synchronizeEv", void) {}
@@ -187,10 +211,14 @@ INDEX64_GIVES_NULL(aoti_torch_get_current_stream)
 INDEX64_GIVES_NULL(aoti_torch_create_device_guard)
 INDEX64_GIVES_NULL(aoti_torch_stream_id)
 INDEX64_GIVES_NULL(torch_stream_native_handle)
-INDEX64_SYMBOL(device_index, "aoti_torch_get_current_device_index", int32_t, int32_t* index) { return *index = 0; }
+INDEX64_SYMBOL(device_index, "aoti_torch_get_current_device_index", int32_t, int32_t* index) {
+  return *index = 0;
+}
 INDEX64_SYMBOL(set_guard, "aoti_torch_device_guard_set_index", int32_t) { return 0; }
 INDEX64_SYMBOL(delete_guard, "aoti_torch_delete_device_guard", int32_t) { return 0; }
 INDEX64_SYMBOL(delete_stream, "aoti_torch_delete_stream", int32_t) { return 0; }
-INDEX64_SYMBOL(check_for_message, "torch_c10_cuda_check_msg", int32_t, int32_t error) { return check(error), 0; }
+INDEX64_SYMBOL(check_for_message, "torch_c10_cuda_check_msg", int32_t, int32_t error) {
+  return check(error), 0;
+}
 
 }  // namespace index64::torch_api

@@ -41,8 +41,7 @@ _RETARGETING = [
     ),
     (rf"addrspacecast \({_SPACE} (@{NAME}) to {_SPACE}\)", r"\1"),
     (rf"= addrspacecast {_SPACE} (.*) to {_SPACE}", r"= getelementptr i8, ptr \1, i64 0"),
-    (
-        r' addrspace\(\d+\)| syncscope\("\w*"\)|, !invariant.load !\d+', ""),
+    (r' addrspace\(\d+\)| syncscope\("\w*"\)|, !invariant.load !\d+', ""),
     (r",? comdat(\([^)]*\))?(?=[ ,]|$)", ""),
 ]
 _ATTRIBUTES = re.compile(r' "(target-cpu|target-features|frame-pointer|nvvm\.[\w.]+)"="[^"]*"')

@@ -17,6 +17,7 @@ INSTRUCTIONS: dict[str, Callable[[Instruction], str]] = {
     **ptx_warps.INSTRUCTIONS,
     # Launches never overlap, so a dependent launch has nothing to wait for.
     **dict.fromkeys(("griddepcontrol", "nanosleep", "prefetch", "prefetchu"), _nothing),
+    "exit": lambda _: "exit_thread();",
     **dict.fromkeys(("trap", "brkpt"), lambda _: "trap_at_caller();"),
 }
 

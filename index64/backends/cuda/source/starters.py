@@ -6,7 +6,8 @@ from pathlib import Path
 
 from index64.backends.cuda.source import outline
 from index64.backends.cuda.source.files import CPP_TYPES
-from index64.backends.cuda.source.overloads import SPELLINGS, Parameter
+from index64.backends.cuda.source.overloads import SPELLINGS
+from index64.backends.cuda.source.signatures import Parameter
 from index64.backends.cuda.source.tokens import spell, split_commas, tokenize
 from index64.backends.target import Starter
 from index64.model.cases import dtype_name

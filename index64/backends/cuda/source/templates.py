@@ -1,11 +1,10 @@
-"""Works out a function's full C++ name, and its parameters' names, from its declaration."""
+"""Works out the arguments of a function template from a call."""
 
 import re
-from collections.abc import Mapping
 
 from index64.backends.cuda.source.files import CPP_TYPES, cpp_type
-from index64.backends.cuda.source.outline import Declaration
-from index64.model.arguments import Argument, TensorArgument, leaves
+from index64.backends.cuda.source.overloads import Binding
+from index64.model.arguments import TensorArgument, leaves
 from index64.model.calls import Call
 from index64.model.errors import CallError
 
@@ -14,41 +13,32 @@ _DTYPE_NAMES = {str(dtype).removeprefix("torch."): name for dtype, name in CPP_T
 _TORCH_TYPES = {"__half": "c10::Half", "__nv_bfloat16": "c10::BFloat16"}
 
 
-def declared_name(parameter: str) -> str:
-    """`x` in `const float x[4] = {}`. For an unnamed parameter, some word of its type or none."""
-    match = re.search(r"(\w+)\s*(\[.*\]\s*)?$", parameter.partition("=")[0])
-    return match[1] if match else ""
-
-
-def template_arguments(
-    call: Call, declaration: Declaration | None, given: Mapping[int, Argument], is_extension: bool
-) -> str:
-    """In their brackets: those written, then those that the dtypes of the `given` settle."""
+def template_arguments(call: Call, binding: Binding, is_extension: bool) -> str:
+    """In their brackets: those written, then those that the dtypes of the tensors settle."""
+    function, given = binding.function, binding.given
     chosen = [
         re.sub(r"\w+", lambda word: _DTYPE_NAMES.get(word[0], word[0]), written)
         for written in call.template_arguments
     ]
-    wanted = declaration.template_parameters if declaration else ()
+    wanted = function.template_parameters
     for parameter in wanted[len(chosen) :]:
-        assert declaration
-        name = declared_name(parameter)
-        pointer = re.compile(rf"(const |volatile )*{re.escape(name)}( const)? ?\*")
+        pointer = re.compile(rf"(const |volatile )*{re.escape(parameter.name)}( const)? ?\*")
         dtypes = [
             argument.dtype
-            for position, declared in enumerate(declaration.parameters)
+            for position, declared in enumerate(function.parameters)
             for _, argument in leaves("", given.get(position))
-            if isinstance(argument, TensorArgument) and pointer.match(declared)
+            if isinstance(argument, TensorArgument) and pointer.match(declared.type)
         ]
         if dtypes:
             chosen.append(cpp_type(dtypes[0]))
-        elif "=" in parameter:
+        elif parameter.default or not parameter.name or parameter.type.endswith("..."):
             break
         else:
-            example = ", ".join(declared_name(item) for item in wanted)
+            example = ", ".join(item.name for item in wanted)
             raise CallError(
                 f"no tensor settles the template parameter `{parameter}`: "
                 f"write {call.function}[{example}](...) with each filled in\n"
-                f"  {declaration.signature}"
+                f"  {function}"
             )
     if is_extension and not call.template_arguments:
         chosen = [_TORCH_TYPES.get(name, name) for name in chosen]

@@ -1,21 +1,23 @@
-"""Writes C++ that makes a call which a pointer to the function cannot: of an overload, with a
-struct, or with defaults left out. Each of its own parameters is a number, a tensor or a list."""
+"""Writes the C++ that makes a call: of one overload, with structs, or with defaults left out.
+
+Each of the wrapper's own parameters is a number, a tensor or a list.
+"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from index64.backends.cuda.source.overloads import Binding, Parameter
+from index64.backends.cuda.source.overloads import Binding
+from index64.backends.cuda.source.signatures import Parameter, Signature
 from index64.model.arguments import Argument, ListArgument, Struct, StructArgument
 
-NAME = "index64_wrapper"
+# A wrapper's name is this and then its function's.
+PREFIX = "index64_wrapper_"
 _SHAPE = ", ".join(f"::index64::binding::asked_{n}" for n in ("grid", "block", "shared_bytes"))
 
 
-def is_needed(binding: Binding) -> bool:
-    defaults = (
-        e for at, e in enumerate(binding.parameters) if e.default and at not in binding.given
-    )
-    return any(defaults) or any(isinstance(e, StructArgument) for e in binding.given.values())
+def name_of(function: Signature) -> str:
+    return "::".join([*function.scope, PREFIX + (function.alias or function.name)])
 
 
 def members(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
@@ -35,7 +37,7 @@ def _argument(
 ) -> str:
     """The text that passes it. What that needs is added to the two lists."""
     if not isinstance(given, StructArgument):
-        declared.append(f"{parameter.type} {name}")
+        declared.append(f"::index64::binding::Same<{parameter.type}> {name}")
         return f"static_cast<decltype({name})&&>({name})"
     struct = f"::index64::binding::Pointed<{parameter.type}>"
     statements.append(f"{struct} {name}{{}};")
@@ -43,23 +45,42 @@ def _argument(
         kind = f"std::decay_t<decltype(std::declval<{struct}&>(){path})>"
         declared.append(f"{kind} {name}_{number}")
         statements.append(f"const_cast<{kind}&>({name}{path}) = {name}_{number};")
-    return f"&{name}" if parameter.type.rpartition(">")[2].count("*") else name
+    return (
+        f"&{name}" if (parameter.resolved or parameter.type).rpartition(">")[2].count("*") else name
+    )
+
+
+def _template(function: Signature) -> tuple[str, str]:
+    """Returns the start of the wrapper, and the arguments that it hands on to the function."""
+    if not function.template_parameters:
+        return "", ""
+    # One with no name only rules the template in or out, by its default.
+    kept = [each for each in function.template_parameters if each.name]
+    names = (each.name + "..." * each.type.endswith("...") for each in kept)
+    return f"template <{', '.join(map(str, kept))}> ", f"<{', '.join(names)}> "
 
 
 def wrapper(binding: Binding) -> str:
-    item, declared, statements, passed = binding.declaration, list[str](), list[str](), []
-    for at, each in enumerate(binding.parameters):
+    function, declared, statements = binding.function, list[str](), list[str]()
+    parameters, passed = list(function.parameters), []
+    while parameters and parameters[-1].default and len(parameters) - 1 not in binding.given:
+        parameters.pop()
+    for at, each in enumerate(parameters):
+        if function.owner and "(" not in each.resolved:
+            # Outside its class, a type that the class declares is known by its full name only.
+            each = replace(each, type=each.resolved or each.type)
         if at in binding.given or not each.default:
-            name = each.name or f"index64_{at}"
-            passed.append(_argument(each, name, binding.given.get(at), declared, statements))
+            passed.append(
+                _argument(each, f"index64_{at}", binding.given.get(at), declared, statements)
+            )
         else:
             passed.append(each.default)
-    function, head = "::".join([*item.owner, str(item.name)]), ""
-    if item.template_parameters:
-        head = f"template <{', '.join(item.template_parameters)}> "
-        names = (each.partition("=")[0].split()[-1] for each in item.template_parameters)
-        function += f"<{', '.join(names)}> "
-    call = f"{function}<<<{_SHAPE}>>>" if item.says("__global__") else f"return {function}"
+    (head, arguments), owner = _template(function), "::".join(function.owner)
+    callee = "::".join([*function.owner, function.name]) + arguments
+    if function.needs_object:
+        callee = f"::index64::binding::blank<{owner}>().{callee}"
+    call = f"{callee}<<<{_SHAPE}>>>" if function.is_kernel else f"return ({callee})"
     body = " ".join([*statements, f"{call}({', '.join(passed)});"])
-    opening = "".join(f"namespace {name} {{ " for name in item.scope)
-    return f"{opening}{head}auto {NAME}({', '.join(declared)}) {{ {body} }}{'}' * len(item.scope)}"
+    own = f"{head}decltype(auto) {name_of(function).rpartition('::')[2]}({', '.join(declared)})"
+    opening = "".join(f"namespace {name} {{ " for name in function.scope)
+    return f"{opening}{own} {{ {body} }}{'}' * len(function.scope)}"

@@ -177,8 +177,7 @@ void __wrap_abort() {
   __real_abort();
 }
 
-void __wrap___assert_fail(const char* condition, const char* file, unsigned line,
-                                       const char*) {
+void __wrap___assert_fail(const char* condition, const char* file, unsigned line, const char*) {
   char text[512];
   snprintf(text, sizeof text, "assertion failed: %s", condition);
   index64::binding::decline(text, file, static_cast<int>(line));

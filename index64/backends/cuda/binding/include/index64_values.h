@@ -72,6 +72,23 @@ Type type_of(const char* form, int count = 0) {
   return {"", form, name_of<Element>(), kind, sizeof(Sized), count, false};
 }
 
+// Lets a name follow any type, as it cannot follow that of a pointer to a function.
+template <typename T>
+using Same = T;
+
+// The object whose method is called. If none can be made, as of torch's structured kernels, its
+// bytes are zero.
+template <typename T>
+T& blank() {
+  if constexpr (std::is_default_constructible_v<T>) {
+    static T object{};
+    return object;
+  } else {
+    alignas(T) static char bytes[sizeof(T)];
+    return *reinterpret_cast<T*>(bytes);
+  }
+}
+
 // The type of a struct, however a parameter takes it.
 template <typename T>
 using Pointed = std::remove_cv_t<std::remove_pointer_t<std::decay_t<T>>>;

@@ -18,7 +18,30 @@
 #undef __managed__
 #define __managed__ __device__
 
-// Each half is compiled as nvcc's would be, but for how its own functions are called.
+// nvcc's launchers have all of the overloads that its kernels have. clang's have only that for int.
+#define INDEX64_EXTREMES(Result, A, B)   \
+  __host__ inline Result min(A a, B b) { \
+    const Result x = a, y = b;           \
+    return y < x || x != x ? y : x;      \
+  }                                      \
+  __host__ inline Result max(A a, B b) { \
+    const Result x = a, y = b;           \
+    return x < y || x != x ? y : x;      \
+  }
+#define INDEX64_MIXED_EXTREMES(Wider, Other) \
+  INDEX64_EXTREMES(Wider, Wider, Wider)      \
+  INDEX64_EXTREMES(Wider, Wider, Other) INDEX64_EXTREMES(Wider, Other, Wider)
+INDEX64_MIXED_EXTREMES(unsigned, int)
+INDEX64_MIXED_EXTREMES(unsigned long, long)
+INDEX64_MIXED_EXTREMES(unsigned long long, long long)
+INDEX64_MIXED_EXTREMES(double, float)
+INDEX64_EXTREMES(long, long, long)
+INDEX64_EXTREMES(long long, long long, long long)
+INDEX64_EXTREMES(float, float, float)
+#undef INDEX64_MIXED_EXTREMES
+#undef INDEX64_EXTREMES
+
+// It tells code that the host stands in for the GPU.
 #define INDEX64_HOST 1
 
 #include "../../binding/include/index64_standard_headers.h"

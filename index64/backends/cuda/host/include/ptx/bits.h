@@ -91,7 +91,8 @@ INDEX64_INLINE uint32_t dot_product(A a, B b, uint32_t sum, int first_byte) {
 }
 
 // The SIMD video instructions: the formula on each pair of parts, packed or added to `sum`.
-template <typename To, int Count, bool Saturates, bool Adds, typename Formula, typename A, typename B>
+template <typename To, int Count, bool Saturates, bool Adds, typename Formula, typename A,
+          typename B>
 INDEX64_INLINE uint32_t each_part(Formula formula, A a, B b, uint32_t sum) {
   using Unsigned = Bits<4 / Count>;
   using Part = std::conditional_t<std::is_signed_v<To>, std::make_signed_t<Unsigned>, Unsigned>;

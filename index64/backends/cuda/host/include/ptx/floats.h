@@ -137,8 +137,8 @@ template <typename To, typename Test, typename T>
 INDEX64_INLINE To set_where(Test test, T a, T b) {
   if constexpr (kIsPair<T>) {
     using Part = std::conditional_t<kIsPair<To>, typename T::Part, uint16_t>;
-    return as<To>(Pair<Part>{set_where<Part>(test, a.low, b.low),
-                             set_where<Part>(test, a.high, b.high)});
+    return as<To>(
+        Pair<Part>{set_where<Part>(test, a.low, b.low), set_where<Part>(test, a.high, b.high)});
   } else if constexpr (std::is_integral_v<To>) {
     return test(number(a), number(b)) ? static_cast<To>(-1) : To{0};
   } else {

@@ -60,7 +60,9 @@ namespace index64::ptx {
 struct AnyPointer {
   void* address;
   template <typename T>
-  INDEX64_INLINE operator T*() const { return static_cast<T*>(address); }
+  INDEX64_INLINE operator T*() const {
+    return static_cast<T*>(address);
+  }
 };
 INDEX64_INLINE AnyPointer passed(void* address) { return {address}; }
 INDEX64_INLINE int passed(uint32_t value) { return value; }

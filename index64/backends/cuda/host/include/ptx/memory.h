@@ -81,8 +81,8 @@ INDEX64_INLINE T add_atomically(T* address, T value) {
     return __atomic_fetch_add(address, value, __ATOMIC_SEQ_CST);
   } else {
     const auto sum = [](auto a, auto b, auto) { return a + b; };
-    return update_atomically(address,
-                             [=](T old) { return real<Rounding::rn, 0, false>(sum, old, value, old); });
+    return update_atomically(
+        address, [=](T old) { return real<Rounding::rn, 0, false>(sum, old, value, old); });
   }
 }
 

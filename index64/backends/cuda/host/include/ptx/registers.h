@@ -14,7 +14,8 @@ namespace index64::ptx {
 template <size_t Bytes>
 using Bits = std::conditional_t<
     Bytes <= 2, std::conditional_t<Bytes == 1, uint8_t, uint16_t>,
-    std::conditional_t<Bytes <= 8, std::conditional_t<Bytes == 4, uint32_t, uint64_t>, __uint128_t>>;
+    std::conditional_t<Bytes <= 8, std::conditional_t<Bytes == 4, uint32_t, uint64_t>,
+                       __uint128_t>>;
 
 template <typename OwnFormat, typename Word, Word Largest>
 struct Narrow {
