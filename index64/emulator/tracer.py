@@ -236,6 +236,14 @@ class HostTracer(Tracer):
     def region_is_indexed(self, region: int) -> bool:
         return bool(self._runtime.index64_probe_is_indexed(region) & 1)
 
+    def is_in_library(self) -> bool:
+        return bool(self._runtime.index64_probe_is_in_library() & 1)
+
+    def library_regions(self) -> list[int]:
+        found = ctypes.POINTER(ctypes.c_int)()
+        count = self._runtime.index64_probe_library_regions(ctypes.byref(found))
+        return [found[each] for each in range(count)]
+
     def know_only(self, region: int, known: NDArray[np.int64]) -> None:
         edges = np.ascontiguousarray(known)
         self._runtime.index64_probe_know_only(region, edges.ctypes.data, edges.size)

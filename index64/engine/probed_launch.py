@@ -95,7 +95,9 @@ def _run(
         values=manner.values or plan.needs_values or look is not None,
         recounts=plan.has_counted_launches,
         # A scan in several launches hands its total from each to the next, so none can be left out.
-        most_launches=_MOST_THOROUGH_LAUNCHES if thorough or plan.looking_back else manner.most_launches,
+        most_launches=_MOST_THOROUGH_LAUNCHES
+        if thorough or plan.looking_back
+        else manner.most_launches,
     )
     sampler = kind(tracer, regions, plan, thorough, manner.budget)
     trace = sampler.trace

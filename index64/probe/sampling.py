@@ -38,6 +38,8 @@ _LONG_BLOCK = 50_000
 _BUDGET = 24_000_000
 # The most rounds of one loop that a thread runs, and that a block's threads run between them.
 _ROUNDS, _BLOCK_ROUNDS, _FEWEST_ROUNDS = 1024, 2**18, 16
+# A library's kernel with more would hardly run whole, and its own long loops are not under test.
+_MANY_BLOCKS = 1024
 _MOST_OWNERS, _MOST_SPLITS = 512, 3
 _NEXT_STYLE: dict[Kind, Style] = {
     Kind.LONG_BLOCK: "threads",
@@ -133,6 +135,8 @@ class Sampler:
     def _usual_style(self) -> Style:
         if self._thorough:
             return "blocks"
+        if self._tracer.is_in_library() and math.prod(self._launch.grid) > _MANY_BLOCKS:
+            return "hasty"
         return "hasty" if self._plan.is_hopeless and self.knowledge.known else "auto"
 
     def _tell_what_is_known(self) -> None:
@@ -274,11 +278,24 @@ class Sampler:
         if self._look_back:
             self._prepare_look_back(first)
         self._tracer.run(first, count, thread if self._style == "threads" else -1, limits)
-        harvest = self._tracer.harvest()
+        harvest = self._trusting_library(self._tracer.harvest())
         if not self._take(harvest) or self._reads_back(harvest):
             self._unsure.add(point)
         self._points[point] = harvest
         return harvest
+
+    def _trusting_library(self, harvest: Harvest) -> Harvest:
+        """No part of a sort can be sampled, even on constant data, as each pass needs all the last.
+
+        So a library's block that lacks data is taken to write all that its kernel was given.
+        """
+        others = [each for each in harvest.events if each.kind != Kind.NEEDS_DATA]
+        may_look_back = harvest.polled and self._can_look_back()
+        if not self._blocks_are_alike or may_look_back or len(others) == len(harvest.events):
+            return harvest
+        sizes = {each: self.region(each).nbytes for each in self._tracer.library_regions()}
+        rows = [[0, each, Access.UNWATCHED_WRITE, 0, nbytes] for each, nbytes in sizes.items()]
+        return replace(harvest, rows=np.r_[harvest.rows, rows], events=others) if rows else harvest
 
     def _opens_loops(self) -> bool:
         """Whether a hasty block runs the opening rounds of a long loop."""
@@ -382,7 +399,9 @@ class Sampler:
             for point in far[:3]:
                 if len(touched(point)):
                     search.find(int(touched(point)[0, 0]))
-        if access == Access.WRITE and (self._number, region) in self._plan.wanted:
+        # A block that leaves rounds out would give no right values.
+        is_wanted = (self._number, region) in self._plan.wanted and not self._skipped_rounds()
+        if access == Access.WRITE and is_wanted:
             lacking = intervals.without(self._plan.wanted[self._number, region], covered())
             for _ in range(_MOST_OWNERS):
                 if not (len(lacking) and (owner := search.find(int(lacking[0, 0])))):

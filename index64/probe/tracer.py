@@ -256,6 +256,14 @@ class Tracer(Protocol):
         """Tells whether data has decided where it was written or, if it is an input, read."""
         return False
 
+    def is_in_library(self) -> bool:
+        """During a launch: tells whether its kernel is a library's, and not the user's."""
+        return False
+
+    def library_regions(self) -> Sequence[int]:
+        """After a block of a library's kernel: returns the regions that it was given to write."""
+        return ()
+
     def region_line(self, region: int) -> str | None:
         """Where it was allocated."""
         return None

@@ -31,6 +31,7 @@ from index64.model.verdict import Verdict
 _MODELLED = [
     "the CUDA runtime's functions, and those of torch's CUDA libraries",
     "in a probe, the totals that a block looks back for, as in CUB's scans",
+    "in a probe, the results of a library's kernel that needs all of its input, as a sort does",
 ]
 
 

@@ -34,6 +34,8 @@ struct LaunchConfig {
   int line;
   // Tells kernels apart, where they all share one function that runs their threads.
   const void* kernel = nullptr;
+  // The kernel's code is a library's, such as CUB's.
+  bool is_librarys = false;
 };
 
 // Runs a grid to its end. Past CUDA's limits it runs nothing and sets the last error.
@@ -128,6 +130,8 @@ void note_byte_count(size_t bytes);
 // Says that code which a probe cannot watch is about to read or write this memory.
 void device_touch(const void* address, size_t bytes, bool write);
 
+// Shows a probe a pointer that a library's kernel was given.
+extern "C" void index64_note_library_argument(const void* pointer);
 // A kernel whose body was left out has been reached. The call is made again once it is built.
 void note_unbuilt(uint64_t kernel);
 

@@ -304,7 +304,7 @@ def instrumented(text: str, supplied: Sequence[str], on_device: bool) -> str:
     module, sites, functions = Module(text), Sites(), []
     places = Places(module.metadata, supplied)
     for function in module.functions.values():
-        lines = map(places.of, re.findall(r"!dbg !(\d+)", function.text)[1:])
+        lines = map(places.of, function.places)
         if on_device or any(each.is_users or _LAUNCHES.search(each.file) for each in lines):
             forward_members(function)
             functions.append(_Instrumenter(function, places, sites, on_device).text())

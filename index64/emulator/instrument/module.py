@@ -162,6 +162,11 @@ class Function:
     def signature(self) -> Call:
         return parse_call(self.head.removeprefix("define "))
 
+    @property
+    def places(self) -> list[str]:
+        """The number of each instruction's DILocation."""
+        return re.findall(r"!dbg !(\d+)", self._body)
+
     @cached_property
     def blocks(self) -> list[Block]:
         # Numbered values must stay in order, and named ones need not.

@@ -54,6 +54,8 @@ std::deque<PageUse> uses;
 std::unordered_map<uintptr_t, PageUse*> use_of_page;
 std::array<std::pair<uintptr_t, PageUse*>, 512> recent_pages;
 std::vector<const void*> reported;
+// The writable regions that the running kernel was given, if it is a library's.
+std::vector<int> library_regions;
 std::vector<Interval> intervals;
 std::vector<Event> events;
 
@@ -225,6 +227,7 @@ void on_timer() {
 
 void sample(const Grid& launched) {
   grid = &launched;
+  library_regions.clear();
   reported.clear();
   enter_grid(launched);
   on_launch(&launched.config);
@@ -266,6 +269,21 @@ void record(int index, const void* address, size_t bytes, AccessKind access, con
     use.words[access] |= uint64_t{1} << word;
     at += length;
   }
+}
+
+INDEX64_EXPORT void index64_note_library_argument(const void* pointer) {
+  const int index = running ? find_region(pointer) : -1;
+  if (index < 0 || !regions[index].writable) return;
+  const Busy guard;
+  if (!std::count(library_regions.begin(), library_regions.end(), index))
+    library_regions.push_back(index);
+}
+
+INDEX64_EXPORT bool index64_probe_is_in_library() { return grid->config.is_librarys; }
+
+INDEX64_EXPORT size_t index64_probe_library_regions(const int** found) {
+  *found = library_regions.data();
+  return library_regions.size();
 }
 
 // `on_purpose` has a line "file:line:column" for each site whose wraps are not to be followed.

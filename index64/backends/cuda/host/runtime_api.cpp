@@ -20,6 +20,7 @@ constexpr int kMostBlocksPerMultiprocessor = 32;
 
 struct Kernel {
   uint64_t number;
+  bool is_librarys;
   void (*run_threads)(const void*);  // null if it has not been built
 };
 
@@ -153,9 +154,11 @@ const cudaDeviceProp& gpu() {
 extern "C" {
 
 // lowering/launcher.py calls these two in place of those that register a GPU's code.
-void index64_register_kernel(const void* stub, uint64_t number, void (*run_threads)(const void*)) {
+void index64_register_kernel(const void* stub, uint64_t number, bool is_librarys,
+                             void (*run_threads)(const void*)) {
   // Several files may have the same instantiation of a template.
-  if (Kernel& kernel = kernels()[stub]; !kernel.run_threads) kernel = {number, run_threads};
+  if (Kernel& kernel = kernels()[stub]; !kernel.run_threads)
+    kernel = {number, is_librarys, run_threads};
 }
 
 void index64_register_variable(const void* address, size_t bytes) {
@@ -181,8 +184,9 @@ cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arg
   const auto found = kernels().find(stub);
   if (found == kernels().end()) host::unsupported("it launches a kernel that no .cu file defines");
   const Kernel& kernel = found->second;
-  if (kernel.run_threads)
-    return launch(config_of(grid, block, shared_bytes), kernel.run_threads, arguments);
+  host::LaunchConfig config = config_of(grid, block, shared_bytes);
+  config.is_librarys = kernel.is_librarys;
+  if (kernel.run_threads) return launch(config, kernel.run_threads, arguments);
   host::note_unbuilt(kernel.number);
   return cudaSuccess;
 }

@@ -15,10 +15,12 @@ from index64.backends.cuda.lowering.symbols import (
     bare,
     between_halves,
     is_for_other_files,
+    is_librarys,
     kernel_number,
     note_calls,
 )
 from index64.emulator.instrument.module import GLOBAL, NAME, Function, Module
+from index64.emulator.instrument.places import Places
 
 # In characters of IR. Up to this, one build of all kernels is quicker than a second one of some.
 _SMALL_FILE = 300_000
@@ -85,7 +87,8 @@ def lower_kernels(
     names = _retarget_variables(module)
     for function in list(module.functions.values()):
         module.define(_retargeted(function, operations))
-    loops = [_thread_loop(module, module.functions[name], file) for name in kernels]
+    places = Places(module.metadata, supplied)
+    loops = [_thread_loop(module, module.functions[name], file, places) for name in kernels]
     module.keep_only([*loops, *for_launchers, *for_others])
     missing = [name for name in module.declared if not name.startswith(_OF_THE_C_LIBRARY)]
     ending = _callers_of(module, [*operations.ending, *missing])
@@ -158,7 +161,7 @@ def _retargeted(function: Function, operations: Operations) -> str:
     return operations.lowered(text)
 
 
-def _thread_loop(module: Module, kernel: Function, file: int) -> str:
+def _thread_loop(module: Module, kernel: Function, file: int, places: Places) -> str:
     """Defines the function that runs a block's threads, given `cudaLaunchKernel`'s arguments."""
     name, loads, arguments = between_halves(file, kernel.name), [], []
     for number, spelled in enumerate(kernel.signature.spelled):
@@ -169,6 +172,8 @@ def _thread_loop(module: Module, kernel: Function, file: int) -> str:
         if "byval(" not in spelled:
             loads.append(f"%value{number} = load {'i8' if kind == 'i1' else kind}, ptr {value}")
             value = f"%value{number}"
+        if kind == "ptr" and "byval(" not in spelled and is_librarys(kernel, places):
+            loads.append(f"call void @index64_note_library_argument(ptr {value})")
         if kind == "i1":
             loads.append(f"%bit{number} = icmp ne i8 {value}, 0")
             value = f"%bit{number}"
@@ -185,6 +190,7 @@ def _thread_loop(module: Module, kernel: Function, file: int) -> str:
     ]
     module.add("declare zeroext i1 @index64_start_thread()")
     module.add("declare void @index64_end_thread()")
+    module.add("declare void @index64_note_library_argument(ptr)")
     module.define("\n".join(lines))
     return name
 

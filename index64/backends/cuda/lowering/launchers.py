@@ -10,10 +10,12 @@ from collections.abc import Sequence
 from index64.backends.cuda.lowering.symbols import (
     between_halves,
     is_for_other_files,
+    is_librarys,
     kernel_number,
     note_calls,
 )
 from index64.emulator.instrument.module import GLOBAL, NAME, Module, unescaped
+from index64.emulator.instrument.places import Places
 
 # Clang lists each kernel and variable: its stub or its shadow, its name, and a variable's size.
 _ENTRY = re.compile(
@@ -41,12 +43,16 @@ def lower_launchers(text: str, file: int, supplied: Sequence[str], is_linked: bo
     # clang gives a kernel's stub the kernel's own line, which is not where it is launched.
     note_calls(module, supplied, lambda at, to: "__device_stub__" not in at and "@llvm." not in to)
 
-    calls, shared = [], {}
+    calls, shared, places = [], {}, Places(module.metadata, supplied)
     for own, name, size in entries:
         other = between_halves(file, name)
         if own in module.functions:
             module.add(f"declare extern_weak hidden void {other}(ptr)")
-            arguments = f"ptr {own}, i64 {kernel_number(file, name)}, ptr {other}"
+            number, flag = (
+                kernel_number(file, name),
+                int(is_librarys(module.functions[own], places)),
+            )
+            arguments = f"ptr {own}, i64 {number}, i1 zeroext {flag}, ptr {other}"
             calls.append(f"call void @index64_register_kernel({arguments})")
         elif module.variables.pop(own, None):
             module.add(f"{other} = extern_weak hidden global i8")
@@ -60,7 +66,7 @@ def lower_launchers(text: str, file: int, supplied: Sequence[str], is_linked: bo
 
 
 def _run_at_start(module: Module, calls: Sequence[str]) -> None:
-    module.add("declare void @index64_register_kernel(ptr, i64, ptr)")
+    module.add("declare void @index64_register_kernel(ptr, i64, i1 zeroext, ptr)")
     module.add("declare void @index64_register_variable(ptr, i64)")
     body = "\n  ".join([*calls, "ret void"])
     module.define(f"define internal void {_CONSTRUCTOR}() {{\n  {body}\n}}")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from index64.emulator.instrument.hooks import SITE_TYPE, Trait
-from index64.emulator.instrument.module import CALLER, GLOBAL, Module, string_constant
+from index64.emulator.instrument.module import CALLER, GLOBAL, Function, Module, string_constant
 from index64.emulator.instrument.places import Places
 
 # A kernel's number has that of its file above these bits, so that only its own file is built again.
@@ -38,6 +38,11 @@ def between_halves(file: int, name: str) -> str:
 
 def is_for_other_files(definition: str) -> bool:
     return not _ONLY_IF_USED.match(definition)
+
+
+def is_librarys(function: Function, places: Places) -> bool:
+    """Tells whether none of the function's lines is the user's."""
+    return not any(places.of(each).is_users for each in function.places)
 
 
 def note_calls(
