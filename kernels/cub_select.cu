@@ -1,4 +1,4 @@
-// The three selections through cub::DeviceSelect, with the arguments of our own. GPU only.
+// The three selections through cub::DeviceSelect, with the arguments of our own.
 #include <cub/device/device_select.cuh>
 
 #include "tuned/packs.cuh"

@@ -53,9 +53,9 @@ def spread(kernel: Any, out: torch.Tensor, *arguments: Any) -> Any:
     return width
 
 
-def reference_kernel(name: str, file: str | None = None, gpu_only: bool = False) -> Kernel:
+def reference_kernel(name: str, file: str | None = None) -> Kernel:
     source = Path(str(files("index64.kernels"))) / f"{file or name}.cu"
-    return Kernel(source, f"index64::{name}<{{T}}>", gpu_only=gpu_only)
+    return Kernel(source, f"index64::{name}<{{T}}>")
 
 
 def benchmark(

@@ -144,7 +144,7 @@ def scanning(density: str) -> dict[str, Any]:
     return {"probe": False, "even": {"density": "each" if density == "all" else "every_other"}}
 
 
-def sizes(quick: str) -> list[Size]:
+def sizes(quick: str | None) -> list[Size]:
     """Keeping few takes input offsets past each limit, and keeping all output offsets too."""
 
     def family(density: str, only: list[str] | None = None) -> list[Size]:
@@ -179,17 +179,23 @@ def sizes(quick: str) -> list[Size]:
 BEYOND_ANY_GPU = Size("few_of_2_42", keeping("few", 2**42), tier="probe", **scanning("few"))
 
 
+def _suits_cub(size: Size) -> bool:
+    """CUB has one width, and a launch for each 2^31 items. A probe cannot run hundreds of them."""
+    return "index_bits" not in size.params and size.params["n"] < 2**38
+
+
 def operators(name: str) -> tuple[Operator, Operator]:
     selection = SELECTIONS[name]
     # The three share the code that writes, so the quick tier pays for a large output only once.
     every_size = sizes(quick="all" if name == "select_if" else "few")
     cub = Operator(
         f"cub_{name}",
-        kernel=reference_kernel(f"cub_{name}", "cub_select", gpu_only=True),
+        kernel=reference_kernel(f"cub_{name}", "cub_select"),
         tensors=selection.tensors,
         launch=selection.launch,
         golden={"out": selection.golden_items, "count": selection.golden_count},
-        sizes=[size for size in every_size if "index_bits" not in size.params],
+        # Its blocks take turns on the host, so its whole launches past 2^31 wait for the night.
+        sizes=[size for size in sizes(quick=None) if _suits_cub(size)],
         dtypes=FLOATS_AND_BYTES,
     )
     ours = replace(

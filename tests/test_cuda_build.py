@@ -32,7 +32,7 @@ def kernel_resources(operator, *flags):
 def test_it_builds_and_links(name):
     operator = OPERATORS[name]
     # CUB takes a quarter of a minute for each dtype.
-    if operator.kernel.gpu_only:
+    if name.startswith("cub_"):
         operator = replace(operator, dtypes=operator.dtypes[-2:-1])
     functions = load(build_request(operator, "cuda"))
     assert len(functions) == len(operator.dtypes)

@@ -1,5 +1,6 @@
 """index64 scan, from a project's tests to its project file. test_packaging.py scans the sample."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -140,3 +141,44 @@ def test_a_command_that_calls_nothing_is_no_pass(project, command, told):
     assert done.status == 2
     assert told in done.output
     assert not (project.folder / "index64.toml").exists()
+
+
+MODULE = """#include <torch/extension.h>
+__global__ void add_k(float* y, float step) { y[blockIdx.x] += step; }
+__global__ void fill_k(float* y) { y[blockIdx.x] = 1; }
+void fill(torch::Tensor y) { fill_k<<<y.numel(), 1>>>(y.data_ptr<float>()); }
+struct Adder {
+  float step;
+  torch::Tensor add(torch::Tensor y) {
+    TORCH_CHECK(y.is_cuda() && !y.is_cpu());
+    add_k<<<y.numel(), 1>>>(y.data_ptr<float>(), step);
+    return y * 2;
+  }
+};
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
+  m.def("fill", &fill);
+  m.attr("TILE") = 4 * 4;
+  m.def("tiles", [](int n) { return n / 16; });
+  py::class_<Adder>(m, "Adder").def(py::init<float>()).def("fill", &Adder::add);
+}
+"""
+
+
+def test_a_modules_constants_lambdas_and_classes_work(project):
+    project.write("ext.cu", MODULE)
+    project.write(
+        "script.py",
+        """import torch
+from torch.utils.cpp_extension import load
+
+ext = load("ext", ["ext.cu"])
+y = torch.empty(ext.TILE, device="cuda")
+ext.fill(y)
+print("it gives", ext.tiles(48), ext.Adder(2.0).fill(y).sum().item())
+""",
+    )
+    done = project.run("index64", "scan", "--record-only", "--", "python", "script.py")
+    assert "it gives 3 96.0" in (done.folder / "recording.log").read_text()
+    assert [each.call for each in calls(project).values()] == ["fill(out(float32[n]))"]
+    assert done.status == 2
+    assert re.search(r"called, but.*\n.*add_k", done.output), done.output

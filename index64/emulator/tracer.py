@@ -82,7 +82,7 @@ class _Harvest(ctypes.Structure):
         ("atomics", ctypes.c_uint64),
         *((name, ctypes.c_bool) for name in ("skipped_rounds", "inexact", "guessed", "counts")),
         ("needs_values", ctypes.c_bool),
-        ("skipped_launches", ctypes.c_bool),
+        ("skipped_launches", ctypes.c_uint64),
         ("polled", ctypes.c_bool),
     )
 

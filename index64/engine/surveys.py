@@ -93,7 +93,7 @@ class _Surveyor:
             return Survey(False)
         trace = trace_case(case, manner._replace(glances=glances))
         self.variants = max(self.variants, trace.variants[0])
-        survey = _survey_of(trace, room)
+        survey = replace(_survey_of(trace, room), launches=trace.skipped_launches)
         if (trace.starved or trace.unsettled) and not glances:
             steady = trace_case(replace(case, constant=_FULLEST), manner._replace(steady=True))
             better = _survey_of(steady, room)

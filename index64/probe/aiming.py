@@ -20,6 +20,7 @@ from index64.probe.tracer import Comparison, NarrowOperation, Site
 LARGEST_SIZE = 2**40
 # All work is limited by counts, so that a loaded machine comes to the same result.
 _MOST_SURVEYS, _MOST_ORDERS, _MOST_THRESHOLDS, _MOST_ALGORITHMS = 400, 24, 256, 32
+_MOST_LAUNCHES = 2**22
 _STOPS_ON_THE_WAY = (0.25, 0.5, 0.7, 0.85)
 # A bound of the call costs no run to find. A guard of the launcher costs one for each step.
 _STEPS_TO_A_BOUND, _STEPS_TO_A_GUARD = 6, 2
@@ -49,6 +50,8 @@ class Survey:
     doubt: str | None = None
     reached: int = 0
     comparisons: Sequence[Comparison] = ()
+    # Those that the launcher made and that did not run. Each still takes microseconds.
+    launches: int = 0
 
     @cached_property
     def peaks(self) -> dict[Site, int]:
@@ -282,6 +285,11 @@ class Search:
                 if size < point[giver] and self._admits(less := {**point, giver: size}):
                     yield self._raised(less, taker)
 
+    def _is_spent(self) -> bool:
+        every = *self._surveys.values(), *self._glances.values()
+        launches = sum(survey.launches for _, survey in every)
+        return len(self._surveys) > _MOST_SURVEYS or launches > _MOST_LAUNCHES
+
     def _trade(self) -> None:
         tried: dict[Site, int] = {}
         done: set[tuple[object, ...]] = set()
@@ -290,14 +298,12 @@ class Search:
             for site, best in self._best().items()
             if max(_WORTH_TRADING, 2 * tried.get(site, 0)) <= best[0] < 2**32
         }:
-            if len(self._surveys) > _MOST_SURVEYS:
+            if self._is_spent():
                 self.unfinished |= promising.keys() & tried.keys()
                 return
             for site, (peak, point) in promising.items():
                 tried[site] = peak
-                if (key := tuple(point.values())) not in done and len(
-                    self._surveys
-                ) <= _MOST_SURVEYS:
+                if (key := tuple(point.values())) not in done and not self._is_spent():
                     done.add(key)
                     for each in self._trades(point):
                         self.survey(each)

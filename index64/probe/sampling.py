@@ -172,6 +172,7 @@ class Sampler:
     def note_launcher(self) -> None:
         harvest = self._tracer.harvest()
         if harvest.skipped_launches:
+            self.trace.skipped_launches += harvest.skipped_launches
             self._note_skipped_launches()
         reads = bool(intervals.regions(harvest.rows, Access.READ))
         if self.stopped:

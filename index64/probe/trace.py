@@ -54,6 +54,7 @@ class Trace:
     # All floats were worked out, and not only those that an address depends on.
     has_values: bool = False
     skipped_rounds: bool = False
+    skipped_launches: int = 0
     guessed: bool = False
     # The regions in which data decided where to write or, in an input, where to read.
     indexed: frozenset[int] = frozenset()

@@ -135,8 +135,8 @@ class Harvest:
     counts: bool = False
     # It read floats that an earlier block had left out, and cannot do without them.
     needs_values: bool = False
-    # The launcher has made launches that did not run.
-    skipped_launches: bool = False
+    # How many of the launcher's launches did not run.
+    skipped_launches: int = 0
     # It made volatile reads, as a block does that waits for another.
     polled: bool = False
 

@@ -7,5 +7,5 @@ from index64.describe.modules import REFERENCES
 BLIND = [
     replace(each, golden=None)
     for each in REFERENCES.operators()
-    if not (each.kernel.gpu_only or each.name.endswith("_plain"))
+    if not (each.name.startswith("cub_") or each.name.endswith("_plain"))
 ]

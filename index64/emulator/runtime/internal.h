@@ -125,7 +125,9 @@ struct Harvest {
   uint64_t accesses;
   // Sums over the accesses and over the atomics, which are equal if those were.
   uint64_t digest, atomics;
-  bool skipped_rounds, inexact, guessed, counts, needs_values, skipped_launches, polled;
+  bool skipped_rounds, inexact, guessed, counts, needs_values;
+  uint64_t skipped_launches;
+  bool polled;
 };
 
 struct Site;

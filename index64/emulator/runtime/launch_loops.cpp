@@ -35,7 +35,7 @@ bool is_sampled_launch(const LaunchConfig& config, const void* kernel) {
     runs = all <= manner.most_launches || round < kAtEachEnd || round == all / 2 ||
            round + kAtEachEnd >= all;
   }
-  harvested.skipped_launches |= !runs;
+  harvested.skipped_launches += !runs;
   return runs;
 }
 

@@ -45,10 +45,9 @@ Event& tell(const Origin& origin, bool lost, const Site* site) {
   event.is_signed = lost ? has_sign : !event.is_unsigned;
   memcpy(event.operands, &origin.left, sizeof(Wide));
   memcpy(event.operands + sizeof(Wide), &origin.right, sizeof(Wide));
-  // What a library loses in the types that it was given is shown at the line that called it.
   event.in_library = !site->is(kUsers);
-  if (const Site* caller = in_block() ? launching : calling_site(); caller && event.in_library)
-    snprintf(event.text, sizeof event.text, "%s:%d", caller->file, caller->line);
+  if (origin.caller && event.in_library)
+    snprintf(event.text, sizeof event.text, "%s:%d", origin.caller->file, origin.caller->line);
   snprintf(event.file, sizeof event.file, "%s", site->file);
   event.line = site->line;
   event.column = site->column;
@@ -74,6 +73,7 @@ Shadow note_origin(Site* site, bool lost, EventKind kind, Wide left, char sign, 
   }
   Origin& origin = origins[site->origin + lost];
   if (origin.on_purpose) return 0;
+  origin.caller = in_block() ? launching : calling_site();
   origin.kind = kind, origin.sign = sign, origin.bits = bits;
   origin.left = left, origin.right = right;
   origin.may_scramble = sign == '*' && ((site->is(kLeftFixed) && is_large_and_odd(left)) ||
@@ -125,7 +125,9 @@ void reach(Shadow shadow, Sink sink, const Site* site, int region, bool is_meant
   told |= 1 << sink;
   const Busy guard;
   // A number from Python, or from a library, is blamed on the first line of the user's to use it.
-  const bool elsewhere = !origin.site->is(kUsers) && site && site->is(kUsers);
+  // What a library's arithmetic loses in the types that it was given is shown at its call.
+  const bool is_at_call = shadow & 1 && origin.sign && origin.caller;
+  const bool elsewhere = !origin.site->is(kUsers) && !is_at_call && site && site->is(kUsers);
   Event& event = tell(origin, shadow & 1, elsewhere ? site : origin.site);
   event.sink = sink;
   event.is_forced = is_forced;

@@ -63,6 +63,8 @@ inline int64_t as_signed(uint64_t value, unsigned bits) {
 // a value that fits unless its sign is misread, and an odd one for a value that fits in no way.
 struct Origin {
   const Site* site;
+  // Of a site in a library: the user's line that had led there, if any.
+  const Site* caller;
   EventKind kind;
   char sign;  // 0 for a conversion
   Wide left, right;

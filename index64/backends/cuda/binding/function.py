@@ -171,7 +171,7 @@ class Function:
         self._kind: int = library[f"index64_describe_{number}"](listen)
         self._call = library[f"index64_call_{number}"]
         self._call.restype = None
-        self._library = library
+        self.library = library
         self._on_gpu = on_gpu
         self.name = name = name.rpartition(wrapper.PREFIX)[2]
         self.result_type = types[0]
@@ -190,7 +190,7 @@ class Function:
         block: int | Sequence[int] | None = None,
         shared_bytes: int = 0,
     ) -> Any:
-        outcome = _Outcome(self._library._name)
+        outcome = _Outcome(self.library._name)
         self.launches, self.sites = outcome.launches, outcome.sites
         self.switches = {
             f"{self.name.partition('<')[0]}, argument {at}: {each}"
@@ -203,11 +203,11 @@ class Function:
             shape = self._shape(grid, block, shared_bytes)
         except Mismatch as mismatch:
             raise CallError(f"{mismatch}\n  {self.signature}") from None
-        if self._on_gpu or not hasattr(self._library, "index64_device_allocate"):
+        if self._on_gpu or not hasattr(self.library, "index64_device_allocate"):
             with self.around(), interrupts_kept():
                 self._call(arguments, shape, _Emit(outcome.hear))
             return outcome.result()
-        memory = ExtensionMemory(self._library)
+        memory = ExtensionMemory(self.library)
         with self.around(), interrupts_kept(), memory.on_gpu(tensors_in(args)):
             self._call(arguments, shape, _Emit(outcome.hear))
         memory.place(tensors_in(outcome.lists), False)
@@ -224,7 +224,7 @@ class Function:
     @contextmanager
     def without_waiting(self) -> Iterator[None]:
         """Calls on a GPU return once their launches are queued, so no fault is seen in them."""
-        waits = ctypes.c_bool.in_dll(self._library, "index64_device_waits")
+        waits = ctypes.c_bool.in_dll(self.library, "index64_device_waits")
         waits.value = False
         try:
             yield

@@ -44,7 +44,15 @@ _PRELUDES = (
 )
 _SYSTEM = ("/usr/include/", "/usr/lib/", "/usr/local/include/", "/index64-")
 # A folder of the user's that has one of these comes before the prelude's own.
-_IN_PRELUDES = ("cuda.h", "cuda_runtime.h", "ATen", "c10", "torch/csrc", "pybind11")
+_IN_PRELUDES = (
+    "cuda.h",
+    "cuda_runtime.h",
+    "ATen/core",
+    "ATen/cuda",
+    "c10",
+    "torch/csrc",
+    "pybind11",
+)
 # The PTX version only says which intrinsics exist.
 _PTX = "ptx87"
 # clang turns these down, and nvcc takes them.

@@ -22,8 +22,10 @@ class BuildRequest:
     other_sources: tuple[Path, ...] = ()
     # C++ that defines the one function, where the user's cannot be called as it is.
     wrapper: str = ""
-    # Unless None, a large file's kernel templates get a body only in these instantiations.
+    # Unless None, only these of a large file's kernels are built.
     kernels: frozenset[int] | None = None
+    # Whether its PYBIND11_MODULE is compiled, so that Python can import the library.
+    is_module: bool = False
 
     def units(self) -> list[Unit]:
         return [read_tree(file, self.include_dirs) for file in (self.source, *self.other_sources)]

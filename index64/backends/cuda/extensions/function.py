@@ -33,7 +33,7 @@ from index64.model.expressions import Expression, parse
 from index64.model.noted import Callee, KernelName, NotedArgument, NotedCall, Use
 from index64.model.verdict import original_file
 
-_MOST_SECONDS = 2.0
+MOST_SECONDS = 2.0
 
 
 def _kind_of(value: Any) -> Argument:
@@ -148,7 +148,7 @@ def _run(entry: EntryPoint, values: list[Any], notebook: Notebook) -> tuple[Any,
         vars(kept)["launches"] = ()
         # A call that meets an unbuilt kernel is made again, and may have changed these by then.
         before = [(each, each.clone()) for each in values if _is_cheap_to_keep(each)]
-        with deadline(_MOST_SECONDS) as was_late:
+        with deadline(MOST_SECONDS) as was_late:
             try:
                 entry.invoke(kept, Invocation(values, {}, {}, 2**62))
                 return results[0], function

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from index64.backends.cuda.extensions.compiled import CompiledModule
 from index64.backends.cuda.extensions.declared import Extension
 from index64.backends.cuda.extensions.function import ExtensionFunction
 from index64.backends.cuda.source.bindings import Bound, bindings
@@ -76,8 +77,10 @@ def module_for(extension: Extension, notebook: Notebook | None) -> ModuleType:
     best = {(e.namespace, e.name): e for e in sorted(found, key=lambda e: bool(e.function))}
     for key, bound in best.items():
         function = ExtensionFunction(extension, bound, notebook)
-        if bound.namespace is None:
-            setattr(module, bound.name, function)
-        else:
+        if bound.namespace is not None:
             _register(bound.namespace, bound.name, schemas.get(key), function)
+        elif bound.function or not notebook:
+            setattr(module, bound.name, function)
+    if notebook and any("PYBIND11_MODULE" in read_source(file) for file in extension.files):
+        vars(module)["__getattr__"] = CompiledModule(extension, notebook).attribute
     return module

@@ -5,16 +5,27 @@ Only while C++ holds a tensor does it say so. Each of torch's operators sees it 
 
 import ctypes
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import _disable_current_modes
 
 from index64.emulator.watched_torch import WatchedTorch, tensors_in
 
 # As `index64_device_allocate` in torch_api.cpp takes them.
 _STOP, _LAZY, _IN_USE = range(3)
 _CPU = torch.device("cpu")
+
+
+def _python_keys_enabled() -> AbstractContextManager[None]:
+    core: Any = torch._C
+    keys, excluded = core.DispatchKey, core._dispatch_tls_local_exclude_set()
+    excluded = excluded.remove(keys.Python).remove(keys.PythonTLSSnapshot)
+    guard: AbstractContextManager[None] = core._ForceDispatchKeyGuard(
+        core._dispatch_tls_local_include_set(), excluded
+    )
+    return guard
 
 
 class ExtensionMemory(WatchedTorch):  # type: ignore[no-untyped-call]
@@ -33,7 +44,8 @@ class ExtensionMemory(WatchedTorch):  # type: ignore[no-untyped-call]
         self.place(arguments, True)
         self._library.index64_device_swap_guard()
         try:
-            with self:
+            # A scan has switched its own modes off, and with them the key by which this one works.
+            with _disable_current_modes(), _python_keys_enabled(), self:  # type: ignore[no-untyped-call]
                 yield
         finally:
             self._library.index64_device_swap_guard()

@@ -21,6 +21,7 @@ from index64.emulator.instrument.places import Places
 _ENTRY = re.compile(
     rf"__tgt_offload_entry {{.* ptr (@{NAME}), ptr (@.offloading.entry_name[.\d]*), i64 (\d+)"
 )
+_ENTRY_POINTS = "@index64_", "@__wrap_", "@PyInit_"
 _CONSTRUCTOR = "@index64.register"
 _CONSTRUCTORS = "@llvm.global_ctors"
 
@@ -35,7 +36,7 @@ def lower_launchers(text: str, file: int, supplied: Sequence[str], is_linked: bo
             entries.append((own, f"@{other}", int(size)))
             del module.variables[name]
     module.metadata.pop("llvm.offloading.symbols", None)
-    roots = [name for name in module.functions if name.startswith(("@index64_", "@__wrap_"))]
+    roots = [name for name in module.functions if name.startswith(_ENTRY_POINTS)]
     if is_linked:
         roots += (name for name, each in module.functions.items() if is_for_other_files(each.head))
         roots += (name for name, line in module.variables.items() if is_for_other_files(line))

@@ -65,6 +65,17 @@ def _calls(tokens: Sequence[Token], *methods: str) -> Iterator[tuple[str, list[l
             yield token.text, parts
 
 
+def _statements(tokens: Sequence[Token]) -> Iterator[Sequence[Token]]:
+    start = at = 0
+    while at < len(tokens):
+        if tokens[at].text == "(":
+            at = partner(tokens, at) or at
+        elif tokens[at].text == ";":
+            yield tokens[start : at + 1]
+            start = at + 1
+        at += 1
+
+
 def bindings(text: str, extension_name: str) -> Iterator[Bound]:
     tokens = [each for each in tokenize(text) if not each.directive]
     if "RegisterOperators" in text:
@@ -78,4 +89,7 @@ def bindings(text: str, extension_name: str) -> Iterator[Bound]:
             namespace = extension_name if first == "TORCH_EXTENSION_NAME" else first
             owner = None if token.text == "PYBIND11_MODULE" else namespace
             body = tokens[close + 1 : partner(tokens, close + 1)]
-            yield from filter(None, (_bound(*e, owner) for e in _calls(body, "def", "impl")))
+            # A class's methods are bound in the same words as the module's functions.
+            statements = (e for e in _statements(body) if "class_" not in (t.text for t in e))
+            calls = (call for each in statements for call in _calls(each, "def", "impl"))
+            yield from filter(None, (_bound(*each, owner) for each in calls))

@@ -5,8 +5,8 @@
 
 #include <c10/util/Exception.h>
 
-// Nothing is bound to Python: a module's definition is a template that nothing uses.
-#if defined(INDEX64_HOST) || !defined(INDEX64_WHOLE_TORCH)
+// Where nothing is bound to Python, a module's definition is a template that nothing uses.
+#if !defined(INDEX64_IS_A_MODULE) && (defined(INDEX64_HOST) || !defined(INDEX64_WHOLE_TORCH))
 #undef PYBIND11_MODULE
 #define PYBIND11_MODULE(name, module, ...) \
   template <typename Module>               \

@@ -79,6 +79,13 @@ struct Value<torch::stable::Tensor> {
 };
 #endif
 
+template <>
+struct Value<c10::SymInt> {
+  static Type type() { return Value<int64_t>::type(); }
+  static c10::SymInt take(const Argument& argument) { return Value<int64_t>::take(argument); }
+  static void give(const c10::SymInt& value, Emit to) { Value<int64_t>::give(value.expect_int(), to); }
+};
+
 // A dtype arrives as an empty tensor that has it.
 template <>
 struct Value<at::ScalarType> {

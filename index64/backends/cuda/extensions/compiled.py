@@ -1,0 +1,109 @@
+"""An extension's own module, built for the host, for what is no function that is bound by name.
+
+Its constants, lambdas and classes exist only once its `PYBIND11_MODULE` has run. That takes a build
+of all its files and kernels, so it waits until a test asks for one of them.
+"""
+
+import ctypes
+import re
+from collections.abc import Callable
+from functools import cached_property, wraps
+from importlib.machinery import ExtensionFileLoader, ModuleSpec
+from importlib.util import module_from_spec
+from pathlib import Path
+from types import BuiltinFunctionType, ModuleType
+from typing import Any
+
+from index64.backends.cuda.binding.function import Function, load
+from index64.backends.cuda.build.request import BuildRequest, all_texts
+from index64.backends.cuda.extensions.declared import Extension
+from index64.backends.cuda.extensions.function import MOST_SECONDS
+from index64.backends.cuda.host.extension_memory import ExtensionMemory
+from index64.backends.cuda.source import reach, wrapper
+from index64.backends.noting import Notebook, plain_torch
+from index64.emulator.pausing import deadline
+from index64.emulator.watched_torch import tensors_in
+from index64.model.errors import Index64Error, InvalidLaunch, LauncherError, Refused
+from index64.model.noted import Use
+
+# The library calls back into Python through this, so that its launches are seen as in any call.
+_CALLER = f"{wrapper.PREFIX}binding"
+_CALLER_CODE = f"void {_CALLER}(int64_t call) {{ reinterpret_cast<void (*)()>(call)(); }}"
+_Callback = ctypes.CFUNCTYPE(None)
+
+
+class CompiledModule:
+    def __init__(self, extension: Extension, notebook: Notebook) -> None:
+        first, *others = extension.files
+        how = extension.include, extension.define, tuple(others), _CALLER_CODE
+        self._request = BuildRequest(first, (_CALLER,), "host", *how, is_module=True)
+        self._name, self._notebook = extension.name, notebook
+
+    @cached_property
+    def _caller(self) -> Function:
+        return load(self._request)[_CALLER]
+
+    @cached_property
+    def _module(self) -> ModuleType:
+        path = self._caller.library._name
+        entry = re.search(rb"PyInit_(\w+)", Path(path).read_bytes())
+        name = entry[1].decode() if entry else self._name
+        loader = ExtensionFileLoader(name, path)
+        loader.exec_module(module := module_from_spec(ModuleSpec(name, loader, origin=path)))
+        self._watch_members(module)
+        return module
+
+    def attribute(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        with self._notebook.busy(), plain_torch():
+            return getattr(self._module, name)
+
+    def _watch_members(self, holder: Any) -> None:
+        for name, member in list(vars(holder).items()):
+            function = getattr(member, "__func__", member)
+            if isinstance(member, type | ModuleType):
+                self._watch_members(member)
+            elif isinstance(function, BuiltinFunctionType) and name not in ("__new__", "__hash__"):
+                is_static = isinstance(member, staticmethod)
+                watched = self._watched(function)
+                setattr(holder, name, staticmethod(watched) if is_static else watched)
+
+    def _watched(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with self._notebook.busy(), plain_torch(), deadline(MOST_SECONDS) as was_late:
+                try:
+                    return self._run(lambda: function(*args, **kwargs), tensors_in(args, kwargs))
+                except (Refused, InvalidLaunch, LauncherError, Index64Error) as error:
+                    raise RuntimeError(str(error)) from None
+                finally:
+                    self._notebook.is_stale |= was_late()
+                    self._note_launches()
+
+        return call
+
+    def _run(self, call: Callable[[], Any], tensors: list[Any]) -> Any:
+        memory, results, errors = ExtensionMemory(self._caller.library), [], []
+
+        def with_tensors_on_gpu() -> None:
+            memory.place(tensors, True)
+            try:
+                results.append(call())
+            except BaseException as error:  # ctypes would print it and carry on
+                errors.append(error)
+            memory.place(tensors_in(tensors, results), False)
+
+        callback = _Callback(with_tensors_on_gpu)
+        self._caller(ctypes.cast(callback, ctypes.c_void_p).value)
+        if errors:
+            raise errors[0]
+        return results[0]
+
+    def _note_launches(self) -> None:
+        """No entry can name such a call, so its kernels are listed as called and unchecked."""
+        if sites := frozenset(self._caller.sites):
+            texts = all_texts(self._request.units())
+            absent = reach.passed_over(texts, sites)
+            kernels = frozenset(each for each in reach.kernels_in(texts) if each.name not in absent)
+            self._notebook.write(Use(kernels, sites, (), launches=sites))
