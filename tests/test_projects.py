@@ -76,6 +76,15 @@ def test_the_fault_is_found_and_its_twin_passes(runner, files, call, narrow, wid
     assert [(each.outcome, each.reason) for each in twin] == [("passed", None)] * len(twin)
 
 
+def test_a_sum_that_overflows_inside_cub_is_shown_at_its_call(runner):
+    small, *large = results(
+        runner, request("calls.cu", SUM.replace(", 0)", ", 1)").format("int64_t"))
+    )
+    assert small.outcome == "passed", small.reason
+    assert {Path(each.location).name for each in large} == {line_of("calls.cu", "sums in")}
+    assert "in a library" in large[0].reason
+
+
 def test_a_projects_short_macros_leave_our_headers_alone(runner, tmp_path):
     macros = "".join(f"#define {name} 256\n" for name in [*"ABCDIKNPRVX", "size", "value"])
     kernel = "__global__ void k(T* x) { x[blockIdx.x * long{N} + threadIdx.x] = value; }\n"

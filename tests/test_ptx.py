@@ -8,7 +8,7 @@ import torch
 
 from index64.backends.cuda.binding.function import load
 from index64.backends.cuda.build.request import BuildRequest
-from index64.emulator.build.toolchain import cuda_problem
+from index64.emulator.build.toolchain import NO_CLANG, bundled_clang, cuda_problem
 
 WARPS = Path(__file__).parent / "cuda" / "ptx_warps.cu"
 TYPES = {"h": "uint16_t", "r": "uint32_t", "l": "uint64_t", "f": "float", "d": "double"}
@@ -73,6 +73,23 @@ ROWS = [
     (IN_MEMORY.format("red", "max.u32", ""), "rprr", (5, -7), -7),
     (IN_MEMORY.format("red", "inc.u32", ""), "rprr", (5, 5), 0),
     (IN_MEMORY.format("red", "add.noftz.f16x2", ""), "rprr", (0x3C00_4000,) * 2, 0x4000_4400),
+    ("st.u32 [%1], %2; atom.cas.b32 %0, [%1], %2, 1; ld.u32 %0, [%1];", "rpr", (8,), 1),
+    ("min.f32 %0, %1, %2;", "fff", (float("nan"), 2.0), 2.0),
+    ("max.s32 %0, %1, %2;", "rrr", (-1, 1), 1),
+    ("rem.s32 %0, %1, %2;", "rrr", (7, 4), 3),
+    ("shr.s32 %0, %1, %2;", "rrr", (-8, 40), -1),
+    ("shl.b32 %0, %1, %2;", "rrr", (1, 32), 0),
+    ("shf.l.wrap.b32 %0, %1, %2, %3;", "rrrr", (0xF000_0000, 1, 36), 0x1F),
+    ("shf.r.clamp.b32 %0, %1, %2, %3;", "rrrr", (1, 2, 40), 2),
+    ("bfe.s32 %0, %1, 4, 4;", "rr", (0xE0,), -2),
+    ("bfe.u32 %0, %1, 28, 8;", "rr", (0xE000_0000,), 0xE),
+    ("bfi.b32 %0, %1, %2, 8, 4;", "rrr", (0xFA, 0x1111), 0x1A11),
+    ("bfind.s32 %0, %1;", "rr", (-5,), 2),
+    ("bmsk.clamp.b32 %0, %1, %2;", "rrr", (4, 3), 0x70),
+    ("fns.b32 %0, %1, 0, 3;", "rr", (0b1011_0100,), 5),
+    ("dp2a.hi.s32.s32 %0, %1, %2, 1;", "rrr", (0xFFFF_0002, 0x0503_0000), 2),
+    ("vabsdiff4.u32.u32.u32.add %0, %1, %2, %3;", "rrrr", (0x0A00_0001, 0x0100_0003, 5), 16),
+    ("set.gt.u32.f16x2 %0, %1, %2;", "rrr", (0x4000_3C00, 0x3C00_4000), 0xFFFF_0000),
     ("st.u32 [%1], %2; fence.acq_rel.gpu; atom.exch.b32 %0, [%1], 1;", "rpr", (8,), 8),
 ]
 
@@ -150,6 +167,7 @@ def test_cp_async_copies_so_many_bytes_and_clears_the_rest(backend):
     assert out.tolist() == [1, 0, 0, 0, 5, 6, 0, 0, 9, 10, 11, 0, 13, 14, 15, 16]
 
 
+@pytest.mark.skipif(not bundled_clang(), reason=NO_CLANG)
 def test_another_instruction_needs_a_gpu_and_has_its_line(project):
     line = 1 + next(n for n, text in enumerate(WARPS.read_text().split("\n")) if "%smid" in text)
     options = "--call=with_smid(out(int32[n]))", "--grid=1", "--block=1", "--device=host"

@@ -47,7 +47,7 @@ void running_sum(const int* x, int* sums, int64_t n) {
   void* scratch = nullptr;
   cub::DeviceScan::InclusiveSum(scratch, bytes, x, sums, count);
   cudaMalloc(&scratch, bytes);
-  cub::DeviceScan::InclusiveSum(scratch, bytes, x, sums, count);
+  cub::DeviceScan::InclusiveSum(scratch, bytes, x, sums, count);  // sums in an int
   cudaFree(scratch);
 }
 

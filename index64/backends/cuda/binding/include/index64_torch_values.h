@@ -15,6 +15,12 @@ INDEX64_PUBLIC _object* index64_wrap_tensor(const at::Tensor* tensor) {
   return THPVariable_Wrap(*tensor);
 }
 
+// A checked conversion states a limit on purpose, so it throws as the library's own code does.
+void c10::report_overflow(const char* type) {
+  throw std::overflow_error(std::string("a value cannot be converted to ") + type +
+                            " without overflow");
+}
+
 namespace index64::binding {
 
 inline at::Tensor tensor_at(void* address) {
@@ -83,7 +89,9 @@ template <>
 struct Value<c10::SymInt> {
   static Type type() { return Value<int64_t>::type(); }
   static c10::SymInt take(const Argument& argument) { return Value<int64_t>::take(argument); }
-  static void give(const c10::SymInt& value, Emit to) { Value<int64_t>::give(value.expect_int(), to); }
+  static void give(const c10::SymInt& value, Emit to) {
+    Value<int64_t>::give(value.expect_int(), to);
+  }
 };
 
 // A dtype arrives as an empty tensor that has it.

@@ -18,7 +18,7 @@
 #undef __managed__
 #define __managed__ __device__
 
-// nvcc's launchers have all of the overloads that its kernels have. clang's have only that for int.
+// nvcc's launchers have the overloads that its kernels have, and clang's have none.
 #define INDEX64_EXTREMES(Result, A, B)   \
   __host__ inline Result min(A a, B b) { \
     const Result x = a, y = b;           \
@@ -35,6 +35,7 @@ INDEX64_MIXED_EXTREMES(unsigned, int)
 INDEX64_MIXED_EXTREMES(unsigned long, long)
 INDEX64_MIXED_EXTREMES(unsigned long long, long long)
 INDEX64_MIXED_EXTREMES(double, float)
+INDEX64_EXTREMES(int, int, int)
 INDEX64_EXTREMES(long, long, long)
 INDEX64_EXTREMES(long long, long long, long long)
 INDEX64_EXTREMES(float, float, float)
