@@ -11,7 +11,7 @@ from index64.emulator.instrument.module import unescaped
 _FIELD = re.compile(r'(\w+): (?:"([^"]*)"|!?(\w+))')
 # These take floats apart, put them together or mix random bits: no index goes through them.
 _NUMBER_FORMATS = re.compile(
-    r"/(index64_float_formats|ptx/bits|ptx/libdevice)\.h$|/cuda_(fp|bf)\d+\.hpp$"
+    r"/(index64_float_formats|ptx/bits|ptx/libdevice)\.h$|/cuda_(fp|bf)\d+\.hpp$|/curand_\w+\.h$"
     r"|/util/(Half|BFloat16|Float8_\w+|floating_point_utils|bit_cast)(-inl)?\.h$"
 )
 

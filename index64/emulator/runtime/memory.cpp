@@ -73,6 +73,14 @@ void note_byte_count(size_t) {
   probe::forget_passed();
 }
 
+// Shows a probe a number that picks a random generator's place in its stream.
+INDEX64_EXPORT void index64_note_counter(uint64_t) {
+  const auto function = reinterpret_cast<const void*>(&index64_note_counter);
+  const probe::Shadow shadow = probe::passed_to(function, 0);
+  if (probe::error_of(shadow)) probe::reach(probe::opaque(shadow, true), probe::kValue, nullptr);
+  probe::forget_passed();
+}
+
 void* device_malloc(size_t bytes) {
   if (probe::active) {
     static const std::vector<char> unwritten(kPageBytes, static_cast<char>(kUnwrittenByte));

@@ -41,6 +41,10 @@ def _number(header: Path | None, macro: str) -> int | None:
     return int(match[1]) if match else None
 
 
+def _cudart_version(folders: Iterable[Path]) -> int | None:
+    return _number(_first(folders, "cuda_runtime_api.h"), "CUDART_VERSION")
+
+
 def cub_version(folders: Iterable[Path]) -> str | None:
     """Returns the version of the first CUB in these folders, if it states one."""
     number = _number(_first(folders, "cub/version.cuh"), "CUB_VERSION")
@@ -61,8 +65,11 @@ def _wheel_folders() -> list[Path]:
 
 def _candidates(given: Sequence[Path]) -> Iterator[list[Path]]:
     yield _with_cccl(given)
-    if home := cuda_home():
-        yield _with_cccl([home / "include"])
+    machine = _with_cccl([home / "include"]) if (home := cuda_home()) else []
+    # A small toolkit borrows the libraries' headers from the wheels, which suit only their own CUDA.
+    is_whole = _first(machine, "cublas_v2.h") is not None
+    if is_whole or _cudart_version(_wheel_folders()) in (None, _cudart_version(machine)):
+        yield machine
     yield _wheel_folders()
 
 
@@ -70,7 +77,7 @@ def _candidates(given: Sequence[Path]) -> Iterator[list[Path]]:
 def toolkit(given: tuple[Path, ...] = ()) -> Toolkit:
     """`given` are those of the user's -I folders that are a toolkit's."""
     for folders in _candidates(given):
-        number = _number(_first(folders, "cuda_runtime_api.h"), "CUDART_VERSION")
+        number = _cudart_version(folders)
         if number and all(_first(folders, each) for each in _NEEDED):
             fallbacks = tuple(each for each in _wheel_folders() if each not in folders)
             version = number // 1000, number % 1000 // 10

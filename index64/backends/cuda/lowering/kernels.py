@@ -54,6 +54,9 @@ _NEEDING_A_GPU = {
     re.compile(r"18cooperative_groups.*10grid_group(4sync|14barrier_arrive)"): "a grid-wide sync",
     re.compile(r"18cooperative_groups.*7details\d+sync_warps"): "a tile of more than 32 threads",
 }
+# A probe follows no bits through cuRAND's mixing, so it judges the numbers that go in.
+_SEEDS_A_GENERATOR = re.compile(r"@_ZL?\d+(curand_init|skipahead(_sequence|_subsequence)?)y")
+_NOTE_COUNTER = "@index64_note_counter"
 
 
 class Lowered(NamedTuple):
@@ -84,6 +87,7 @@ def lower_kernels(
     module.keep_only([*kernels, *for_launchers, *for_others])
 
     operations = Operations(module)
+    module.add(f"declare void {_NOTE_COUNTER}(i64)")
     names = _retarget_variables(module)
     for function in list(module.functions.values()):
         module.define(_retargeted(function, operations))
@@ -158,6 +162,16 @@ def _retargeted(function: Function, operations: Operations) -> str:
         if pattern.search(function.name):
             refusal = operations.needing_gpu(what)
             return f"{Function(text).head}\n  call void {refusal}()\n  unreachable\n}}"
+    if _SEEDS_A_GENERATOR.match(function.name):
+        counters = (each for each in function.signature.arguments if each.type == "i64")
+        notes = "".join(f"  call void {_NOTE_COUNTER}({each})\n" for each in counters)
+        text = re.sub(
+            r"^entry:\n(  \S+ = alloca .*\n)*",
+            lambda start: start[0] + notes,
+            text,
+            count=1,
+            flags=re.M,
+        )
     return operations.lowered(text)
 
 
