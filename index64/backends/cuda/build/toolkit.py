@@ -66,7 +66,7 @@ def _wheel_folders() -> list[Path]:
 def _candidates(given: Sequence[Path]) -> Iterator[list[Path]]:
     yield _with_cccl(given)
     machine = _with_cccl([home / "include"]) if (home := cuda_home()) else []
-    # A small toolkit borrows the libraries' headers from the wheels, which suit only their own CUDA.
+    # A small toolkit borrows the libraries' headers from the wheels, which suit only their CUDA.
     is_whole = _first(machine, "cublas_v2.h") is not None
     if is_whole or _cudart_version(_wheel_folders()) in (None, _cudart_version(machine)):
         yield machine

@@ -45,7 +45,7 @@ class ExtensionMemory(WatchedTorch):  # type: ignore[no-untyped-call]
         self._library.index64_device_swap_guard()
         try:
             # A scan has switched its own modes off, and with them the key by which this one works.
-            with _disable_current_modes(), _python_keys_enabled(), self:  # type: ignore[no-untyped-call]
+            with _disable_current_modes(), _python_keys_enabled(), self:
                 yield
         finally:
             self._library.index64_device_swap_guard()
