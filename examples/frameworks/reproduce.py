@@ -78,6 +78,11 @@ def fractional_max_pool2d() -> None:
 
 
 @fault
+def fractional_max_pool3d() -> None:
+    assert last(functional.fractional_max_pool3d(torch.ones(2**16, 1, 4, 4, 4), 2, 2)) == 1
+
+
+@fault
 def multi_margin_loss() -> None:
     x = ending_in_one(2**22 + 1, 512, dtype=torch.float32)
     targets = torch.full((len(x),), 511)
