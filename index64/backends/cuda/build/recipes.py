@@ -42,6 +42,9 @@ _PRELUDES = (
     BINDING / "index64_torch_base.h",
     BINDING / "index64_standard_headers.h",
 )
+# It picks the entry points that a launch calls. With a CUDA newer than it knows, clang picks the
+# oldest, which no header declares any more.
+_LAUNCH_ABI = "12.8"
 _SYSTEM = ("/usr/include/", "/usr/lib/", "/usr/local/include/", "/index64-")
 # A folder of the user's that has one of these comes before the prelude's own.
 _IN_PRELUDES = (
@@ -150,7 +153,7 @@ def host_job(texts: Collection[str], folders: Sequence[Path], kit: Toolkit) -> J
     flags = [
         *("-nocudainc", "-nocudalib", f"-resource-dir={resources}", *_AS_NVCC),
         *(f"--cuda-gpu-arch=sm_{capability}", f"--cuda-feature=+{_PTX}"),
-        *("-Xclang", f"-target-sdk-version={kit.release}", f"-D__CUDA_ARCH_LIST__={capability}0"),
+        *("-Xclang", f"-target-sdk-version={_LAUNCH_ABI}", f"-D__CUDA_ARCH_LIST__={capability}0"),
         *(f"-D__CUDACC_VER_MAJOR__={major}", f"-D__CUDACC_VER_MINOR__={minor}"),
         *("-D__CUDACC_VER_BUILD__=0", "-DTORCH_EXTENSION_NAME=index64"),
         *device.compiler_flags(capability),

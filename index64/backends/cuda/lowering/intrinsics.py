@@ -68,6 +68,8 @@ _AS_PTX: dict[str, str | Callable[..., str]] = {
     r"__nv_double2loint": "mov.b64 {$0, _}, $1;",
     r"__nv_hiloint2double": "mov.b64 $0, {$2, $1};",
     r"__nv_byte_perm": "{ .reg .b32 s; and.b32 s, $3, 0x7777; prmt.b32 $0, $1, $2, s; }",
+    r"__nv_idp4a_([su])_([su])_impl": r"dp4a.\g<1>32.\g<2>32",
+    r"__nv_idp2a_(lo|hi)_([su])_([su])_impl": r"dp2a.\1.\g<2>32.\g<3>32",
     r"__nv_half2float": "cvt.f32.f16",
     r"__nv_saturatef": "cvt.sat.f32.f32",
     r"__nv_fast_fdividef": "div.f32",
