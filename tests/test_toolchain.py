@@ -1,5 +1,7 @@
 """Files are compiled by a real compiler, against the real headers."""
 
+import platform
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -9,8 +11,12 @@ from test_projects import line_of, request, results, runner  # noqa: F401
 from index64.backends import target_for
 from index64.backends.cuda.binding.function import load
 from index64.backends.cuda.build import toolkit
+from index64.backends.cuda.build.recipes import HOST
 from index64.backends.cuda.build.request import BuildRequest
 from index64.backends.cuda.source.dialect import with_plain_launches
+from index64.emulator import device
+from index64.emulator.build.toolchain import bundled_clang
+from index64.emulator.library import INCLUDE
 from index64.model.errors import ToolchainError
 from index64.model.operators import Params, Tensors
 
@@ -92,3 +98,15 @@ def test_a_toolkit_that_is_given_wins(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("#define CUDART_VERSION 12090\n")
     assert toolkit.toolkit((tmp_path,)).release == "12.9"
+
+
+@pytest.mark.parametrize("name", ["include/index64_ptx.h", "runtime_api.cpp"])
+def test_what_stands_in_for_the_gpu_compiles_without_warnings(name):
+    zig = Path(bundled_clang())
+    command = [zig, "clang", f"--target={platform.machine()}-linux-gnu", "-std=gnu++17"]
+    command += [f"-resource-dir={zig.with_name('lib')}", f"-I{INCLUDE}", f"-I{HOST / 'include'}"]
+    command += [f"-isystem{each}" for each in toolkit.toolkit().folders]
+    command += [*device.compiler_flags(89), "-Wall", "-Wextra", "-fsyntax-only", "-xc++", "-"]
+    source = f'#include "{HOST / name}"'
+    done = subprocess.run(command, input=source, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (0, "")
