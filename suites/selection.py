@@ -179,9 +179,9 @@ def sizes(quick: str | None) -> list[Size]:
 BEYOND_ANY_GPU = Size("few_of_2_42", keeping("few", 2**42), tier="probe", **scanning("few"))
 
 
-def _suits_cub(size: Size) -> bool:
-    """CUB has one width, and a launch for each 2^31 items. A probe cannot run hundreds of them."""
-    return "index_bits" not in size.params and size.params["n"] < 2**38
+def _for_cub(size: Size) -> Size:
+    """CUB has a launch for each 2^31 items, and a probe cannot run hundreds of them."""
+    return size if size.params["n"] < 2**38 else replace(size, even={})
 
 
 def operators(name: str) -> tuple[Operator, Operator]:
@@ -195,7 +195,7 @@ def operators(name: str) -> tuple[Operator, Operator]:
         launch=selection.launch,
         golden={"out": selection.golden_items, "count": selection.golden_count},
         # Its blocks take turns on the host, so its whole launches past 2^31 wait for the night.
-        sizes=[size for size in sizes(quick=None) if _suits_cub(size)],
+        sizes=[_for_cub(size) for size in sizes(quick=None) if "index_bits" not in size.params],
         dtypes=FLOATS_AND_BYTES,
     )
     ours = replace(

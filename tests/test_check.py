@@ -10,6 +10,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from index64.backends.cuda.source.wrapper import PREFIX
 from index64.describe.call_syntax import parse_call
 from index64.describe.request import Request
 from index64.describe.sizes import Sizer
@@ -181,14 +182,15 @@ TEMPLATE = "namespace ns { template <typename T, class I, int N = 4> void f(cons
 @pytest.mark.parametrize(
     ("call", "name"),
     [
-        ("f(bfloat16[n], int32[n])", "f<__nv_bfloat16, int32_t>"),
+        ("f(bfloat16[n], int32[n])", "ns::f<__nv_bfloat16, int32_t>"),
         ("ns.f[float](float32[n], int64[n])", "ns::f<float, int64_t>"),
         ("ns::f<half, int, 8>(float16[n], int32[n])", "ns::f<half, int, 8>"),
-        ("f[float16, 'unsigned int'](float16[n], int32[n])", "f<__half, unsigned int>"),
+        ("f[float16, 'unsigned int'](float16[n], int32[n])", "ns::f<__half, unsigned int>"),
     ],
 )
 def test_template_arguments_are_given_or_deduced(tmp_path, call, name):
-    assert operator_of(tmp_path, TEMPLATE.replace(";", " {}"), call).kernel.function == name
+    function = operator_of(tmp_path, TEMPLATE.replace(";", " {}"), call).kernel.function
+    assert function.replace(PREFIX, "") == name
 
 
 @pytest.mark.parametrize(

@@ -280,9 +280,10 @@ def test_a_workspace_that_is_too_small_is_refused():
 
 
 @pytest.mark.parametrize("name", OPERATORS)
-def test_every_operator_verifies_a_size_past_2_31_in_the_quick_tier(name):
+def test_every_operator_verifies_a_size_past_2_31_in_its_tier(name):
     operator = OPERATORS[name]
     dtype = operator.dtypes[0]
-    sizes = [size for size in operator.sizes if size.tier == "quick"]
+    tier = "nightly" if name.startswith("cub_") else "quick"
+    sizes = [size for size in operator.sizes if size.tier == tier]
     specs = [operator.tensors(Params(**size.params, dtype=dtype)) for size in sizes]
     assert max(spec.span for each in specs for spec in each.values()) > 2**31

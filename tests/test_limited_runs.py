@@ -188,7 +188,7 @@ def test_no_compiler_outlives_a_killed_run(project):
     with project.start(*words) as process, pipe.open("w"):
         family = psutil.Process(process.pid).children(recursive=True)
         process.kill()
-        assert "ninja" in [each.name() for each in family]
+        assert "zig" in [each.name() for each in family]
         wait_until(lambda: not any(map(is_alive, family)))
 
 

@@ -121,8 +121,8 @@ void checks_a_copy(int n) {
 }
 """
 MEANINGS = {
-    **dict.fromkeys(("checks", "checks_a_value", "throws"), Refused),
-    **dict.fromkeys(("overruns", "overflows", "misviews"), LauncherError),
+    **dict.fromkeys(("checks", "checks_a_value", "throws", "overflows"), Refused),
+    **dict.fromkeys(("overruns", "misviews"), LauncherError),
     **dict.fromkeys(("checks_its_launch", "checks_a_copy"), InvalidLaunch),
 }
 

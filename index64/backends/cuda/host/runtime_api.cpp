@@ -6,6 +6,8 @@
 #include <index64_runtime.h>
 
 #include <algorithm>
+#include <cstdio>
+#include <cstring>
 #include <map>
 #include <utility>
 
