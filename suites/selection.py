@@ -181,7 +181,7 @@ BEYOND_ANY_GPU = Size("few_of_2_42", keeping("few", 2**42), tier="probe", **scan
 
 def _for_cub(size: Size) -> Size:
     """CUB has a launch for each 2^31 items, and a probe cannot run hundreds of them."""
-    return size if size.params["n"] < 2**38 else replace(size, even={})
+    return size if size.params["n"] < 2**38 else replace(size, even=None)
 
 
 def operators(name: str) -> tuple[Operator, Operator]:

@@ -1,9 +1,7 @@
 """Runs the command that is scanned. After a crash, pytest goes on with the remaining tests."""
 
-import ctypes
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -17,10 +15,10 @@ import psutil
 from index64.describe.project_folder import home_of
 from index64.engine.worker import kill_tree
 from index64.model.errors import Index64Error
+from index64.model.lifetime import end_with_parent
 from index64.scan import session
 
 _MOST_CRASHES, _FUNCTIONS_FOR_A_RUN = 20, 20
-_PR_SET_PDEATHSIG = 1
 
 
 def _with_our_python(command: Sequence[str]) -> list[str]:
@@ -47,11 +45,6 @@ def _environment(folder: Path, home: Path) -> dict[str, str]:
         "PYTHONPATH": before("PYTHONPATH", str(session.STARTUP), os.pathsep),
         "PYTEST_PLUGINS": before("PYTEST_PLUGINS", "index64.plugin", ","),
     }
-
-
-def _end_with_parent() -> None:
-    """Even SIGKILL, which leaves the scan no time to stop its command, then ends that too."""
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def _progress(folder: Path, seconds: float) -> str:
@@ -89,7 +82,7 @@ def record(
         with log.open("ab") as output:
             streams: dict[str, Any] = {"stdout": output, "stderr": output}
             environment = _environment(folder, home_of(Path.cwd()))
-            streams |= {"stdin": subprocess.DEVNULL, "preexec_fn": _end_with_parent}
+            streams |= {"stdin": subprocess.DEVNULL, "preexec_fn": end_with_parent}
             return subprocess.Popen(words, env=environment, **streams)
 
     most_bytes = memory or psutil.virtual_memory().available * 2 // 3

@@ -25,6 +25,7 @@ from index64.emulator.build.store import cache_folder
 from index64.emulator.build.toolchain import bundled_clang
 from index64.model.activity import doing
 from index64.model.errors import ToolchainError
+from index64.model.lifetime import end_with_parent
 
 _TREE = "-fsyntax-only", "-Xclang", "-skip-function-bodies", "-Xclang", "-ast-dump"
 _LINE_MARKER = re.compile(r'^# (\d+) "(.*)".*\n', re.MULTILINE)
@@ -77,6 +78,7 @@ def _ask(request: BuildRequest, unit: Unit, job: Job, file: Path) -> list[Signat
             stdout=subprocess.PIPE,
             stderr=errors,
             errors="surrogateescape",
+            preexec_fn=end_with_parent,
         ) as compiler,
     ):
         found = reader.signatures(compiler.stdout or ())
