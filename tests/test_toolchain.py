@@ -53,7 +53,7 @@ def test_defaults_come_from_a_declaration_and_a_declared_overload_is_passed_over
 
 @pytest.fixture(scope="module")
 def functions():
-    return load(BuildRequest(SOURCE, ("multiply", "with_variables"), "host"))
+    return load(BuildRequest(SOURCE, ("multiply", "with_variables", "difference"), "host"))
 
 
 def test_wmma_multiplies(functions):
@@ -62,6 +62,10 @@ def test_wmma_multiplies(functions):
     expected = (a @ b.T).T + c
     functions["multiply"](c, a.half(), b.half(), grid=1, block=32)
     assert torch.equal(c, expected)
+
+
+def test_a_list_fills_a_class_that_holds_a_fixed_count_of_numbers(functions):
+    assert functions["difference"]([2**40, 1]) == 2**40 - 1
 
 
 def test_both_halves_share_variables_and_a_thread_may_exit_or_print(functions, capfd):

@@ -71,3 +71,14 @@ int with_variables() {
   fflush(stdout);
   return total;
 }
+
+// A framework's own array, whose numbers are private.
+class Pair {
+ public:
+  int64_t& operator[](int at) { return numbers_[at]; }
+  constexpr int size() const { return 2; }
+
+ private:
+  int64_t numbers_[2];
+};
+int64_t difference(Pair pair) { return pair[0] - pair[1]; }

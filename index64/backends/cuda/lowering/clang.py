@@ -35,6 +35,8 @@ _FOR_TRACING = "-O1", "-mllvm", f"-opt-disable={_PASSES_LEFT_OUT}"
 _TO_OBJECT = "-fPIC", "-ffunction-sections", "-fdata-sections", "-ffp-contract=off", "-c"
 # Of what optimising gains a probe, this gains most, and does not triple the time of its build.
 _IN_REGISTERS = "-mllvm", "-optimize-regalloc", "-mllvm", "-regalloc=basic"
+# A kernel is written for a compiler that inlines nearly everything. This is LLVM's limit for NVPTX.
+_INLINING = "-mllvm", "-inline-threshold=2750"
 # In characters. Allocating registers takes more than linear time.
 _LONG_IR = 2**25
 # clang knows a `#pragma once` header again by its time, which a checkout or a reinstall changes.
@@ -145,7 +147,7 @@ class Clang:
         native, draft = ["-march=native"], product.with_suffix(".ll")
         linking = *self._linking(cpp, native), "-O1", "-Xclang", "-disable-llvm-passes", *native
         draft.write_text(for_whole_launches(self._edited(ir, draft, *linking)), "latin-1")
-        self._run("-O3", *native, *_TO_OBJECT, draft, "-o", product)
+        self._run("-O3", *_INLINING, *native, *_TO_OBJECT, draft, "-o", product)
         draft.unlink()
 
     def _edited(self, ir: str, draft: Path, *flags: str) -> str:

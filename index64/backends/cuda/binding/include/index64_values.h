@@ -105,6 +105,16 @@ struct ElementOf<T, std::void_t<typename T::value_type>> {
   using type = std::remove_cv_t<typename T::value_type>;
 };
 
+// A class that holds a fixed count of numbers and nothing else, as Paddle's Array does.
+template <typename T>
+using Indexed = std::remove_reference_t<decltype(std::declval<T&>()[0])>;
+template <typename T, typename = void>
+constexpr bool kIsArrayClass = false;
+template <typename T>
+constexpr bool kIsArrayClass<T, std::void_t<decltype(T().size()), Indexed<T>>> =
+    std::is_trivially_copyable_v<T> && kIsNumber<Indexed<T>> && !std::is_const_v<Indexed<T>> &&
+    std::is_void_v<typename ElementOf<T>::type>;
+
 // Containers are known by their shape, since including their headers would slow every build.
 template <typename T, typename = void>
 constexpr bool kIsOptional = false;
@@ -147,6 +157,10 @@ struct Value {
     } else if constexpr (kHoldsNumbers) {
       const int count = std::is_aggregate_v<T> ? sizeof(T) / sizeof(Element) : 0;
       return type_of<Element>(std::is_same_v<Element, char> ? "string" : "list", count);
+    } else if constexpr (kIsArrayClass<T>) {
+      const int count = T().size();
+      const bool is_inline = count * sizeof(Indexed<T>) == sizeof(T);
+      return is_inline ? type_of<Indexed<T>>("list", count) : type_of<void>("other");
     } else if constexpr (kIsHalf) {
       return type_of<float>("scalar");
     } else {
@@ -164,7 +178,7 @@ struct Value {
     } else if constexpr (std::is_same_v<T, int>) {
       const volatile int64_t wide = *static_cast<const int*>(argument.data);
       return static_cast<int>(wide);
-    } else if constexpr (kIsNumber<T> || std::is_same_v<T, dim3> ||
+    } else if constexpr (kIsNumber<T> || std::is_same_v<T, dim3> || kIsArrayClass<T> ||
                          (kHoldsNumbers && std::is_aggregate_v<T>)) {
       return *static_cast<const T*>(argument.data);
     } else if constexpr (kIsOptional<T>) {
