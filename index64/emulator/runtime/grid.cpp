@@ -77,9 +77,14 @@ void run_blocks(const Grid& grid, uint64_t start, uint64_t stop) {
   std::atomic<uint64_t> next{start};
   const auto work = [&] {
     enter_grid(grid);
-    for (uint64_t first; (first = next.fetch_add(batch)) < stop && !meets_unbuilt && !is_late();)
-      for (uint64_t block = first; block < std::min(first + batch, stop) && !is_late(); ++block)
+    // A block whose threads cooperate may wait for the one before it, as in a look-back. Handed out
+    // in batches, such blocks would keep all cores but one spinning.
+    uint64_t count = 1;
+    for (uint64_t first; (first = next.fetch_add(count)) < stop && !meets_unbuilt && !is_late();) {
+      for (uint64_t block = first; block < std::min(first + count, stop) && !is_late(); ++block)
         run_block(grid, block);
+      count = current.cooperating ? 1 : batch;
+    }
   };
   std::vector<std::thread> others;
   for (uint64_t core = 1; core < cores; ++core) others.emplace_back(work);
