@@ -19,7 +19,8 @@ def test_it_scans_the_sample_project_with_no_configuration(project):
     assert failed == {"embed", "softmax"}
     for name in ("scale_rows", "relu"):
         assert re.search(rf"^{name} +pass ", done.output, re.MULTILINE), done.output
-    assert done.report["run"]["never_called"] == ["clear_kernel (csrc/kernels.cu:15)"]
+    [idle] = done.report["run"]["never_called"]
+    assert idle.startswith("clear_kernel (csrc/kernels.cu:15): no test calls it. Start from: ")
     results = json.loads((done.folder / "findings.sarif").read_text())["runs"][0]["results"]
     places = [each["locations"][0]["physicalLocation"] for each in results]
     assert {(e["artifactLocation"]["uri"], e["region"]["startLine"]) for e in places} == {

@@ -182,3 +182,97 @@ print("it gives", ext.tiles(48), ext.Adder(2.0).fill(y).sum().item())
     assert [each.call for each in calls(project).values()] == ["fill(out(float32[n]))"]
     assert done.status == 2
     assert re.search(r"called, but.*\n.*add_k", done.output), done.output
+
+
+LIBRARY = """#include <torch/extension.h>
+__global__ void twice_k(const float* x, float* y) { y[blockIdx.x] = 2 * x[blockIdx.x]; }
+__global__ void back_k(const float* x, float* y) { y[blockIdx.x] = 2 * x[blockIdx.x]; }
+__global__ void fill_k(float* y, float value) { y[blockIdx.x] = value; }
+torch::Tensor twice(torch::Tensor x) {
+  auto y = torch::empty_like(x);
+  twice_k<<<x.numel(), 1>>>(x.data_ptr<float>(), y.data_ptr<float>());
+  return y;
+}
+torch::Tensor back(torch::Tensor x) {
+  auto y = torch::empty_like(x);
+  back_k<<<x.numel(), 1>>>(x.data_ptr<float>(), y.data_ptr<float>());
+  return y;
+}
+torch::Tensor call(const char* name, torch::Tensor x) {
+  at::AutoDispatchBelowADInplaceOrView below;
+  const auto found = c10::Dispatcher::singleton().findSchemaOrThrow(name, "");
+  return found.typed<torch::Tensor(torch::Tensor)>().call(x);
+}
+struct Twice : torch::autograd::Function<Twice> {
+  using Context = torch::autograd::AutogradContext;
+  static torch::Tensor forward(Context*, torch::Tensor x) { return call("mine::twice", x); }
+  static std::vector<torch::Tensor> backward(Context*, std::vector<torch::Tensor> given) {
+    return {call("mine::back", given[0].contiguous())};
+  }
+};
+torch::Tensor with_gradient(torch::Tensor x) { return Twice::apply(x); }
+struct Filler : torch::CustomClassHolder {
+  void fill(torch::Tensor y) { fill_k<<<y.numel(), 1>>>(y.data_ptr<float>(), y.is_cuda()); }
+};
+TORCH_LIBRARY(mine, m) {
+  m.def("twice(Tensor x) -> Tensor");
+  m.def("back(Tensor x) -> Tensor");
+  m.def("tiles", [](int64_t n) { return n / 16; });
+  m.class_<Filler>("Filler").def(torch::init<>()).def("fill", &Filler::fill);
+}
+TORCH_LIBRARY_IMPL(mine, CUDA, m) {
+  m.impl("twice", &twice);
+  m.impl("back", &back);
+}
+TORCH_LIBRARY_IMPL(mine, Autograd, m) { m.impl("twice", &with_gradient); }
+"""
+BY_PATH = """import os, torch
+from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, FileFinder
+
+finder = FileFinder(os.path.dirname(__file__), (ExtensionFileLoader, EXTENSION_SUFFIXES))
+torch.ops.load_library(finder.find_spec("_C").origin)
+"""
+
+
+def test_a_library_that_is_loaded_by_path_has_its_lambdas_classes_and_gradients(project):
+    (project.folder / "mine").mkdir()
+    project.write("mine/__init__.py", BY_PATH)
+    project.write("ext.cu", LIBRARY)
+    project.write(
+        "setup.py",
+        """from setuptools import setup
+from torch.utils.cpp_extension import CUDAExtension
+setup(ext_modules=[CUDAExtension("mine._C", ["ext.cu"])])
+""",
+    )
+    project.write(
+        "script.py",
+        """import mine, torch
+x, y = torch.ones(6, device="cuda", requires_grad=True), torch.zeros(5, device="cuda")
+torch.ops.mine.twice(x).sum().backward()
+torch.classes.mine.Filler().fill(y)
+print("it gives", torch.ops.mine.tiles(48), x.grad.sum().item(), y.sum().item())
+""",
+    )
+    done = project.run("index64", "scan", "--record-only", "--", "python", "script.py")
+    assert "it gives 3 12.0 5.0" in (done.folder / "recording.log").read_text()
+    assert set(calls(project)) == {"twice", "back"}
+    assert re.search(r"called, but.*\n.*fill_k", done.output), done.output
+
+
+def test_each_kernel_that_was_never_called_has_a_reason_and_a_next_step(project):
+    with_tests(project)
+    project.write("test_ops.py", TESTS[: TESTS.index("def test_a")].replace("kernels", "ops"))
+    with (project.folder / "test_ops.py").open("a") as tests:
+        tests.write(
+            "import pytest\n\n"
+            "def test_bare():\n"
+            "    double_kernel[(3,)](torch.compile(lambda x: x)(on_gpu(700)), 700, BLOCK=256)\n\n"
+            "@pytest.mark.skip('needs two GPUs')\ndef test_it():\n    last()\n"
+        )
+    project.write("test_more.py", "import absent\nfrom ops import pick\n")
+    output = project.run("index64", "scan", "--record-only").output
+    assert re.search(r"last_kernel.*test_it was skipped \(needs two GPUs\)", output), output
+    assert re.search(r"pick_kernel.*test_more.py could not be imported.*Install absent", output)
+    assert re.search(r"segment_sum_kernel.*no test calls it.*check ops.py --call 'segment_", output)
+    assert "is under torch.compile" in output

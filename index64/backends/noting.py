@@ -4,6 +4,7 @@ import dataclasses
 import math
 import os
 import pickle
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,7 +16,10 @@ from index64.model.cases import dtype_name
 from index64.model.noted import NotedStruct, NotedTensor, Use, Word
 
 _MOST_LOOKED_AT, _MOST_KEPT, _MOST_ITEMS = 2**20, 16, 64
-_MOST_OF_ONE_WAY, _MOST_COLUMNS = 24, 8
+_MOST_COLUMNS = 8
+# Calls that take one way. A test that makes hundreds must leave room for other tests' sizes.
+_MOST_OF_ONE_WAY, _MOST_IN_A_TEST = 32, 6
+_REMARKS = "remarks"
 _SKIPPED_FOLDERS = {"site-packages", "node_modules", "__pycache__", "build", "dist"}
 
 
@@ -99,7 +103,9 @@ class Notebook:
         self.home = home
         self._folder = folder
         self._seen: dict[object, set[object]] = {}
+        self._in_this_test: Counter[object] = Counter()
         self._ways: set[object] = set()
+        self._remarks: set[str] = set()
         # Since the test began, some work was left out, so values mean nothing.
         self.is_stale = False
         # Our own work, such as a build, is under way. It must not be interrupted.
@@ -111,6 +117,10 @@ class Notebook:
     def ways_seen(self) -> int:
         return len(self._ways)
 
+    def begin_test(self) -> None:
+        self.is_stale = False
+        self._in_this_test.clear()
+
     def write(self, use: Use) -> None:
         shapes = repr(
             [[getattr(e.value, "shape", e.value) for e in c.arguments] for c in use.calls]
@@ -118,10 +128,19 @@ class Notebook:
         key = use.kernels, use.ways, use.is_tentative, tuple(call.callee for call in use.calls)
         seen = self._seen.setdefault(key, set())
         self._ways |= {(kernel, way) for kernel in use.kernels for way in ("", *use.ways)}
-        if shapes not in seen and len(seen) < _MOST_OF_ONE_WAY:
+        has_room = len(seen) < _MOST_OF_ONE_WAY and self._in_this_test[key] < _MOST_IN_A_TEST
+        if shapes not in seen and has_room:
             seen.add(shapes)
+            self._in_this_test[key] += 1
             with (self._folder / f"{os.getpid()}.uses").open("ab") as file:
                 file.write(pickle.dumps(use))
+
+    def remark(self, text: str) -> None:
+        """Leaves a sentence for the scan's notices."""
+        if text not in self._remarks:
+            self._remarks.add(text)
+            with (self._folder / _REMARKS).open("a", errors="replace") as file:
+                file.write(f"{text}\n")
 
     @contextmanager
     def busy(self) -> Iterator[None]:
@@ -140,3 +159,8 @@ def read_uses(folder: Path) -> Iterator[Use]:
         with path.open("rb") as file, suppress(EOFError, pickle.UnpicklingError):
             while True:
                 yield pickle.load(file)
+
+
+def read_remarks(folder: Path) -> list[str]:
+    path = folder / _REMARKS
+    return sorted(set(path.read_text(errors="replace").splitlines())) if path.exists() else []

@@ -103,7 +103,7 @@ def project_file(folder: Path) -> Iterator[BenchmarkResult]:
     def of(entries: int) -> Work:
         text = "".join(_ENTRY.format(64 + number, _CALL) for number in range(entries))
         (folder / f"{entries}.toml").write_text(text)
-        return _check(folder, f"{entries}.toml")
+        return _check(folder, f"{entries}.toml", "--fresh")
 
     few, many = of(_FEW_ENTRIES), of(10 * _FEW_ENTRIES)
     few()

@@ -11,12 +11,12 @@ from contextvars import ContextVar
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_map_only
 
 from index64.emulator import regions
 from index64.emulator.contents import assign, is_large
 from index64.emulator.formulas import NoFormula
+from index64.emulator.interception import Interception, PretendedGpu, tensors_in
 from index64.emulator.regions import Span
 from index64.emulator.torch_formulas import FOLLOWED_TYPES, Call, results_of
 from index64.model.errors import TooLarge, Unsupported
@@ -48,10 +48,6 @@ def allocation_limit(most_bytes: int) -> Iterator[None]:
         _most_bytes.reset(token)
 
 
-def tensors_in(*values: Any) -> list[torch.Tensor]:
-    return [each for each in tree_leaves(values) if isinstance(each, torch.Tensor)]
-
-
 def read_by_launcher(tensor: torch.Tensor) -> None:
     """Before its memory is read with no operator, as by `tolist`."""
     if span := Span.of(tensor):
@@ -81,15 +77,14 @@ def shapes_only(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> An
         return None
 
 
-class WatchedTorch(TorchDispatchMode):
-    """Sees each operator before it touches any memory. A subclass says how tensors are made."""
+class WatchedTorch(Interception):  # type: ignore[no-untyped-call]
+    """Runs operators on watched memory. A subclass says how its tensors are made."""
 
-    def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+    def __init__(self, gpu: PretendedGpu | None = None) -> None:
+        super().__init__(gpu)
         self._bytes_left = _most_bytes.get()
         self._operators_left = _MOST_OPERATORS
         self._is_probing = bool(regions.runtime().index64_probe_is_active())
-        self.error: Exception | None = None  # C++ sees only that something was raised
 
     def allocated(self, make: Callable[..., Any], args: Sequence[Any], kwargs: Any) -> Any:
         """The empty tensor, in memory that costs nothing until it is touched."""
@@ -99,24 +94,7 @@ class WatchedTorch(TorchDispatchMode):
         """The operator's result, in memory that is watched."""
         raise NotImplementedError
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # or else torch imports its compiler, which takes seconds
-
-    def __torch_dispatch__(
-        self,
-        func: Any,
-        types: object,
-        args: Sequence[Any] = (),
-        kwargs: Mapping[str, Any] | None = None,
-    ) -> Any:
-        try:
-            return self._run(func, args, kwargs or {})
-        except Exception as error:
-            self.error = error
-            raise
-
-    def _run(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    def run(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         name = func.overloadpacket.__name__
         if name in _ALLOCATES:
             return self._allocate(func, *args, **kwargs)

@@ -22,6 +22,7 @@ from index64.engine.phases import Phase
 from index64.engine.worker import kill_tree
 from index64.fixtures.budget import oom_kills
 from index64.fixtures.devices import Device
+from index64.model.cases import Case
 from index64.model.verdict import Verdict
 from index64.probe.diagnosis import trap_verdict
 from index64.probe.tracer import Kind
@@ -147,6 +148,10 @@ class Worker:
                 kind, value = process.channel.recv()
                 if kind == "imported":
                     imports.in_workers.update(value)
+                    continue
+                if kind == "compiled":
+                    for case in (each for each in arguments if isinstance(each, Case)):
+                        imports.compiled_for[case.origin] |= value
                     continue
                 if kind == "result" and process.is_warming:
                     process.is_warming = False

@@ -21,6 +21,9 @@ from index64.model.settings import Settings
 from index64.model.units import format_size
 from index64.model.verdict import Doubt, Verdict, wrong_values
 
+# Where a block's threads take turns, as CUB's do, the host is slow. A nightly run waits for them.
+_SECONDS_FOR_2_30_ELEMENTS = {"gpu": 5, "quick": 60, "nightly": 240}
+
 
 @dataclass(frozen=True)
 class Attempt:
@@ -167,8 +170,9 @@ class Scheduler:
 
     def timeout(self, case: Case) -> float:
         elements = sum(spec.numel for spec in case.specs.values())
-        seconds_per_element = 5 / 2**30 if self._devices[0].is_gpu else 60 / 2**30
-        return self._settings.timeout or round(60 + min(elements, 2**36) * seconds_per_element)
+        kind = "gpu" if self._devices[0].is_gpu else self._settings.tier
+        allowed = min(elements, 2**36) / 2**30 * _SECONDS_FOR_2_30_ELEMENTS[kind]
+        return self._settings.timeout or round(60 + allowed)
 
     def _share_out(
         self, run_one: Callable[[Device, int], Verdict], devices: Sequence[Device], count: int

@@ -16,7 +16,7 @@ from typing import Any
 
 import psutil
 
-from index64.engine.imports import Imports
+from index64.engine.imports import Imports, take_compiled
 from index64.model import activity
 from index64.model.errors import Again
 from index64.model.lenience import warnings_never_raise
@@ -87,10 +87,13 @@ def main(channel: int, lifeline: int) -> None:
 
     torch.set_num_threads(1)
     parent, imports = Connection(channel), Imports()
+    imports.watch_data_files()
 
     def tell(kind: str, value: object) -> None:
         if files := imports.new():
             parent.send(("imported", files))
+        if kind == "result" and (sources := take_compiled()):
+            parent.send(("compiled", sources))
         parent.send((kind, value))
 
     phases.listeners.append(lambda phase: _arm(lifeline, phase == "launch"))

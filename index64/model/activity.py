@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 listeners: list[Callable[[str], None]] = []
-# The headers of the builds that this process has used, until it has reported them.
+# The sources and headers of the kernels that this process has called, until it has reported them.
 files_read: set[str] = set()
 
 

@@ -53,6 +53,7 @@ class Settings:
     budget: float | None = _seconds("--budget", "for the whole run; what is left over is partial")
     budget_each: float | None = _seconds("--budget-each", "the same for each kernel, builds aside")
     resume: bool = option(False, "--resume", None, "keep the results of an unfinished run")
+    fresh: bool = option(False, "--fresh", None, "also run the entries that have not changed")
     strict: bool = option(
         False, "--strict", None, "also fail on a skip, a refusal, or a known failure that passes"
     )

@@ -22,6 +22,7 @@ from index64.model.settings import Settings
 from index64.plugin.outset import outset_of
 from index64.plugin.reporting import CASE_PROPERTY, STARTED_PROPERTY
 from index64.plugin.shared import OurItem, first_device, require_tools, shared
+from index64.plugin.unchanged import KeptResults
 from index64.reports import terminal
 from index64.reports.excerpts import from_the_top, with_listings, with_sources
 from index64.reports.faults import as_one_case, each_fault
@@ -54,9 +55,9 @@ def _sizes(case: Case) -> dict[str, Any]:
 
 
 class CaseItem(OurItem):
-    def __init__(self, *, case: Case, **options: Any) -> None:
+    def __init__(self, *, case: Case, kept: KeptResults | None, **options: Any) -> None:
         super().__init__(**options)
-        self.case, self.origin = case, case.origin
+        self.case, self.origin, self.kept = case, case.origin, kept
         self.finished = outset_of(self.config).finished.get(case.id)
         if not target_for(case.operator, first_device(self.config, case.operator).torch).excluded:
             self.cost = cost(case)
@@ -84,6 +85,8 @@ class CaseItem(OurItem):
             result = with_listings(result, ran.origin.source.home or Path.cwd(), function_at)
         if changes := _settling(result):
             result = replace(result, settle=self._rerun(ran, **changes))
+        if self.kept:
+            self.kept.keep(self.case, result)
         return result
 
     def runtest(self) -> None:
@@ -123,7 +126,7 @@ class CaseItem(OurItem):
 
     def _rerun(self, case: Case, **changes: Any) -> str:
         changes |= {"known": None, "split": None, "report": Settings.report}
-        changes |= {"budget": None, "budget_each": None, "resume": False}
+        changes |= {"budget": None, "budget_each": None, "resume": False, "fresh": False}
         settings = replace(settings_of(self.config), **changes)
         if words := case.origin.source.rerun(case.origin.name, case.id, _sizes(case)):
             return shlex.join(["index64", *words, *joined(settings, "--")])
@@ -136,7 +139,8 @@ def case_items(parent: pytest.Collector, origins: Sequence[Origin]) -> Iterator[
         device = first_device(parent.config, origin.operator)
         if parent.config.option.index64_source:
             require_tools(target_for(origin.operator, device.torch))
+        kept = KeptResults.of(origin, settings_of(parent.config), device)
         for case in select_cases(origin, settings_of(parent.config), device):
             case.goldens  # noqa: B018 - a wrong description is told at collection
             shared(parent.config).case_counts[origin] += 1
-            yield CaseItem.from_parent(parent, name=case.id, case=case)
+            yield CaseItem.from_parent(parent, name=case.id, case=case, kept=kept)

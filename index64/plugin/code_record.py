@@ -44,8 +44,9 @@ class CodeRecord:
         return self._digests([_COMMAND, *_VERSIONS, *sorted(set(map(os.path.relpath, files)))])
 
     def since(self) -> dict[str, str]:
-        """Of the project's modules that the cases have imported."""
-        return self._digests(map(os.path.relpath, self._own(imports.in_workers.copy())))
+        """Of the project's files that the cases have imported, read or compiled."""
+        compiled = {e: "" for files in list(imports.compiled_for.values()) for e in files.copy()}
+        return self._digests(map(os.path.relpath, self._own(compiled | imports.in_workers)))
 
     def _own(self, imported: Mapping[str, str]) -> list[str]:
         new = imported.keys() - self._seen

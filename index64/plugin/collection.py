@@ -24,6 +24,7 @@ from index64.plugin.case_items import CaseItem, case_items
 from index64.plugin.keywords import may_match
 from index64.plugin.mutant_items import mutant_items
 from index64.plugin.shared import OurItem, first_device, shared
+from index64.plugin.unchanged import KeptResults
 from index64.reports.text import some_of
 
 _FOUND = pytest.StashKey[set[str]]()
@@ -124,6 +125,18 @@ def _work_ahead(config: pytest.Config, cases: list[Case]) -> None:
             shared(config).expect(cases)
 
 
+def _recall_unchanged(config: pytest.Config, items: Sequence[pytest.Item]) -> None:
+    by_entry: dict[KeptResults, list[CaseItem]] = {}
+    for item in items:
+        if isinstance(item, CaseItem) and item.kept:
+            by_entry.setdefault(item.kept, []).append(item)
+    for kept, its_items in by_entry.items():
+        if results := kept.recall([item.case for item in its_items]):
+            shared(config).unchanged.add(its_items[0].origin)
+            for item in its_items:
+                item.finished = results[item.case.id]
+
+
 def keep_our_part(config: pytest.Config, items: list[pytest.Item]) -> None:
     """Applies --index64-split. Tests that are not ours run in every part, but only with cases."""
     _check_wanted_operators(config)
@@ -138,6 +151,8 @@ def keep_our_part(config: pytest.Config, items: list[pytest.Item]) -> None:
         config.hook.pytest_deselected(items=others)
         items[:] = [item for item in items if _unit_of(item) in kept]
     config.stash[_ORIGINS], config.stash[_IS_EMPTY] = {unit.origin for unit in units}, not ours
+    if not settings_of(config).fresh:
+        _recall_unchanged(config, items)
     places = [at for at, item in enumerate(items) if isinstance(item, OurItem)]
     in_turn = [items[at] for at in places]
     if settings_of(config).budget or settings_of(config).budget_each:

@@ -28,6 +28,7 @@ _TEST_SECONDS, _KERNEL_SECONDS = 10, 20
 _IDLE_SECONDS, _FUNCTION_SECONDS, _MOST_PARAMETERS = 1.0, 15.0, 100
 # Of one call that Python cannot interrupt.
 _HUNG_SECONDS = 90
+_HAS_ITS_CALLS = "index64 has this function's calls"
 
 
 def _function(item: pytest.Item) -> str:
@@ -84,6 +85,23 @@ class Recorder:
             why = report.longreprtext.strip().rpartition("\n")[2].removeprefix("E ").strip()
             file = self._root / report.nodeid.partition("::")[0]
             session.append(self._folder / session.UNCOLLECTED, f"{file}\t{why}")
+        elif report.skipped:
+            self._note_stop(report, "the whole file")
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if not report.passed:
+            self._note_stop(report, report.nodeid.partition("[")[0].rpartition("::")[2])
+
+    def _note_stop(self, report: pytest.TestReport | pytest.CollectReport, test: str) -> None:
+        """Keeps why a test did not get to its end, in case a kernel is then never called."""
+        crash = getattr(report.longrepr, "reprcrash", None)
+        why = report.longrepr[2] if isinstance(report.longrepr, tuple) else crash and crash.message
+        why = " ".join(str(why).removeprefix("Skipped: ").split())[:200]
+        # A failed comparison comes after the call, and so has cost nothing.
+        if why != _HAS_ITS_CALLS and not why.startswith(("AssertionError", "assert ")):
+            file = self._root / report.nodeid.partition("::")[0]
+            what = f"{test} {'was skipped' if report.skipped else 'failed'} ({why})"
+            session.append(self._folder / session.STOPPED, f"{file}\t{what}")
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[Any]) -> None:
@@ -97,6 +115,7 @@ class Recorder:
             kept += [first, *others[: _MOST_PARAMETERS - 1]]
         if self._is_scanned and functions:
             session.append(self._folder / session.PLANNED, "\n".join(functions))
+        session.append(self._folder / session.COLLECTED, "\n".join({str(e.path) for e in items}))
         config.hook.pytest_deselected(items=list(set(items) - set(kept)))
         items[:] = kept
 
@@ -104,7 +123,7 @@ class Recorder:
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         spent = self._spent[_function(item)]
         if spent.idle_seconds > _IDLE_SECONDS or spent.seconds > _FUNCTION_SECONDS:
-            pytest.skip("index64 has this function's calls")
+            pytest.skip(_HAS_ITS_CALLS)
 
     def _tick(self, number: int, frame: FrameType | None) -> None:
         if self._is_scanned and sys.__stderr__:

@@ -25,6 +25,7 @@ from index64.plugin.reporting import CODE_PROPERTY, SETUP_PROPERTY, Reporter
 from index64.plugin.run_record import setup_of
 from index64.reports.known import KnownFailures, known_in
 from index64.reports.record import to_json
+from index64.reports.text import some_of
 
 _SHARED = pytest.StashKey["Shared"]()
 
@@ -55,6 +56,8 @@ class Shared:
         self._code = CodeRecord(config)
         # Of each operator, before any are deselected.
         self.case_counts: Counter[Origin] = Counter()
+        # The entries whose results are an earlier run's.
+        self.unchanged: set[Origin] = set()
 
     def runner(self, operator: Operator) -> Runner:
         """There are two only where a GPU has no toolkit, so that CUDA files stay on the host."""
@@ -86,6 +89,12 @@ class Shared:
         setup = setup_of([*devices], [*notices])
         setup |= {"planned": list(case_ids), "empty_part": empty_part}
         setup |= self._gate(origins)
+        if names := sorted(each.name for each in self.unchanged.intersection(origins)):
+            setup["unchanged"] = names
+            setup["notices"].append(
+                f"Unchanged, and so not run again ({len(names):,}): {some_of(names)}. "
+                "--fresh runs them."
+            )
         targets = (
             target_for(e.operator, first_device(self._config, e.operator).torch) for e in origins
         )

@@ -2,7 +2,7 @@
 
 import math
 import queue
-from collections.abc import Callable, Collection, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,7 +17,9 @@ from index64.scan.draft import Draft, leaves_of
 from index64.scan.generalising import generalise
 from index64.scan.trials import Trials
 
-MOST_FORMS, _MOST_FAILURES = 4, 2
+# A function gets an entry for each way that adds something. This only keeps a freak in bounds.
+MOST_FORMS = 16
+_MOST_FAILURES = 2
 _HANDY_ELEMENTS = 2**21
 # A kernel, a way through it, and whether it takes the call's backward pass.
 _Way = tuple[KernelName, str, bool]
@@ -44,6 +46,15 @@ def _merit(call: NotedCall) -> tuple[object, ...]:
         return is_ordinary, has_rows, False, -count
     is_plain = all(len(set(each) - {1}) == len(each) for each in shapes)
     return is_ordinary, has_rows, True, is_plain, largest[-1:], -count
+
+
+def _layouts(call: NotedCall) -> Iterator[str]:
+    """Yields the order in memory of the axes of each tensor that is not contiguous."""
+    for name, value in leaves_of(call):
+        if isinstance(value, NotedTensor) and value.strides:
+            axes = (axis for axis, size in enumerate(value.shape) if size > 1)
+            if (order := sorted(axes, key=lambda axis: -value.strides[axis])) != sorted(order):
+                yield f"{name} by axes {order}"
 
 
 def _is_degenerate(tensor: NotedTensor) -> bool:
@@ -194,7 +205,8 @@ def choose(
                 call.callee in entries or use.kernels - choice.covered
             ):
                 late = use.in_backward and rank == 0
-                own = {(kernel, way, late) for kernel in use.kernels for way in ("", *use.ways)}
+                taken = ("", *use.ways, *_layouts(call))
+                own = {(kernel, way, late) for kernel in use.kernels for way in taken}
                 ways.setdefault(call.callee, {}).setdefault(call, set()).update(own)
         tried.update(ways)
         lacking = {kernel for use in open_uses for kernel in use.kernels} - choice.covered

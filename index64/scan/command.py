@@ -50,7 +50,9 @@ def _environment(folder: Path, home: Path) -> dict[str, str]:
 def _progress(folder: Path, seconds: float) -> str:
     planned, begun = (session.lines_of(folder / e) for e in (session.PLANNED, session.BEGUN))
     at = f"{begun[-1]}, {len(begun):,} of {len(set(planned)):,} " if begun else ""
-    return f"recording {at}({seconds:.0f} s)"
+    builds = (session.lines_of(each) for each in sorted(folder.glob(f"{session.BUILDING}*")))
+    building = "".join(f"while {each[0]} " for each in builds if each)
+    return f"recording {at}{building}({seconds:.0f} s)"
 
 
 def _held(pid: int) -> int:

@@ -12,7 +12,7 @@ from index64.scan.evidence import Evidence
 from index64.scan.ties import Tie, ties_of
 from index64.scan.trials import Survey, Trials
 
-_MOST_NAMES, _MOST_GUESSES = 4, 32
+_MOST_NAMES, _MOST_GUESSES = 6, 32
 _LARGEST_TRIED = 2**14
 # These are what a check looks for. In a large trial they do not show that a guess is wrong.
 _FAULTS_OF_SIZE: tuple[Cause, ...] = ("invalid_launch", "signed_overflow", "lost_bits")

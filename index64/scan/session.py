@@ -3,11 +3,14 @@
 import atexit
 import hashlib
 import os
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import psutil
+
+from index64.model import activity
 
 if TYPE_CHECKING:
     from index64.backends.recording import Recording
@@ -17,7 +20,11 @@ STARTUP = Path(__file__).with_name("startup")
 # In the folder, a line for each test function that is to run, that has begun, and for each test
 # file that could not be collected.
 PLANNED, BEGUN, UNCOLLECTED = "planned", "begun", "uncollected"
-# The same for each that was stopped for its memory.
+# A line for each test file that was collected, and for each test that failed or was skipped.
+COLLECTED, STOPPED = "collected", "stopped"
+# With a process id, it holds what is being built there.
+BUILDING = "building-"
+# A line for each test that was stopped for its memory.
 TOO_LARGE = "too-large"
 # With a process id, it holds the function that is under way there.
 RUNNING = "running-"
@@ -48,6 +55,11 @@ def lines_of(path: Path) -> list[str]:
     return path.read_text(errors="replace").splitlines() if path.exists() else []
 
 
+def fields_of(path: Path) -> list[tuple[str, str]]:
+    """Returns the file and the reason on each line."""
+    return [(file, why) for file, _, why in (each.partition("\t") for each in lines_of(path))]
+
+
 def append(path: Path, line: str) -> None:
     with path.open("a", errors="replace") as file:
         file.write(line + "\n")
@@ -60,4 +72,11 @@ def current() -> "Recording":
     os.environ.pop("TRITON_INTERPRET", None)
     recording = Recording(Path(os.environ[FOLDER]), Path(os.environ[HOME]))
     atexit.register(recording.pause)
+    building = Path(os.environ[FOLDER], f"{BUILDING}{os.getpid()}")
+
+    def tell(what: str) -> None:
+        with suppress(OSError):  # the scan may be over
+            building.write_text(what, errors="replace")
+
+    activity.listeners.append(tell)
     return recording

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from index64.backends.noting import read_uses
-from index64.backends.recording import kernels_in_sources
+from index64.backends.noting import read_remarks, read_uses
+from index64.backends.project_code import ProjectCode
 from index64.describe.project_folder import NAME
 from index64.model.noted import KernelName, Use
 from index64.model.results import Gap
@@ -19,6 +19,7 @@ from index64.reports.tables import LEFT_OUT
 from index64.reports.text import counted, printable, some_of
 from index64.scan import session
 from index64.scan.choosing import MOST_FORMS, choose
+from index64.scan.never_called import NeverCalled
 from index64.scan.writing import add_entries, settled_in
 
 _MOST_SHOWN = 30
@@ -59,8 +60,7 @@ def _own_uses(folder: Path) -> list[Use]:
 
 def _unrecorded(folder: Path, home: Path) -> Iterator[Gap]:
     """Yields the test files whose calls, or some of them, the scan has not seen."""
-    for line in sorted(set(session.lines_of(folder / session.UNCOLLECTED))):
-        file, _, why = line.partition("\t")
+    for file, why in sorted(set(session.fields_of(folder / session.UNCOLLECTED))):
         name = in_project(Path(file), home)
         yield Gap(NOT_RECORDED, f"pytest could not collect {name} ({why}).", file=name)
     planned, begun = (set(session.lines_of(folder / e)) for e in (session.PLANNED, session.BEGUN))
@@ -79,13 +79,15 @@ def update_project(
         added = add_entries(path, choice.drafts)
     called = {kernel for use in uses for kernel in use.kernels}
     seen = {(Path(each.file).name, each.name) for each in called}
-    idle = [e for e in kernels_in_sources(home) if (Path(e.file).name, e.name) not in seen]
+    tell("looking for kernels that were never called")
+    never_called = NeverCalled(code := ProjectCode(home), folder)
+    idle = [e for e in code.kernels() if (Path(e.file).name, e.name) not in seen]
     unsayable = "a call has no form for its caller, or for one of the arguments"
     reasons = {
         each: choice.reasons.get(each, unsayable) for each in sorted(called - choice.covered)
     }
     gaps = list(_unrecorded(folder, home))
-    notices = [each.text for each in gaps]
+    notices = [*(each.text for each in gaps), *read_remarks(folder)]
     gaps += (
         Gap(
             NO_ENTRY,
@@ -111,7 +113,7 @@ def update_project(
     about = {
         "not_covered": [f"{_told(each)}: {why}" for each, why in reasons.items()],
         "recording_gaps": list(map(encode, gaps)),
-        "never_called": list(map(_told, idle)),
+        "never_called": [f"{_told(each)}: {never_called.reason(each)}" for each in idle],
         "notices": notices,
     }
     return Summary(len(called), added, about)

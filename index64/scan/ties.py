@@ -72,8 +72,12 @@ def _divisors(draft: Draft, evidence: Evidence) -> list[Series]:
     return [each for each in dict.fromkeys(found) if each[0] > 1 and min(each) > 0]
 
 
+def _is_block_size(series: Series) -> bool:
+    return all(each > 1 and each & (each - 1) == 0 for each in series)
+
+
 def _divided(draft: Draft, evidence: Evidence, ties: list[Tie]) -> Iterator[Tie]:
-    """Grids, and buffers with a place for each block."""
+    """Yields the ties of grids, and of buffers that have a place for each block."""
     divisors, tied = _divisors(draft, evidence), {each.slot for each in ties if each.is_likely}
     for slot in (
         each for each in draft.sizes if each not in tied and draft.formula(each).is_constant
@@ -82,13 +86,28 @@ def _divided(draft: Draft, evidence: Evidence, ties: list[Tie]) -> Iterator[Tie]
         found = (
             Formula(divisor[0], dividend=tie.slot)
             for divisor in divisors
+            # Of 219 chunks of 128, it is the 219 that follows the length.
+            if _is_block_size(divisor) or not _is_block_size(own)
             for tie in ties
             if tie.is_likely and draft.leaves[tie.slot.leaf].name != GRID
             if own == tuple(map(cdiv, evidence.series(tie.slot), divisor))
         )
-        if (own[0] > 1 or is_grid) and (formula := next(found, None)):
+        if (max(own) > 1 or is_grid) and (formula := next(found, None)):
             is_first = is_grid and draft.leaves[slot.leaf - 1].name != GRID
-            yield Tie(slot, formula, len(set(own)) > 1 or is_first or (is_grid and own[0] > 1))
+            is_plain = own[0] > 1 and (is_grid or not _is_block_size(own))
+            yield Tie(slot, formula, len(set(own)) > 1 or is_first or is_plain)
+
+
+def _multiplied(draft: Draft, evidence: Evidence, ties: list[Tie]) -> Iterator[Tie]:
+    """Yields the ties of lengths, where the size that grows is their number of blocks."""
+    seed, tied = ties[0], {each.slot for each in ties}
+    blocks = evidence.series(seed.slot)
+    divisors = list(filter(_is_block_size, _divisors(draft, evidence)))
+    for slot in (e for e in draft.sizes if e not in tied and draft.formula(e).is_constant):
+        own = evidence.series(slot)
+        found = (each for each in divisors if tuple(map(cdiv, own, each)) == blocks)
+        if blocks[0] > 2 and not _is_block_size(own) and (size := next(found, None)):
+            yield Tie(slot, Formula(size[0], seed.formula.names), len(set(blocks)) > 1)
 
 
 def _longest_segments(draft: Draft, evidence: Evidence, ties: list[Tie]) -> Iterator[Tie]:
@@ -112,4 +131,5 @@ def ties_of(draft: Draft, evidence: Evidence, seed: Slot, name: str) -> tuple[in
     ties = [Tie(seed, Formula(1, (name,), addend), True)]
     ties += _scaled(draft, evidence, seed, series, name)
     ties += [*_longest_segments(draft, evidence, ties), *_divided(draft, evidence, ties)]
+    ties += [] if addend else [*_multiplied(draft, evidence, ties)]
     return series[0], ties

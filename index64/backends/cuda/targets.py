@@ -12,7 +12,7 @@ import torch
 from index64.backends.cuda import narrowing
 from index64.backends.cuda.binding.function import Function, load
 from index64.backends.cuda.build import resources
-from index64.backends.cuda.build.library import is_built
+from index64.backends.cuda.build.library import is_built, sources_of
 from index64.backends.cuda.build.on_demand import rebuilding, wanted_kernels
 from index64.backends.cuda.build.request import Backend, BuildRequest, all_texts
 from index64.backends.cuda.build.toolkit import cub_version, toolkit
@@ -22,6 +22,7 @@ from index64.backends.target import Target
 from index64.emulator.build import toolchain
 from index64.emulator.pausing import pausing
 from index64.emulator.tracer import HostTracer
+from index64.model.activity import files_read
 from index64.model.errors import Index64Error, Unsupported
 from index64.model.mutants import Mutant
 from index64.model.operators import Kernel, Operator
@@ -70,6 +71,9 @@ def _load(request: BuildRequest) -> dict[str, Function] | Index64Error:
         return error
 
 
+_sources_of = cache(sources_of)
+
+
 def loaded(kernel: Kernel, backend: Backend) -> Function:
     if isinstance(functions := _load(_request(kernel, [kernel.function], backend)), Index64Error):
         raise functions
@@ -96,9 +100,10 @@ class _Cuda(Target):
     def load(self, dtype: torch.dtype, backend: Backend | None = None) -> Function:
         if self._device.type not in ("cpu", "cuda"):
             raise Unsupported(f"a CUDA file cannot run on {self._device}")
-        functions = _load(build_request(self._operator, backend or self.backend))
-        if isinstance(functions, Index64Error):
+        request = build_request(self._operator, backend or self.backend)
+        if isinstance(functions := _load(request), Index64Error):
             raise functions
+        files_read.update(_sources_of(request))
         return functions[_function_name(self._kernel, dtype)]
 
 

@@ -8,8 +8,8 @@ from torch.utils._pytree import tree_map_only
 
 from index64.backends.python.refusals import CompiledCalls, meaning_of
 from index64.backends.target import Invocation
+from index64.emulator.interception import tensors_in
 from index64.emulator.regions import Span
-from index64.emulator.watched_torch import tensors_in
 from index64.model.errors import Index64Error
 from index64.model.tensors import Input
 

@@ -6,7 +6,6 @@ from typing import Any
 from unittest.mock import patch
 
 import torch
-from torch.overrides import TorchFunctionMode
 from torch.utils import checkpoint
 from torch.utils._device import DeviceContext
 
@@ -150,7 +149,7 @@ _PATCHES: list[tuple[Any, str, Any]] = [
 
 
 @contextmanager
-def pretended_gpu() -> Iterator[TorchFunctionMode]:
+def pretended_gpu() -> Iterator[TensorsOnGpu]:
     with ExitStack() as stack:
         stack.callback(torch.set_autocast_dtype, "cpu", torch.get_autocast_dtype("cpu"))
         for holder, name, stand_in in _PATCHES:

@@ -12,8 +12,6 @@ from torch.overrides import TorchFunctionMode
 from index64.emulator.watched_torch import read_by_launcher
 
 DEVICE, _TENSOR = torch.device("cuda", 0), torch.Tensor
-_KEYS: Any = torch._C.DispatchKey
-_TORCHS_OWN = ("aten", "prim", "prims", "profiler", "c10d")
 # An attribute of each tensor that is on the CPU.
 _ON_CPU = "_index64_is_on_cpu"
 _ANSWERS: dict[Any, Any] = {
@@ -78,16 +76,10 @@ class TensorsOnGpu(TorchFunctionMode):
         on_cpu = asked == "cpu" if asked else bool(given) and all(map(_is_on_cpu, given))
         return _placed(result, on_cpu, given)
 
-
-def projects_own_kernel(func: Any, args: Sequence[Any]) -> Any:
-    """Returns the dispatch keys that reach the project's code for this operator, if it has any."""
-    if func.namespace not in _TORCHS_OWN:
-        has_gpu_kernel = func.has_kernel_for_dispatch_key(_KEYS.CUDA)
-        return torch._C.DispatchKeySet(_KEYS.CUDA if has_gpu_kernel else _KEYS.CPU)
-    # A project may replace torch's own kernels for the GPU, as FlagGems does.
-    name = func.name().replace("::", "/")
-    if not {f"{name}/CUDA", f"{name}.default/CUDA"} & torch.library._impls:
-        return None
-    given = [each for each in args if isinstance(each, _TENSOR)]
-    is_on_cpu = given and all(map(_is_on_cpu, given))
-    return None if is_on_cpu else torch._C.DispatchKeySet(_KEYS.CUDA)
+    def replaces(self, operator: Any, args: Sequence[Any]) -> bool:
+        """Tells whether the project has its own GPU kernel for this call, as FlagGems has."""
+        name = operator.name().replace("::", "/")
+        if not {f"{name}/CUDA", f"{name}.default/CUDA"} & torch.library._impls:
+            return False
+        given = [each for each in args if isinstance(each, _TENSOR)]
+        return not (given and all(map(_is_on_cpu, given)))

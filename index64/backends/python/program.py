@@ -15,6 +15,7 @@ from typing import Any
 import torch
 
 from index64.backends.python.called import Called
+from index64.backends.python.outline import guessed_argument
 from index64.backends.python.reach import triton_kernels
 from index64.backends.python.requirement import host_problem
 from index64.backends.target import EntryPoint, Invocation, Sources, Starter
@@ -157,5 +158,4 @@ class PythonProgram:
 
 def _guess(parameter: inspect.Parameter) -> str:
     kind = getattr(parameter.annotation, "__name__", parameter.annotation)
-    guesses = {"int": "cols", "float": "1.0", "bool": "False", "str": '""'}
-    return "1e-6" if "eps" in parameter.name else guesses.get(kind, "float16[rows, cols]")
+    return guessed_argument(parameter.name, kind)

@@ -1,18 +1,17 @@
 """Gives the tensors that a Python function makes memory that a probe can watch."""
 
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map_only
 
-from index64.backends.python.pretended_tensors import projects_own_kernel
 from index64.emulator import regions
+from index64.emulator.interception import tensors_in
 from index64.emulator.regions import Span
-from index64.emulator.watched_torch import WatchedTorch, tensors_in
+from index64.emulator.watched_torch import WatchedTorch
 from index64.memory.host_range import bytes_at
 from index64.probe.tracer import Access
 
@@ -33,10 +32,6 @@ def _watched_like(hollow: torch.Tensor, tensor: torch.Tensor | None = None) -> t
 
 
 class WatchedMemory(WatchedTorch):  # type: ignore[no-untyped-call]
-    def __init__(self, gpu: TorchFunctionMode) -> None:
-        super().__init__()
-        self._gpu = gpu
-
     @staticmethod
     @contextmanager
     def outlived() -> Iterator[None]:
@@ -69,10 +64,3 @@ class WatchedMemory(WatchedTorch):  # type: ignore[no-untyped-call]
             return watched.copy_(tensor)
 
         return tree_map_only(torch.Tensor, moved, result) if self._is_probing else result
-
-    def _run(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        if not (keys := projects_own_kernel(func, args)):
-            return super()._run(func, args, kwargs)
-        # An operator of the project's own is watched from within.
-        with self._gpu, self, torch._C._EnableTorchFunction():
-            return func.redispatch(keys, *args, **kwargs)

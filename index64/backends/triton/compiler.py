@@ -61,6 +61,19 @@ def _marking_sign(arithmetic: Callable[..., Any]) -> Callable[..., Any]:
     return marked
 
 
+@contextmanager
+def _noting_sources() -> Iterator[set[str]]:
+    """Gives the files of the functions that are compiled meanwhile. Triton parses each of them."""
+    files, parse = set[str](), triton.JITFunction.parse
+
+    def noted(function: Any) -> Any:
+        files.add(function.fn.__code__.co_filename)
+        return parse(function)
+
+    with patch.object(triton.JITFunction, "parse", noted):
+        yield files
+
+
 def _built(source: Any, options: Mapping[str, Any]) -> Build:
     """Hints of alignment change no width, so sizes that differ only in those share a build."""
     key = source.fn, repr((source.signature, source.constants, options)), _sessions[-1].edition
@@ -74,10 +87,14 @@ def _built(source: Any, options: Mapping[str, Any]) -> Build:
             e: _marking_sign(getattr(TritonSemantic, e)) for e in ("add", "sub", "mul", "shl")
         }
         # Equal products on two lines are two faults, so they must not be merged.
-        with patch.multiple(TritonSemantic, **marked), patch.object(passes.common, "add_cse"):
+        with (
+            patch.multiple(TritonSemantic, **marked),
+            patch.object(passes.common, "add_cse"),
+            _noting_sources() as files,
+        ):
             module = source.make_ir(_TARGET, parsed, *helpers, context)
             module = backend.make_ttir(module, {}, parsed, *[] if IS_ROCM else [GPU.capability])
-        _builds[key] = Build(read_module(module, _LIBRARY), source.fn.fn)
+        _builds[key] = Build(read_module(module, _LIBRARY), source.fn.fn, frozenset(files))
     return _builds[key]
 
 

@@ -19,7 +19,10 @@ from index64.emulator.tiles.program import Ending, Program
 from index64.emulator.tiles.writer import FLOAT64, INT64, Element, as_lane
 from index64.model.noted import KernelName
 
-_ADDRESSES = ("tt.addptr", "tt.load", "tt.store", "tt.atomic_rmw", "tt.atomic_cas")
+_INDEXING = (
+    *("tt.addptr", "tt.load", "tt.store", "tt.atomic_rmw", "tt.atomic_cas"),
+    *("arith.addi", "arith.subi", "arith.muli", "arith.shli", "arith.trunci"),
+)
 _ALL_MEMORY = (4096, 2**47)
 _SCALARS = {"fp16": "f16", "bf16": "bf16", "fp32": "f32", "fp64": "f64"}
 
@@ -31,6 +34,8 @@ class Build:
     functions: Mapping[str, Operation]
     # The Python function under @triton.jit.
     kernel: Any
+    # The files of that function and of those that it calls.
+    sources: frozenset[str] = frozenset()
     program: Program | None = None
 
     @cached_property
@@ -43,9 +48,9 @@ class Build:
         return KernelName(str(Path(code.co_filename).resolve()), code.co_firstlineno, code.co_name)
 
     @cached_property
-    def accessing_lines(self) -> frozenset[str]:
-        """The lines that touch memory, which differ between the branches that constants choose."""
-        places = (each.place for each in self.operations if each.name in _ADDRESSES)
+    def indexing_lines(self) -> frozenset[str]:
+        """Gives the lines that work out or use an address, in the branches that constants take."""
+        places = (each.place for each in self.operations if each.name in _INDEXING)
         return frozenset(f"{each.file}:{each.line}" for each in places if each)
 
     @cached_property

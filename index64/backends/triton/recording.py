@@ -60,7 +60,7 @@ class _Launches:
             return
         calls, in_backward = self._callers.candidates()
         calls += self._bare_call(launch)
-        lines, mark = launch.build.accessing_lines, frozenset([str(launch.build.name)])
+        lines, mark = launch.build.indexing_lines, frozenset([str(launch.build.name)])
         use = Use(frozenset([launch.build.name]), lines, tuple(calls), in_backward)
         self._notebook.write(replace(use, launches=mark, branches=lines))
         self._notebook.is_stale = self._notebook.is_stale or not _ran(launch)

@@ -24,6 +24,7 @@ from index64.emulator.library import load_runtime
 from index64.emulator.pausing import pausing
 from index64.emulator.regions import runtime
 from index64.emulator.tracer import HostTracer
+from index64.model.activity import files_read
 from index64.model.errors import DeviceFault, Index64Error, InvalidLaunch, Unsupported
 from index64.model.mutants import Mutant
 from index64.probe.tracer import Kind, Manner, OnLaunch
@@ -49,7 +50,8 @@ class _Kernel:
             why = f"cannot be probed: it makes more than {_MOST_PROBED_LAUNCHES:,} launches"
             raise Unsupported(why, _users_line())
         self.launches.append(cuda.Launch(launch.grid, (1, 1, 1)))
-        self.coverage |= {str(launch.build.name), *launch.build.accessing_lines}
+        files_read.update(launch.build.sources)
+        self.coverage |= {str(launch.build.name), *launch.build.indexing_lines}
         if limit := self.launches[-1].broken_limit() or _dropped(launch.grid):
             raise InvalidLaunch(f"invalid launch of grid {launch.grid}: {limit}", _users_line())
         try:

@@ -25,8 +25,8 @@ from index64.backends.cuda.build.request import BuildRequest
 from index64.backends.cuda.host.extension_memory import ExtensionMemory
 from index64.backends.cuda.source import wrapper
 from index64.emulator import device
+from index64.emulator.interception import tensors_in
 from index64.emulator.library import load_runtime
-from index64.emulator.watched_torch import tensors_in
 from index64.model.errors import (
     BuildError,
     CallError,

@@ -32,11 +32,11 @@ from index64.emulator.build.compiler_output import CALL_SITE, errors_in, printab
 from index64.emulator.build.store import use
 from index64.emulator.build.toolchain import cpu_features, cuda_compiler
 from index64.emulator.library import load_runtime
-from index64.model.activity import doing, files_read
+from index64.model.activity import doing
 from index64.reports.files import write_atomically
 from index64.reports.text import counted, some_of
 
-_SYSTEM = ("/usr/include/", "/usr/local/cuda")
+_INSTALLED = re.compile(r"^/usr/(include|lib|local/cuda)|-packages/")
 _HALF_TYPE = re.compile(r"half|bfloat16")
 # nvcc leaves these to the host's compiler.
 _CPP_SUFFIXES = (".cpp", ".cc", ".cxx")
@@ -183,8 +183,14 @@ def build(request: BuildRequest) -> Path:
         folders = [*own_folders(request.include_dirs), *{path.parent for path in plan.texts}]
         with doing(f"building {names}{kernels}"):
             built = build_once(library, plan.make, folders, plan.recipe.keyed_folders)
-    files_read.update(each for each in headers.headers_of(library) if not each.startswith(_SYSTEM))
     return built
+
+
+def sources_of(request: BuildRequest) -> set[str]:
+    """Returns the files that a finished build has read, but for the toolchain's and torch's."""
+    own = tuple(f"{each}/" for each in (*request.include_dirs, request.source.parent))
+    read = headers.headers_of(_plan(request).library)
+    return {each for each in read if each.startswith(own) or not _INSTALLED.search(each)}
 
 
 def is_built(request: BuildRequest) -> bool:

@@ -8,6 +8,8 @@ from typing import Literal
 from index64.backends.cuda.source.files import read_tree
 
 Backend = Literal["cuda", "host", "traced"]
+# Which of a file's binding code is live: its PYBIND11_MODULE, or its TORCH_LIBRARY blocks.
+Binds = Literal["module", "operators"]
 # A file that is compiled by itself, first, and the local headers that it reaches.
 Unit = Mapping[Path, str]
 
@@ -24,8 +26,7 @@ class BuildRequest:
     wrapper: str = ""
     # Unless None, only these of a large file's kernels are built.
     kernels: frozenset[int] | None = None
-    # Whether its PYBIND11_MODULE is compiled, so that Python can import the library.
-    is_module: bool = False
+    binds: Binds | None = None
 
     def units(self) -> list[Unit]:
         return [read_tree(file, self.include_dirs) for file in (self.source, *self.other_sources)]

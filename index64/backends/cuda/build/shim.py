@@ -39,8 +39,8 @@ def _preamble(request: BuildRequest, unit: Unit) -> list[str]:
         place = late if macros.may_clash(name.partition("(")[0]) else lines
         place.append(f"#define {name} {value if equals else 1}")
     lines.append("#include <assert.h>")  # again, since the prelude did not see NDEBUG
-    if request.is_module:
-        lines.append("#define INDEX64_IS_A_MODULE")
+    if request.binds:
+        lines.append(f"#define INDEX64_BINDS_{request.binds.upper()}")
     if uses_torch(texts):
         if needs_whole_torch(texts, has_pybind=on_host):
             lines.append("#define INDEX64_WHOLE_TORCH")

@@ -1,7 +1,7 @@
-"""An extension's own module, built for the host, for what is no function that is bound by name.
+"""An extension's own binding code, built for the host, for all that is not bound by name.
 
-Its constants, lambdas and classes exist only once its `PYBIND11_MODULE` has run. That takes a build
-of all its files and kernels, so it waits until a test asks for one of them.
+A module's constants, lambdas and classes exist only once its `PYBIND11_MODULE` has run. That takes
+a build of all its files and kernels, so it waits until a test asks for one of them.
 """
 
 import ctypes
@@ -15,14 +15,14 @@ from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
 from index64.backends.cuda.binding.function import Function, load
-from index64.backends.cuda.build.request import BuildRequest, all_texts
+from index64.backends.cuda.build.request import Binds, BuildRequest, all_texts
 from index64.backends.cuda.extensions.declared import Extension
 from index64.backends.cuda.extensions.function import MOST_SECONDS
 from index64.backends.cuda.host.extension_memory import ExtensionMemory
 from index64.backends.cuda.source import reach, wrapper
 from index64.backends.noting import Notebook, plain_torch
+from index64.emulator.interception import tensors_in
 from index64.emulator.pausing import deadline
-from index64.emulator.watched_torch import tensors_in
 from index64.model.errors import Index64Error, InvalidLaunch, LauncherError, Refused
 from index64.model.noted import Use
 
@@ -32,16 +32,20 @@ _CALLER_CODE = f"void {_CALLER}(int64_t call) {{ reinterpret_cast<void (*)()>(ca
 _Callback = ctypes.CFUNCTYPE(None)
 
 
-class CompiledModule:
-    def __init__(self, extension: Extension, notebook: Notebook) -> None:
+class CompiledCode:
+    def __init__(self, extension: Extension, notebook: Notebook, binds: Binds) -> None:
         first, *others = extension.files
         how = extension.include, extension.define, tuple(others), _CALLER_CODE
-        self._request = BuildRequest(first, (_CALLER,), "host", *how, is_module=True)
+        self._request = BuildRequest(first, (_CALLER,), "host", *how, binds=binds)
         self._name, self._notebook = extension.name, notebook
 
     @cached_property
     def _caller(self) -> Function:
         return load(self._request)[_CALLER]
+
+    def load(self) -> None:
+        with self._notebook.busy(), plain_torch():
+            _ = self._caller
 
     @cached_property
     def _module(self) -> ModuleType:
@@ -66,10 +70,12 @@ class CompiledModule:
                 self._watch_members(member)
             elif isinstance(function, BuiltinFunctionType) and name not in ("__new__", "__hash__"):
                 is_static = isinstance(member, staticmethod)
-                watched = self._watched(function)
+                watched = self.watched(function)
                 setattr(holder, name, staticmethod(watched) if is_static else watched)
 
-    def _watched(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def watched(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Returns the function, changed to see its tensors on a GPU and to note its launches."""
+
         @wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
             with self._notebook.busy(), plain_torch(), deadline(MOST_SECONDS) as was_late:

@@ -107,7 +107,7 @@ class ExtensionFunction:
         if not self._notebook:
             raise Unsupported(f"it calls {self._name} in an extension: check that by its own files")
         if not self._bound.function:
-            raise NotImplementedError(f"index64 cannot call {self.__name__}, which is a lambda")
+            raise NotImplementedError(f"{self.__name__} has no kernel for CUDA")
         with self._notebook.busy(), plain_torch():
             try:
                 return self._noted_and_run(self._notebook, self._in_order(args, kwargs))

@@ -5,11 +5,11 @@ import inspect
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
 from importlib.abc import Loader, MetaPathFinder
-from importlib.machinery import ModuleSpec
+from importlib.machinery import FileFinder, ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -96,26 +96,64 @@ def import_folders(home: Path) -> list[Path]:
     return [each for each in dict.fromkeys(folders) if each.is_dir()]
 
 
+def _in_setup_scripts(word: str, home: Path, notebook: Notebook | None) -> Iterator[Extension]:
+    """Yields the extensions of each setup.py in which this word is quoted."""
+    for script in (each for each, words in _declarations(home)[0].items() if word in words):
+        try:
+            yield from declared.in_setup_py(script, home)
+        except BuildError as error:
+            why = f"index64 cannot tell how {word} is built: {error}"
+            if notebook:
+                notebook.remark(why)  # since many projects catch this, and go on with no extension
+            raise ImportError(why) from None
+
+
+def _built_at(library: Path, home: Path, notebook: Notebook | None) -> Extension | None:
+    """Returns the extension whose build would put its library at this path."""
+    stem = library.name.partition(".")[0]
+    dotted = ".".join(["", *library.parent.parts, stem])
+    found = (e for e in _in_setup_scripts(stem, home, notebook) if dotted.endswith(f".{e.name}"))
+    return next((e for e in found if any(file.suffix == ".cu" for file in e.files)), None)
+
+
+def _by_path(home: Path, notebook: Notebook | None) -> Iterator[AbstractContextManager[object]]:
+    """Yields the patches by which a library that was never built is found, and then loaded."""
+    find_spec = FileFinder.find_spec
+    load_library: Any = torch.ops.load_library
+
+    def find(finder: FileFinder, name: str, target: Any = None) -> ModuleSpec | None:
+        found, path = find_spec(finder, name, target), Path(finder.path, f"{name}.so")
+        # An import gives a dotted name or goes through `_Finder`. This is the project's own search.
+        is_own_search = "importlib" not in sys._getframe(1).f_code.co_filename
+        if not found and is_own_search and _built_at(path, home, notebook):
+            return ModuleSpec(name, None, origin=str(path))
+        return found
+
+    def load(path: str | Path) -> None:
+        if extension := _built_at(Path(path), home, notebook):
+            module_for(extension, notebook)
+        else:
+            load_library(path)
+
+    yield patch.object(FileFinder, "find_spec", find)
+    yield patch.object(torch.ops, "load_library", load)
+
+
 class _Finder(MetaPathFinder, Loader):
     def __init__(self, home: Path, notebook: Notebook | None) -> None:
         self._home, self._notebook = home, notebook
 
     def _module(self, name: str, is_missing: bool) -> ModuleType | None:
-        (scripts, packages), (package, _, last) = _declarations(self._home), name.rpartition(".")
+        packages, (package, _, last) = _declarations(self._home)[1], name.rpartition(".")
         if last == "_ops" and package in packages:
             namespace, module = f"_{package}_index64", ModuleType(name)
             module_for(replace(packages[package][1], name=namespace), self._notebook)
             vars(module)["ops"] = getattr(torch.ops, namespace)
             vars(module)["add_op_namespace_prefix"] = lambda operator: f"{namespace}::{operator}"
             return module
-        for script in (each for each, words in scripts.items() if last in words and is_missing):
-            try:
-                found = declared.in_setup_py(script, self._home)
-            except BuildError as error:
-                raise ImportError(f"index64 cannot tell how {name} is built: {error}") from None
-            if extension := next((each for each in found if each.name == name), None):
-                return module_for(extension, self._notebook)
-        return None
+        found = _in_setup_scripts(last, self._home, self._notebook) if is_missing else ()
+        extension = next((each for each in found if each.name == name), None)
+        return module_for(extension, self._notebook) if extension else None
 
     def find_spec(self, fullname: str, path: Any, target: object = None) -> ModuleSpec | None:
         last = fullname.rpartition(".")[2]
@@ -126,7 +164,10 @@ class _Finder(MetaPathFinder, Loader):
         # A build that is there already would need a GPU too.
         is_missing = not (usual and usual.origin) or str(usual.origin).endswith(".so")
         module = self._module(fullname, is_missing)
-        return ModuleSpec(fullname, self, loader_state=module) if module else None
+        if not module:
+            return None
+        origin = str(Path(self._home, *fullname.split(".")).with_suffix(".so"))
+        return ModuleSpec(fullname, self, origin=origin, loader_state=module)
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
         return spec.loader_state  # type: ignore[no-any-return]
@@ -157,6 +198,8 @@ def standing_in(home: Path, notebook: Notebook | None) -> Iterator[None]:
         for name in ("load", "load_inline"):
             stand_in = _loading(getattr(cpp_extension, name), notebook)
             stack.enter_context(patch.object(cpp_extension, name, stand_in))
+        for each in _by_path(home, notebook) if _declarations(home)[0] else ():
+            stack.enter_context(each)
         if _declarations(home)[1] and notebook and not (home / "kernels").exists():
             sys.modules.setdefault("kernels", _hub_stand_in(home))
         sys.meta_path.insert(0, finder := _Finder(home, notebook))

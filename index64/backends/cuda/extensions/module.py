@@ -9,9 +9,10 @@ from typing import Any
 
 import torch
 
-from index64.backends.cuda.extensions.compiled import CompiledModule
+from index64.backends.cuda.extensions.compiled import CompiledCode
 from index64.backends.cuda.extensions.declared import Extension
 from index64.backends.cuda.extensions.function import ExtensionFunction
+from index64.backends.cuda.extensions.registrations import register_compiled
 from index64.backends.cuda.source.bindings import Bound, bindings
 from index64.backends.cuda.source.files import read_source
 from index64.backends.noting import Notebook
@@ -74,13 +75,18 @@ def module_for(extension: Extension, notebook: Notebook | None) -> ModuleType:
     found = [e for file in extension.files for e in bindings(read_source(file), short)]
     found += [Bound(name, name) for name in extension.functions]
     schemas = {(each.namespace, each.name): each.schema for each in found if each.schema}
+    lambdas = {(each.namespace, each.name) for each in found if each.is_lambda}
     best = {(e.namespace, e.name): e for e in sorted(found, key=lambda e: bool(e.function))}
+    if notebook:
+        register_compiled(extension, found, notebook)
     for key, bound in best.items():
         function = ExtensionFunction(extension, bound, notebook)
-        if bound.namespace is not None:
-            _register(bound.namespace, bound.name, schemas.get(key), function)
-        elif bound.function or not notebook:
+        if notebook and not bound.function and (bound.namespace is None or key in lambdas):
+            continue  # the compiled code has it
+        if bound.namespace is None:
             setattr(module, bound.name, function)
+        else:
+            _register(bound.namespace, bound.name, schemas.get(key), function)
     if notebook and any("PYBIND11_MODULE" in read_source(file) for file in extension.files):
-        vars(module)["__getattr__"] = CompiledModule(extension, notebook).attribute
+        vars(module)["__getattr__"] = CompiledCode(extension, notebook, "module").attribute
     return module

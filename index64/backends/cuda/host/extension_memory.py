@@ -11,11 +11,11 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
-from index64.emulator.watched_torch import WatchedTorch, tensors_in
+from index64.emulator.interception import on_the_host, tensors_in
+from index64.emulator.watched_torch import WatchedTorch
 
 # As `index64_device_allocate` in torch_api.cpp takes them.
 _STOP, _LAZY, _IN_USE = range(3)
-_CPU = torch.device("cpu")
 
 
 def _python_keys_enabled() -> AbstractContextManager[None]:
@@ -51,17 +51,13 @@ class ExtensionMemory(WatchedTorch):  # type: ignore[no-untyped-call]
             self._library.index64_device_swap_guard()
             self.place(arguments, False)
 
-    def _run(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    def run(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         given, device = tensors_in(args, kwargs), kwargs.get("device")
         moved = [each for each in given if each.is_cuda]
         is_for_gpu = bool(moved) if device is None else device.type == "cuda"
-        if device is not None and is_for_gpu:
-            kwargs = {**kwargs, "device": _CPU}
-        if kwargs.get("pin_memory"):
-            kwargs = {**kwargs, "pin_memory": False}
         self.place(moved, False)
         try:
-            result = super()._run(func, args, kwargs)
+            result = super().run(func, args, on_the_host(kwargs))
         finally:
             self.place(moved, True)
         if is_for_gpu:

@@ -14,6 +14,7 @@ _WRAPPED = re.compile(r"(?:TORCH_FN|TORCH_BOX|torch::wrap_pybind_function|\w+_sh
 _FUNCTION = re.compile(r"[A-Za-z_][\w:]*(<.*>)?")
 _ARGUMENT = re.compile(r'(?:\w+::arg\("(\w+)"\)|"(\w+)"_a)(?:\.\w+\(\w*\))*(?:\s*=\s*(.*))?')
 _OTHER_DEVICE = re.compile(r"\bk?(CPU|Meta|MPS|XPU|Autograd\w*|Autocast\w*)\b")
+_AUTOGRAD = re.compile(r"\bk?Autograd(CUDA)?$")
 _WORDS = {"true": True, "false": False}
 
 
@@ -28,6 +29,7 @@ class Bound:
     # What py::arg gives.
     keywords: Sequence[str] = ()
     defaults: dict[str, Any] = field(default_factory=dict)
+    is_lambda: bool = False
 
 
 def _function(tokens: Sequence[Token]) -> str | None:
@@ -55,7 +57,8 @@ def _bound(method: str, parts: list[list[Token]], namespace: str | None) -> Boun
     named = [match for each in rest if (match := _ARGUMENT.fullmatch(each))]
     defaults = {each[1] or each[2]: _literal(each[3]) for each in named if each[3]}
     keywords = [each[1] or each[2] for each in named]
-    return Bound(name, function, namespace, text if "(" in text else None, keywords, defaults)
+    schema, is_lambda = text if "(" in text else None, any(each[:1] == "[" for each in rest)
+    return Bound(name, function, namespace, schema, keywords, defaults, is_lambda)
 
 
 def _calls(tokens: Sequence[Token], *methods: str) -> Iterator[tuple[str, list[list[Token]]]]:
@@ -76,20 +79,45 @@ def _statements(tokens: Sequence[Token]) -> Iterator[Sequence[Token]]:
         at += 1
 
 
+def _blocks(tokens: Sequence[Token]) -> Iterator[tuple[str, list[str], Sequence[Token]]]:
+    """Yields the macro, the arguments and the body of each block that binds something."""
+    for at, token in enumerate(tokens[:-3]):
+        if _BLOCK.fullmatch(token.text) and tokens[at + 1].text == "(":
+            close = partner(tokens, at + 1) or at
+            arguments = list(map(spell, split_commas(tokens[at + 2 : close])))
+            yield token.text, arguments, tokens[close + 1 : partner(tokens, close + 1)]
+
+
+def _bound_in(body: Sequence[Token], namespace: str | None) -> Iterator[Bound]:
+    # A class's methods are bound in the same words as the module's functions.
+    statements = (e for e in _statements(body) if "class_" not in (t.text for t in e))
+    calls = (call for each in statements for call in _calls(each, "def", "impl"))
+    return filter(None, (_bound(*each, namespace) for each in calls))
+
+
+def _is_for_another_device(arguments: Sequence[str]) -> bool:
+    return bool(arguments[2:] and _OTHER_DEVICE.search(arguments[1]))
+
+
 def bindings(text: str, extension_name: str) -> Iterator[Bound]:
     tokens = [each for each in tokenize(text) if not each.directive]
     if "RegisterOperators" in text:
         yield from filter(None, (_bound(*each, "") for each in _calls(tokens, "op")))
-    for at, token in enumerate(tokens[:-3]):
-        if _BLOCK.fullmatch(token.text) and tokens[at + 1].text == "(":
-            close = partner(tokens, at + 1) or at
-            first, *others = map(spell, split_commas(tokens[at + 2 : close]))
-            if others[1:] and _OTHER_DEVICE.search(others[0]):
-                continue
-            namespace = extension_name if first == "TORCH_EXTENSION_NAME" else first
-            owner = None if token.text == "PYBIND11_MODULE" else namespace
-            body = tokens[close + 1 : partner(tokens, close + 1)]
-            # A class's methods are bound in the same words as the module's functions.
-            statements = (e for e in _statements(body) if "class_" not in (t.text for t in e))
-            calls = (call for each in statements for call in _calls(each, "def", "impl"))
-            yield from filter(None, (_bound(*each, owner) for each in calls))
+    for macro, arguments, body in _blocks(tokens):
+        if arguments and not _is_for_another_device(arguments):
+            namespace = extension_name if arguments[0] == "TORCH_EXTENSION_NAME" else arguments[0]
+            yield from _bound_in(body, None if macro == "PYBIND11_MODULE" else namespace)
+
+
+def compiled_registrations(text: str) -> set[str]:
+    """Returns the words of each `TORCH_LIBRARY` block with a lambda, a class or a gradient."""
+    found: set[str] = set()
+    tokens = [each for each in tokenize(text) if not each.directive] if "LIBRARY" in text else []
+    for macro, arguments, body in _blocks(tokens):
+        words = {each.text for each in body}
+        has_gradient = any(map(_AUTOGRAD.search, [*arguments, *words]))
+        has_code = "class_" in words or any(each.is_lambda for each in _bound_in(body, ""))
+        is_ours = not _is_for_another_device(arguments)
+        if macro.startswith("TORCH_LIBRARY") and (has_gradient or (has_code and is_ours)):
+            found |= words
+    return found

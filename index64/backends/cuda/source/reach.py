@@ -1,7 +1,7 @@
 """Which kernels and files a function needs, going by the names in its body."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from index64.backends.cuda.source import outline
@@ -51,8 +51,26 @@ def files_needed(function: str, units: Mapping[Path, Texts]) -> list[Path]:
     defined = {file: {e.name for e in outline.functions(unit)} for file, unit in units.items()}
     name = function.partition("<")[0].rpartition("::")[2]
     needed = [file for file in units if name in defined[file]][:1]
-    if not any(each.name in reached for each in kernels_in(texts)):
+    takes_data = any(e.parameters for e in outline.functions(texts) if e.name == name)
+    if takes_data and not any(each.name in reached for each in kernels_in(texts)):
         # Static objects may have put its kernels in a table.
         return list(dict.fromkeys([*needed, *units]))
     lacking = reached.difference(*(defined[file] for file in needed))
     return needed + [file for file in units if defined[file] & lacking]
+
+
+def files_called(
+    starts: Sequence[Path], words: Collection[str], units: Mapping[Path, Texts]
+) -> list[Path]:
+    """Returns these files, and each that defines a function which they name and lack."""
+    own = {file: bodies_of({file: unit[file]}) for file, unit in units.items()}
+    files = list(starts)
+    while True:
+        named = {
+            *words,
+            *(word for file in files for word in re.findall(r"\w+", units[file][file])),
+        }
+        lacking = named.difference(*(own[file] for file in files))
+        if not (more := [e for e in units if e not in files and not lacking.isdisjoint(own[e])]):
+            return files
+        files.append(more[0])

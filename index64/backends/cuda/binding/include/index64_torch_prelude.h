@@ -6,7 +6,7 @@
 #include <c10/util/Exception.h>
 
 // Where nothing is bound to Python, a module's definition is a template that nothing uses.
-#if !defined(INDEX64_IS_A_MODULE) && (defined(INDEX64_HOST) || !defined(INDEX64_WHOLE_TORCH))
+#if !defined(INDEX64_BINDS_MODULE) && (defined(INDEX64_HOST) || !defined(INDEX64_WHOLE_TORCH))
 #undef PYBIND11_MODULE
 #define PYBIND11_MODULE(name, module, ...) \
   template <typename Module>               \
@@ -32,7 +32,7 @@ inline void clear_python_error() {
 }  // namespace index64::binding
 
 // Several builds of one file share a process, and torch aborts on a second registration.
-#ifdef INDEX64_REGISTERS_OPERATORS
+#if defined(INDEX64_REGISTERS_OPERATORS) && !defined(INDEX64_BINDS_OPERATORS)
 #include <torch/library.h>
 #undef TORCH_LIBRARY
 #undef TORCH_LIBRARY_FRAGMENT

@@ -4,6 +4,7 @@ Large operations are left out. From then on a test's comparisons pass, so that i
 """
 
 import functools
+import inspect
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -11,15 +12,14 @@ from typing import Any
 from unittest.mock import patch
 
 import torch
-from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 from index64.backends.noting import Notebook
-from index64.backends.python.pretended_tensors import projects_own_kernel
-from index64.emulator.watched_torch import shapes_only, tensors_in
+from index64.emulator.interception import Interception, PretendedGpu, tensors_in
+from index64.emulator.watched_torch import shapes_only
 
 _MOST_ELEMENTS, _MOST_PRODUCTS = 2**21, 2**26
+_ONLY_ON_A_GPU = "whose kernels only a GPU can check: give `index64 check` a call of it there."
 _MULTIPLIES = ("mm", "conv", "attention", "matmul")
 
 
@@ -32,37 +32,14 @@ def _is_costly(name: str, tensors: Sequence[torch.Tensor], sizes: object) -> boo
     return max(counts, default=0) > _MOST_ELEMENTS
 
 
-class _Hasty(TorchDispatchMode):
-    def __init__(self, notebook: Notebook, gpu: TorchFunctionMode) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
-        self._notebook, self._gpu = notebook, gpu
+class _Abridged(Interception):  # type: ignore[no-untyped-call]
+    def __init__(self, notebook: Notebook, gpu: PretendedGpu) -> None:
+        super().__init__(gpu)
+        self._notebook = notebook
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False
-
-    def __torch_dispatch__(
-        self,
-        func: Any,
-        types: object,
-        args: Sequence[Any] = (),
-        kwargs: Mapping[str, Any] | None = None,
-    ) -> Any:
-        kwargs, name = dict(kwargs or {}), func.overloadpacket.__name__
-        if getattr(kwargs.get("device"), "type", None) == "cuda":
-            kwargs["device"] = torch.device("cpu")
+    def run(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        name = func.overloadpacket.__name__
         tensors = [each for each in (*args, *kwargs.values()) if isinstance(each, torch.Tensor)]
-        if not all(type(each) in (torch.Tensor, torch.nn.Parameter) for each in tensors):
-            return NotImplemented
-        if keys := projects_own_kernel(func, args):
-            with self._gpu, self, torch._C._EnableTorchFunction():
-                return func.redispatch(keys, *args, **kwargs)
-        with torch._C.DisableTorchFunction():
-            return self._run(func, name, tensors, args, kwargs)
-
-    def _run(
-        self, func: Any, name: str, tensors: Sequence[torch.Tensor], args: Any, kwargs: Any
-    ) -> Any:
         if func.is_view or "empty" in name or torch.Tag.inplace_view in func.tags:
             return func(*args, **kwargs)
         is_real = all(each.is_cpu for each in tensors) and str(kwargs.get("device")) != "meta"
@@ -92,7 +69,7 @@ def _stand_in(hollow: torch.Tensor) -> torch.Tensor:
 
 
 @contextmanager
-def hasty_torch(notebook: Notebook, gpu: TorchFunctionMode) -> Iterator[None]:
+def abridged_torch(notebook: Notebook, gpu: PretendedGpu) -> Iterator[None]:
     def lenient(compare: Callable[..., Any], answer: object) -> Callable[..., Any]:
         @functools.wraps(compare)
         def compared(*args: Any, **kwargs: Any) -> Any:
@@ -112,12 +89,26 @@ def hasty_torch(notebook: Notebook, gpu: TorchFunctionMode) -> Iterator[None]:
         op(*args, **kwargs or {})
         return {}
 
+    def uncompiled(function: Any = None, **_: object) -> Any:
+        if function is None:
+            return uncompiled
+        if not inspect.isfunction(function):
+            return function
+
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            notebook.remark(f"{function.__name__} is under torch.compile, {_ONLY_ON_A_GPU}")
+            return function(*args, **kwargs)
+
+        return call
+
     engine = vars(torch.autograd)["_engine_run_backward"]
     changes: list[tuple[Any, str, Any]] = [
         (torch, "allclose", lenient(torch.allclose, True)),
         (torch, "equal", lenient(torch.equal, True)),
         (torch.testing, "assert_close", lenient(torch.testing.assert_close, None)),
         (torch.autograd, "_engine_run_backward", backward),
+        (torch, "compile", uncompiled),
         (torch.library, "opcheck", called_once),
         # With it, torch fills even an empty tensor.
         (torch, "use_deterministic_algorithms", lambda *_, **__: None),
@@ -125,5 +116,5 @@ def hasty_torch(notebook: Notebook, gpu: TorchFunctionMode) -> Iterator[None]:
     with ExitStack() as stack:
         for holder, name, stand_in in changes:
             stack.enter_context(patch.object(holder, name, stand_in))
-        stack.enter_context(_Hasty(notebook, gpu))
+        stack.enter_context(_Abridged(notebook, gpu))
         yield
