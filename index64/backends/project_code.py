@@ -80,6 +80,11 @@ class ProjectCode:
     def tests_naming(self, names: Collection[str]) -> list[Path]:
         return [file for file, words in self._test_words.items() if not words.isdisjoint(names)]
 
+    def is_named_by(self, names: Collection[str], file: Path, test: str) -> bool:
+        """Tells whether a test function or class has one of these names, or is not to be found."""
+        bodies = (body for name, body in outline.definitions(file) if name == test)
+        return all(not set(names).isdisjoint(_WORD.findall(each)) for each in bodies)
+
     def starter(self, kernel: KernelName) -> tuple[Path, Starter] | None:
         """Returns a function in the kernel's file that launches it, with a guess at its call."""
         file = Path(kernel.file)

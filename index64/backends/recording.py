@@ -8,7 +8,7 @@ from index64.backends.cuda.extensions.importing import import_folders, standing_
 from index64.backends.noting import Notebook
 from index64.backends.python.abridged_torch import abridged_torch
 from index64.backends.python.callers import Callers
-from index64.backends.python.pretended_gpu import pretended_gpu
+from index64.backends.python.pretended_gpu import pretended_gpu, with_nvidia_smi
 from index64.backends.python.requirement import host_problem
 from index64.model.lenience import warnings_never_raise
 
@@ -18,6 +18,7 @@ class Recording:
         self.notebook, self._callers = Notebook(folder, home), Callers(home)
         self._stack = stack = ExitStack()
         stack.enter_context(warnings_never_raise())
+        stack.enter_context(with_nvidia_smi())
         sys.path += map(str, import_folders(home))
         if not host_problem():
             from index64.backends.triton.recording import recording

@@ -90,7 +90,7 @@ class Recorder:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if not report.passed:
-            self._note_stop(report, report.nodeid.partition("[")[0].rpartition("::")[2])
+            self._note_stop(report, report.nodeid.partition("[")[0].partition("::")[2])
 
     def _note_stop(self, report: pytest.TestReport | pytest.CollectReport, test: str) -> None:
         """Keeps why a test did not get to its end, in case a kernel is then never called."""

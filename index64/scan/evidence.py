@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from index64.model.noted import NotedCall, NotedTensor
 from index64.scan.draft import Draft, Slot, leaves_of, sizes_of
 
-_WEIGHT = re.compile(r"^w\d?$|^w_|weight|bias|gamma|beta|filter|running_", re.IGNORECASE)
+_WEIGHT = re.compile(r"^w\d?$|^w_|weight|bias|filter|running_", re.IGNORECASE)
+# With more axes these are gates, which have a value for each token.
+_VECTOR_WEIGHT = re.compile(r"gamma|beta", re.IGNORECASE)
 
 
 class Evidence:
@@ -31,4 +33,7 @@ class Evidence:
 
     def is_weight(self, leaf: int) -> bool:
         name, value = self._draft.leaves[leaf]
-        return isinstance(value, NotedTensor) and bool(value.is_parameter or _WEIGHT.search(name))
+        if not isinstance(value, NotedTensor):
+            return False
+        is_vector = len(value.shape) == 1 and _VECTOR_WEIGHT.search(name)
+        return bool(value.is_parameter or _WEIGHT.search(name) or is_vector)

@@ -63,10 +63,14 @@ def _seeds(draft: Draft, evidence: Evidence) -> Iterator[tuple[Slot, str]]:
         indices = (e.bound for e in draft.contents.values() if e.bound and e.kind == "index")
         fixed |= set(map(evidence.series, indices))
         inner = [each for each in inner if evidence.series(each) not in fixed]
-        if middle := [each for each in inner if each.axis != len(tensors[leaf].shape) - 1] or inner:
+        last = len(tensors[leaf].shape) - 1
+        # The last of three axes may be a length, as in a convolution. That of four is a width.
+        if middle := [each for each in inner if each.axis != last or (last == 2 and not inner[1:])]:
             yield max(middle, key=lambda each: sum(evidence.series(each))), "length"
     for leaf in data[1:]:
-        if evidence.series(Slot(leaf, 0)) not in of_weights | widths:
+        is_first_again = evidence.series(Slot(leaf, 0)) == evidence.series(Slot(data[0], 0))
+        is_alike = is_first_again and len(tensors[leaf].shape) > 2
+        if evidence.series(Slot(leaf, 0)) not in of_weights | widths and not is_alike:
             yield Slot(leaf, 0), f"{draft.leaves[leaf].name}_rows"
     for slot in _varied(draft, evidence):
         if evidence.series(slot) not in widths:
@@ -78,8 +82,13 @@ def _guesses(ties: Sequence[Tie], draft: Draft) -> Iterator[frozenset[Tie]]:
     likely, open_ = frozenset(each for each in ties if each.is_likely), ties[1:]
     alike = {(draft.sizes[e.slot], e.is_likely): None for e in open_}
     groups = [[e for e in open_ if (draft.sizes[e.slot], e.is_likely) == key] for key in alike]
+    quotients = [each for each in likely if _is_quotient(each, draft)]
     flips = chain(
-        [()], combinations(open_, 1), groups, combinations(open_, 2), combinations(open_, 3)
+        [(), quotients],
+        combinations(open_, 1),
+        groups,
+        combinations(open_, 2),
+        combinations(open_, 3),
     )
     seen = set()
     for guess in (likely.symmetric_difference(each) for each in flips):
@@ -88,14 +97,22 @@ def _guesses(ties: Sequence[Tie], draft: Draft) -> Iterator[frozenset[Tie]]:
             yield guess
 
 
+def _is_quotient(tie: Tie, draft: Draft) -> bool:
+    return tie.formula.dividend is not None and draft.leaves[tie.slot.leaf].name != GRID
+
+
 class _Growth:
     def __init__(self, draft: Draft, evidence: Evidence, base: Survey, trials: Trials) -> None:
         self.draft, self._evidence, self._base, self._trials = draft, evidence, base, trials
 
     def _stops_short(self, survey: Survey) -> bool:
         """Tells whether it leaves the end of a tensor that the recorded call went through."""
-        pairs = zip(survey.footprints, self._base.footprints, strict=True)
-        return not all(new.reach > 0.8 or old.reach < 0.95 for new, old in pairs)
+        # How far a detector's boxes lead into their pictures is a matter of chance.
+        by_boxes = {e.bound.leaf for e in self.draft.contents.values() if e.bound and e.numbers}
+        trios = zip(self.draft.tensors, survey.footprints, self._base.footprints, strict=True)
+        return any(
+            new.reach <= 0.8 and old.reach >= 0.95 for at, new, old in trios if at not in by_boxes
+        )
 
     def _holds(self, draft: Draft, name: str, value: int) -> bool:
         """It runs, and gets as far into each tensor as the recorded call did."""
@@ -133,6 +150,10 @@ class _Growth:
                 break
         else:
             return
+        # Small counts are often a quotient by chance, as 2 heads are of a length of 512.
+        needed = frozenset(each for each in guess if not _is_quotient(each, draft))
+        if needed != guess and self._follows(self._tied(name, value, ties, needed), name, other):
+            guess = needed
         if len(set(series)) == 1:
             # With one size to go by, a number that need not follow is equal by chance.
             for tie in (each for each in ties[1:] if each in guess and each.slot.axis is None):
@@ -159,8 +180,12 @@ class _Growth:
 
     def _with_rule(self, draft: Draft, name: str, other: int, common: int) -> Draft:
         """Where the tests use only multiples, the kernel may be written for no others."""
+        value = draft.free[name]
         steps = [2**n for n in range(11) if common % 2**n == 0 and 2**n < common]
-        step = next((each for each in steps if self._holds(draft, name, other + each)), common)
+        # A multiple may depend on other arguments, which the tests vary too.
+        steps += [each for each in range(common, min(value, 1024), common) if value % each == 0]
+        steps += [each for each in range(3, min(value, 64), 2) if value % each == 0]
+        step = next((each for each in steps if self._holds(draft, name, other + each)), value)
         least = 0 if self._may_be(draft, name, step) else draft.free[name] - step
         if step == 1 and not least:
             return draft

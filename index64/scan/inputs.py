@@ -10,6 +10,8 @@ from index64.scan.trials import Survey, Trials
 
 _MAY_INDEX = ("int16", "int32", "int64", "uint16", "uint32", "uint64")
 _MOST_BOUNDS = 5
+# Exact in any float.
+_FAR_ROW = 256
 
 
 def _slots(draft: Draft, leaf: int) -> Iterator[Slot]:
@@ -32,18 +34,19 @@ def _as_recorded(tensor: NotedTensor) -> Contents:
 
 
 def _as_column(draft: Draft, evidence: Evidence, leaf: int) -> Contents | None:
-    """Guesses that its first column, or its last, numbers the rows of another tensor."""
+    """Guesses that its first column, or its last, numbers the rows of an argument or a result."""
     width = len(draft.tensors[leaf].column_highs)
-    found: list[tuple[tuple[bool, int], Contents]] = []
+    found: list[tuple[tuple[bool, int, bool], Contents]] = []
     for column in (0, width - 1) if width else ():
         highs = [each.column_highs[column:][:1] for each in evidence.tensors(leaf)]
-        for slot in (each for each in _slots(draft, leaf) if each.axis == 0):
+        for slot in (each for each in _slots(draft, leaf) if not each.axis):
             rooms = [
                 size - high[0] if high and high[0] is not None else 0
                 for size, high in zip(evidence.series(slot), highs, strict=False)
             ]
             if min(rooms) > 0:
-                found.append(((column > 0, max(rooms)), Contents("index", (column,), slot)))
+                order = column > 0, max(rooms), slot.axis is None
+                found.append((order, Contents("index", (column,), slot)))
     return min(found, key=lambda each: each[0])[1] if found else None
 
 
@@ -114,6 +117,13 @@ def _as_index(draft: Draft, evidence: Evidence, leaf: int, trials: Trials) -> Co
 def _steers(draft: Draft, leaf: int, column: Contents, trials: Trials) -> bool:
     """Tells whether the column takes accesses to the last row of the tensor that bounds it."""
     assert column.bound
+    if column.bound.axis is None:
+        # A number bounds the rows of what the call allocates, where only an overrun shows.
+        count, width = draft.tensors[leaf].shape
+        row = [int(at == column.numbers[0]) for at in range(width)]
+        ends = (Contents("tensor", tuple(e * n for e in row) * count) for n in (0, _FAR_ROW))
+        near, far = (trials.survey(draft.holding(leaf, each).at()) for each in ends)
+        return near.passed and far.verdict.cause == "out_of_bounds"
     at = list(draft.tensors).index(column.bound.leaf)
     # With one row, every position is the same.
     rows = Formula(max(2, draft.sizes[column.bound]))

@@ -20,26 +20,27 @@ class NeverCalled:
     def __init__(self, code: ProjectCode, folder: Path) -> None:
         self._code, self._home = code, code.home
         self._uncollected = dict(session.fields_of(folder / session.UNCOLLECTED))
-        self._stopped = dict(reversed(session.fields_of(folder / session.STOPPED)))
+        self._stopped = dict.fromkeys(session.fields_of(folder / session.STOPPED))
         self._collected = set(session.lines_of(folder / session.COLLECTED))
 
-    def _nearest_tests(self, kernel: KernelName) -> Sequence[Path]:
+    def _nearest_tests(self, kernel: KernelName) -> tuple[Sequence[Path], set[str]]:
+        """Returns the test files that are closest to the kernel, and the names that link them."""
         names, seen = {kernel.name}, set[str]()
         for _ in range(_MOST_STEPS):
             if tests := self._code.tests_naming(names):
-                return tests
+                return tests, names
             seen |= names
             names = self._code.callers_of(names) - seen
-        return ()
+        return (), names
 
-    def _troubles(self, tests: Sequence[Path]) -> Iterator[str]:
+    def _troubles(self, tests: Sequence[Path], names: set[str]) -> Iterator[str]:
         """Yields what kept each test file from the kernel, the surest cause first."""
         for file in (each for each in tests if str(each) in self._uncollected):
             why = self._uncollected[str(file)]
             yield f"{self._name(file)} could not be imported ({why}). {_next_step(why)}"
-        for file in (each for each in tests if str(each) in self._stopped):
-            why = self._stopped[str(file)]
-            yield f"in {self._name(file)}, {why}. {_next_step(why)}"
+        for file, why in ((Path(file), why) for file, why in self._stopped):
+            if file in tests and self._code.is_named_by(names, file, re.split("[: ]", why)[0]):
+                yield f"in {self._name(file)}, {why}. {_next_step(why)}"
 
     def _name(self, file: Path) -> str:
         return in_project(file, self._home)
@@ -53,13 +54,13 @@ class NeverCalled:
         return f"Start from: {shlex.join(words)}"
 
     def reason(self, kernel: KernelName) -> str:
-        tests = self._nearest_tests(kernel)
-        if trouble := next(self._troubles(tests), None):
+        tests, names = self._nearest_tests(kernel)
+        if trouble := next(self._troubles(tests, names), None):
             return trouble
         if not tests:
             return f"no test calls it. {self._call(kernel)}"
         if ran := [each for each in tests if str(each) in self._collected]:
-            return f"no call in {self._name(ran[0])} takes that way. {self._call(kernel)}"
+            return f"no test that ran in {self._name(ran[0])} goes that way. {self._call(kernel)}"
         return f"{self._name(tests[0])} was not part of this run. Scan it too."
 
 

@@ -39,12 +39,12 @@ def kernels_in(files: Sequence[Path]) -> Iterator[KernelName]:
     return (each for each in found if each.name not in helpers)
 
 
-def definitions(file: Path) -> Iterator[tuple[str, str]]:
-    """Yields the name and the text of each function and class at the top of a file."""
+@cache
+def definitions(file: Path) -> list[tuple[str, str]]:
+    """Returns the name and the text of each function and class at the top of a file."""
     lines = file.read_text(errors="replace").split("\n")
-    for node in parsed(file).body:
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            yield node.name, "\n".join(lines[node.lineno : node.end_lineno])
+    nodes = (e for e in parsed(file).body if isinstance(e, ast.FunctionDef | ast.ClassDef))
+    return [(each.name, "\n".join(lines[each.lineno : each.end_lineno])) for each in nodes]
 
 
 def guessed_argument(name: str, annotation: object) -> str:

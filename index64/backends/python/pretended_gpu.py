@@ -1,7 +1,9 @@
 """Within its context, code that is written for a GPU finds one, and its tensors are on the host."""
 
+import os
+import shlex
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 from unittest.mock import patch
 
@@ -10,7 +12,10 @@ from torch.utils import checkpoint
 from torch.utils._device import DeviceContext
 
 from index64.backends.python.pretended_tensors import DEVICE, TensorsOnGpu, on_host
+from index64.emulator.build.store import cache_folder
 from index64.emulator.device import GPU
+from index64.model.errors import Index64Error
+from index64.reports.files import write_atomically
 
 # So long that a benchmark which fills a given time makes do with one run.
 _MILLISECONDS_OF_ANY_WORK = 1000.0
@@ -146,6 +151,22 @@ _PATCHES: list[tuple[Any, str, Any]] = [
     # It would compare a device that it saw inside an operator, where nothing is pretended.
     (checkpoint, "_allowed_determinism_checks_to_fns", {"default": _always(0), "none": _always(0)}),
 ]
+
+
+@contextmanager
+def with_nvidia_smi() -> Iterator[None]:
+    """Some packages tell their GPU's maker by which of the makers' programs will run."""
+    program, before = cache_folder() / "programs" / "nvidia-smi", os.environ.get("PATH", "")
+    with suppress(OSError, Index64Error):
+        if not os.access(program, os.X_OK):
+            program.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(program, f"#!/bin/sh\necho {shlex.quote(GPU.name)}\n")
+            program.chmod(0o755)
+    os.environ["PATH"] = f"{before}{os.pathsep}{program.parent}"
+    try:
+        yield
+    finally:
+        os.environ["PATH"] = before
 
 
 @contextmanager

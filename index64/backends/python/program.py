@@ -126,7 +126,7 @@ class PythonProgram:
         if _is_bare(function) != ("grid" in call.launch):
             problem = "is a kernel: give --grid" if _is_bare(function) else "takes no --grid"
             raise CallError(f"{name} {problem}")
-        if not callable(function):
+        if not (callable(function) or _is_bare(function)):
             raise CallError(f"{name} is not a function")
         signature = _signature(function)
         try:

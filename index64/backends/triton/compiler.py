@@ -122,6 +122,7 @@ class _Compiled:
 
     def __init__(self, source: Any, options: Mapping[str, Any], **_: object) -> None:
         self.src, self.name, self._build = source, source.name, _built(source, options)
+        self._constants = {each.name for each in source.fn.params if each.is_constexpr}
         self.metadata = SimpleNamespace(**{**options, "shared": 1024, "name": source.name})
 
     def _init_handles(self) -> None:
@@ -136,7 +137,11 @@ class _Compiled:
 
     def __getitem__(self, grid: Sequence[int]) -> Callable[..., None]:
         def launch(*given: Any, stream: object = None) -> None:
-            pairs = zip(self.src.signature.items(), given, strict=True)
+            kinds = list(self.src.signature.items())
+            if len(given) < len(kinds):
+                # A launcher that was written for Triton before 3.3 leaves the constants out.
+                kinds = [each for each in kinds if each[0] not in self._constants]
+            pairs = zip(kinds, given, strict=True)
             arguments = [
                 Argument(name, *each)
                 for (name, kind), value in pairs

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from index64.backends.python.pretended_gpu import pretended_gpu
+from index64.backends.python.pretended_gpu import pretended_gpu, with_nvidia_smi
 from index64.backends.python.requirement import host_problem
 
 
@@ -18,5 +18,10 @@ def importing(home: Path) -> Iterator[None]:
     from index64.backends.cuda.extensions.importing import standing_in
     from index64.backends.triton.compiler import Session, without_a_gpu
 
-    with without_a_gpu(Session(lambda launch: None)), pretended_gpu(), standing_in(home, None):
+    with (
+        without_a_gpu(Session(lambda launch: None)),
+        pretended_gpu(),
+        with_nvidia_smi(),
+        standing_in(home, None),
+    ):
         yield

@@ -56,7 +56,8 @@ class ExtensionFunction:
 
     @cached_property
     def _units(self) -> dict[Any, Any]:
-        units = {file: read_tree(file, self._extension.include) for file in self._extension.files}
+        files = sorted(self._extension.files, key=lambda each: each != self._bound.file)
+        units = {file: read_tree(file, self._extension.include) for file in files}
         return {file: units[file] for file in reach.files_needed(self._name, units)}
 
     @cached_property

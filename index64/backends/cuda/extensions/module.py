@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -72,7 +73,11 @@ def _register(namespace: str, name: str, schema: str | None, function: Any) -> N
 @cache
 def module_for(extension: Extension, notebook: Notebook | None) -> ModuleType:
     module, short = ModuleType(extension.name), extension.name.rpartition(".")[2]
-    found = [e for file in extension.files for e in bindings(read_source(file), short)]
+    found = [
+        replace(each, file=file)
+        for file in extension.files
+        for each in bindings(read_source(file), short)
+    ]
     found += [Bound(name, name) for name in extension.functions]
     schemas = {(each.namespace, each.name): each.schema for each in found if each.schema}
     lambdas = {(each.namespace, each.name) for each in found if each.is_lambda}

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from index64.backends.cuda.source.tokens import Token, partner, spell, split_commas, tokenize
@@ -13,7 +14,7 @@ _BLOCK = re.compile(r"PYBIND11_MODULE|(STABLE_)?TORCH_LIBRARY\w*")
 _WRAPPED = re.compile(r"(?:TORCH_FN|TORCH_BOX|torch::wrap_pybind_function|\w+_shim)\((.*)\)")
 _FUNCTION = re.compile(r"[A-Za-z_][\w:]*(<.*>)?")
 _ARGUMENT = re.compile(r'(?:\w+::arg\("(\w+)"\)|"(\w+)"_a)(?:\.\w+\(\w*\))*(?:\s*=\s*(.*))?')
-_OTHER_DEVICE = re.compile(r"\bk?(CPU|Meta|MPS|XPU|Autograd\w*|Autocast\w*)\b")
+_OTHER_DEVICE = re.compile(r"\bk?(\w*CPU|Meta|MPS|XPU|Quantized\w*|Autograd\w*|Autocast\w*)\b")
 _AUTOGRAD = re.compile(r"\bk?Autograd(CUDA)?$")
 _WORDS = {"true": True, "false": False}
 
@@ -30,6 +31,8 @@ class Bound:
     keywords: Sequence[str] = ()
     defaults: dict[str, Any] = field(default_factory=dict)
     is_lambda: bool = False
+    # Where it is bound. Files for other devices often have functions of the same name.
+    file: Path | None = None
 
 
 def _function(tokens: Sequence[Token]) -> str | None:

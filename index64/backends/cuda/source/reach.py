@@ -12,14 +12,17 @@ Texts = Mapping[Path, str]
 _LAUNCH = re.compile(r"\b(\w+)\s*(?:<[^;{}]*?>\s*)?<<<[^;]*;")
 
 
-def names_reached(function: str, texts: Texts) -> set[str]:
-    bodies, reached = bodies_of(texts), set[str]()
-    waiting = [function.partition("<")[0].rpartition("::")[2]]
+def _closure(names: Collection[str], bodies: Mapping[str, str]) -> set[str]:
+    reached, waiting = set[str](), list(names)
     while waiting:
         if (name := waiting.pop()) not in reached:
             reached.add(name)
             waiting += re.findall(r"\w+", bodies.get(name, ""))
     return reached
+
+
+def names_reached(function: str, texts: Texts) -> set[str]:
+    return _closure([function.partition("<")[0].rpartition("::")[2]], bodies_of(texts))
 
 
 def kernels_in(texts: Texts) -> Iterator[KernelName]:
@@ -45,18 +48,21 @@ def passed_over(texts: Texts, sites: Collection[str]) -> set[str]:
 
 
 def files_needed(function: str, units: Mapping[Path, Texts]) -> list[Path]:
-    """The file that defines it first."""
-    texts = {path: text for unit in units.values() for path, text in unit.items()}
-    reached = names_reached(function, texts)
-    defined = {file: {e.name for e in outline.functions(unit)} for file, unit in units.items()}
+    """Returns the first file that defines the function, and then those that it calls into."""
     name = function.partition("<")[0].rpartition("::")[2]
+    defined = {file: {e.name for e in outline.functions(unit)} for file, unit in units.items()}
     needed = [file for file in units if name in defined[file]][:1]
-    takes_data = any(e.parameters for e in outline.functions(texts) if e.name == name)
+    # A name that the first file defines means that definition, whatever other files have.
+    own = {each for file in needed for each in defined[file]}
+    texts = {path: text for unit in units.values() for path, text in unit.items()}
+    near = {path: text for file in needed for path, text in units[file].items()}
+    reached = names_reached(function, near)
+    reached |= _closure(reached - own, bodies_of(texts))
+    takes_data = any(each.parameters for each in outline.functions(texts) if each.name == name)
     if takes_data and not any(each.name in reached for each in kernels_in(texts)):
         # Static objects may have put its kernels in a table.
         return list(dict.fromkeys([*needed, *units]))
-    lacking = reached.difference(*(defined[file] for file in needed))
-    return needed + [file for file in units if defined[file] & lacking]
+    return needed + [file for file in units if defined[file] & (reached - own)]
 
 
 def files_called(
