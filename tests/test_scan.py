@@ -166,12 +166,13 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
 
 def test_a_modules_constants_lambdas_and_classes_work(project):
     project.write("ext.cu", MODULE)
+    project.write("more.cpp", "int more() { return 0; }")
     project.write(
         "script.py",
         """import torch
 from torch.utils.cpp_extension import load
 
-ext = load("ext", ["ext.cu"])
+ext = load("ext", ["ext.cu", "more.cpp"])
 y = torch.empty(ext.TILE, device="cuda")
 ext.fill(y)
 print("it gives", ext.tiles(48), ext.Adder(2.0).fill(y).sum().item())

@@ -82,7 +82,9 @@ class Recorder:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
-            why = report.longreprtext.strip().rpartition("\n")[2].removeprefix("E ").strip()
+            lines = report.longreprtext.strip().split("\n")
+            errors = [each[1:].strip() for each in lines if each.startswith("E ")]
+            why = next((each for each in errors if "Error" in each), lines[-1].strip("E "))[:300]
             file = self._root / report.nodeid.partition("::")[0]
             session.append(self._folder / session.UNCOLLECTED, f"{file}\t{why}")
         elif report.skipped:

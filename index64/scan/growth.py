@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, combinations, islice
 
+from index64.model.expressions import cdiv
 from index64.model.results import Cause
 from index64.scan.draft import GRID, Draft, Formula, Slot
 from index64.scan.evidence import Evidence
@@ -13,7 +14,7 @@ from index64.scan.ties import Tie, ties_of
 from index64.scan.trials import Survey, Trials
 
 _MOST_NAMES, _MOST_GUESSES = 6, 32
-_LARGEST_TRIED = 2**14
+_LARGEST_TRIED, _LARGEST_BLOCK = 2**14, 2**9
 # These are what a check looks for. In a large trial they do not show that a guess is wrong.
 _FAULTS_OF_SIZE: tuple[Cause, ...] = ("invalid_launch", "signed_overflow", "lost_bits")
 # The widths of real models, widest first. In a tensor of four axes the last is a head's.
@@ -127,7 +128,8 @@ class _Growth:
             return True
         # A count that was left behind is ample for less, and shows only with more.
         larger = self._trials.survey(draft.at(**{name: 2 * draft.free[name]}))
-        return not (larger.passed and self._stops_short(larger))
+        is_overrun = larger.verdict.cause == "out_of_bounds"
+        return not (is_overrun or (larger.passed and self._stops_short(larger)))
 
     def _may_be(self, draft: Draft, name: str, value: int, faults: Sequence[Cause] = ()) -> bool:
         """Tells whether the call runs at this size, refuses it, or has one of these faults."""
@@ -144,7 +146,10 @@ class _Growth:
         own = [draft.leaves[each.leaf].name for each in numbers] if series[0] > 1 else []
         name = draft.new_name(*[e for e in own if not re.search("stride|BLOCK", e)][:1], wish, "n")
         value, ties = ties_of(draft, self._evidence, seed, name)
-        other = 3 * value if 3 * value <= _LARGEST_TRIED else value // 2
+        # A number of blocks shows that it follows only where there are several.
+        block = max((e.formula.factor for e in ties if e.formula.dividend), default=1)
+        times = max(3, cdiv(2 * block + 1, value) if block <= _LARGEST_BLOCK else 0)
+        other = times * value if times * value <= _LARGEST_TRIED else value // 2
         for guess in islice(_guesses(ties, draft), _MOST_GUESSES):
             if self._follows(self._tied(name, value, ties, guess), name, other):
                 break
@@ -185,8 +190,11 @@ class _Growth:
         # A multiple may depend on other arguments, which the tests vary too.
         steps += [each for each in range(common, min(value, 1024), common) if value % each == 0]
         steps += [each for each in range(3, min(value, 64), 2) if value % each == 0]
-        step = next((each for each in steps if self._holds(draft, name, other + each)), value)
-        least = 0 if self._may_be(draft, name, step) else draft.free[name] - step
+        # With a batch of one, an overrun into the next sample would not show.
+        twice = {e: 2 for e, size in draft.free.items() if size == 1 and e not in draft.where}
+        roomy = replace(draft, free={**draft.free, **twice})
+        step = next((each for each in steps if self._holds(roomy, name, other + each)), value)
+        least = 0 if self._may_be(roomy, name, step) else draft.free[name] - step
         if step == 1 and not least:
             return draft
         rule = f"{step} * " * (step > 1) + f"{name}_k" + f" + {least}" * bool(least)

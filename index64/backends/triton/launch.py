@@ -5,7 +5,7 @@ import inspect
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +25,19 @@ _INDEXING = (
 )
 _ALL_MEMORY = (4096, 2**47)
 _SCALARS = {"fp16": "f16", "bf16": "bf16", "fp32": "f32", "fp64": "f64"}
+
+
+@cache
+def _parameter_places(kernel: Any) -> dict[str, Place]:
+    """Returns where each parameter of a function stands, and under "" the function itself."""
+    lines, first = inspect.getsourcelines(kernel)
+    definition: Any = ast.parse(textwrap.dedent("".join(lines))).body[0]
+    nodes = {"": definition} | {each.arg: each for each in definition.args.args}
+    file = kernel.__code__.co_filename
+    return {
+        name: Place(file, first + each.lineno - 1, each.col_offset, is_users=True)
+        for name, each in nodes.items()
+    }
 
 
 @dataclass
@@ -58,11 +71,8 @@ class Build:
         return any(each.name == "tt.int_to_ptr" for each in self.operations)
 
     def place_of(self, parameter: str) -> Place:
-        lines, first = inspect.getsourcelines(self.kernel)
-        definition: Any = ast.parse(textwrap.dedent("".join(lines))).body[0]
-        found = next((e for e in definition.args.args if e.arg == parameter), definition)
-        file = self.kernel.__code__.co_filename
-        return Place(file, first + found.lineno - 1, found.col_offset, is_users=True)
+        places = _parameter_places(self.kernel)
+        return places.get(parameter, places[""])
 
 
 class Argument(NamedTuple):

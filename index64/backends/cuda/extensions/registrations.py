@@ -4,6 +4,7 @@ An operator that is bound to a function by name needs no build until it is calle
 and a kernel for autograd do. Their files are built and loaded first, and so register for real.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -13,19 +14,22 @@ import torch
 from index64.backends.cuda.extensions.compiled import CompiledCode
 from index64.backends.cuda.extensions.declared import Extension
 from index64.backends.cuda.source import reach
-from index64.backends.cuda.source.bindings import Bound, compiled_registrations
+from index64.backends.cuda.source.bindings import Bound, has_compiled_registration
 from index64.backends.cuda.source.files import read_source, read_tree
 from index64.backends.noting import Notebook
 from index64.model.errors import BuildError
 
 
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))
+
+
 def _files_to_run(extension: Extension) -> Extension | None:
     """Narrows the extension to the files with such blocks, and those that the blocks call into."""
-    words = {file: compiled_registrations(read_source(file)) for file in extension.files}
-    if not (starts := [file for file, found in words.items() if found]):
+    if not (starts := [e for e in extension.files if has_compiled_registration(read_source(e))]):
         return None
     units = {file: read_tree(file, extension.include) for file in extension.files}
-    files = reach.files_called(starts, set().union(*words.values()), units)
+    files = reach.files_called({file: _words(units[file][file]) for file in starts}, units)
     name = f"TORCH_EXTENSION_NAME={extension.name.rpartition('.')[2]}"
     return replace(extension, files=tuple(files), define=(*extension.define, name))
 

@@ -112,9 +112,8 @@ def bindings(text: str, extension_name: str) -> Iterator[Bound]:
             yield from _bound_in(body, None if macro == "PYBIND11_MODULE" else namespace)
 
 
-def compiled_registrations(text: str) -> set[str]:
-    """Returns the words of each `TORCH_LIBRARY` block with a lambda, a class or a gradient."""
-    found: set[str] = set()
+def has_compiled_registration(text: str) -> bool:
+    """Tells whether a `TORCH_LIBRARY` block has a lambda, a class or a gradient."""
     tokens = [each for each in tokenize(text) if not each.directive] if "LIBRARY" in text else []
     for macro, arguments, body in _blocks(tokens):
         words = {each.text for each in body}
@@ -122,5 +121,5 @@ def compiled_registrations(text: str) -> set[str]:
         has_code = "class_" in words or any(each.is_lambda for each in _bound_in(body, ""))
         is_ours = not _is_for_another_device(arguments)
         if macro.startswith("TORCH_LIBRARY") and (has_gradient or (has_code and is_ours)):
-            found |= words
-    return found
+            return True
+    return False

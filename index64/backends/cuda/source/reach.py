@@ -1,7 +1,7 @@
 """Which kernels and files a function needs, going by the names in its body."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from index64.backends.cuda.source import outline
@@ -47,36 +47,39 @@ def passed_over(texts: Texts, sites: Collection[str]) -> set[str]:
     return kernels - launched if explained == set(sites) else set()
 
 
-def files_needed(function: str, units: Mapping[Path, Texts]) -> list[Path]:
-    """Returns the first file that defines the function, and then those that it calls into."""
-    name = function.partition("<")[0].rpartition("::")[2]
-    defined = {file: {e.name for e in outline.functions(unit)} for file, unit in units.items()}
-    needed = [file for file in units if name in defined[file]][:1]
-    # A name that the first file defines means that definition, whatever other files have.
-    own = {each for file in needed for each in defined[file]}
-    texts = {path: text for unit in units.values() for path, text in unit.items()}
-    near = {path: text for file in needed for path, text in units[file].items()}
-    reached = names_reached(function, near)
-    reached |= _closure(reached - own, bodies_of(texts))
-    takes_data = any(each.parameters for each in outline.functions(texts) if each.name == name)
-    if takes_data and not any(each.name in reached for each in kernels_in(texts)):
-        # Static objects may have put its kernels in a table.
-        return list(dict.fromkeys([*needed, *units]))
-    return needed + [file for file in units if defined[file] & (reached - own)]
+def _only_declared(unit: Texts) -> set[str]:
+    """Returns the functions and methods for which a file relies on the linker."""
+    items = [each for text in unit.values() for each in outline.declarations(text)]
+    items += [member for each in items for member in each.members]
+    defined = {(each.name, len(each.parameters)) for each in items if each.body}
+    return {e.name for e in items if e.name and (e.name, len(e.parameters)) not in defined}
 
 
 def files_called(
-    starts: Sequence[Path], words: Collection[str], units: Mapping[Path, Texts]
-) -> list[Path]:
-    """Returns these files, and each that defines a function which they name and lack."""
-    own = {file: bodies_of({file: unit[file]}) for file, unit in units.items()}
-    files = list(starts)
-    while True:
-        named = {
-            *words,
-            *(word for file in files for word in re.findall(r"\w+", units[file][file])),
-        }
-        lacking = named.difference(*(own[file] for file in files))
-        if not (more := [e for e in units if e not in files and not lacking.isdisjoint(own[e])]):
-            return files
-        files.append(more[0])
+    starts: Mapping[Path, Collection[str]], units: Mapping[Path, Texts]
+) -> dict[Path, set[str]]:
+    """Follows these files' names as a linker would, and returns what is reached in each file."""
+    defined = {file: {e.name for e in outline.functions(unit)} for file, unit in units.items()}
+    reached: dict[Path, set[str]] = {}
+    waiting = list(starts.items())
+    for file, names in waiting:
+        new = _closure(names, bodies_of(units[file])) - reached.setdefault(file, set())
+        reached[file] |= new
+        outside = new & _only_declared(units[file])
+        waiting += ((e, outside & defined[e]) for e in units if e != file and outside & defined[e])
+    return reached
+
+
+def files_needed(function: str, units: Mapping[Path, Texts]) -> list[Path]:
+    """Returns the first file that defines the function, and then those that it calls into."""
+    name = function.partition("<")[0].rpartition("::")[2]
+    found = ((file, e) for file in units for e in outline.functions(units[file]) if e.name == name)
+    first, definition = next(found, (None, None))
+    if not (first and definition):
+        return list(units)
+    reached = files_called({first: [name]}, units)
+    kernels = (e for file in reached for e in kernels_in(units[file]) if e.name in reached[file])
+    if re.search(r"Tensor|[*&]", "".join(definition.parameters)) and not any(kernels):
+        # Static objects may have put its kernels in a table.
+        return list(dict.fromkeys([first, *units]))
+    return list(reached)
