@@ -194,7 +194,8 @@ class _Growth:
         twice = {e: 2 for e, size in draft.free.items() if size == 1 and e not in draft.where}
         roomy = replace(draft, free={**draft.free, **twice})
         step = next((each for each in steps if self._holds(roomy, name, other + each)), value)
-        least = 0 if self._may_be(roomy, name, step) else draft.free[name] - step
+        starts = (step * 8**n for n in range(5) if step * 8**n < value)
+        least = next((each for each in starts if self._may_be(roomy, name, each)), value) - step
         if step == 1 and not least:
             return draft
         rule = f"{step} * " * (step > 1) + f"{name}_k" + f" + {least}" * bool(least)
