@@ -184,6 +184,8 @@ def _gap(
         reason = f"{region.name} is never read past its start"
         return Gap("unread", reason, certain=False, confirmable=False)
     is_scattered = index in trace.indexed and went_far_in(trace.kernels_only(), index, *WRITES)
+    if is_scattered and region.role == "inout" and not (short or twice):
+        certain = False  # at a small size the indices may happen to name every row
     cause: Cause = "unread" if is_input else "unwritten"
     return Gap(cause, reason, bool(certain), unread, is_scattered=is_scattered)
 

@@ -2,6 +2,7 @@
 
 import math
 import queue
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
@@ -81,6 +82,12 @@ class _Job:
         return any(set(each.where) == set(new.where) or not is_needed for each in alike)
 
 
+def _outline(draft: Draft) -> object:
+    """Returns what is equal for two entries that differ only in the range of their data."""
+    request = draft.request()
+    return re.sub(r"-?\d+\.\d+(e-?\d+)?", "", request.call), request.where, request.grid
+
+
 def _for_callee(job: _Job, home: Path, trials: Trials) -> Choice:
     choice, left, failures = Choice(), dict(job.ways), 0
 
@@ -99,7 +106,8 @@ def _for_callee(job: _Job, home: Path, trials: Trials) -> Choice:
             choice.reasons |= {way[0]: f"{call.callee.function}: {draft}" for way in done}
             continue
         kernels = {kernel for kernel, _, late in job.ways[call] if draft.backward or not late}
-        if not job.repeats_an_entry(draft, is_needed=bool(kernels & job.lacking)):
+        is_new = _outline(draft) not in (_outline(each) for each, _ in choice.drafts)
+        if is_new and not job.repeats_an_entry(draft, is_needed=bool(kernels & job.lacking)):
             choice.drafts.append((draft, kernels))
         choice.covered |= kernels
         left = {each: rest - done for each, rest in left.items() if rest - done}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from index64.model.noted import NotedCall
 from index64.model.verdict import Verdict
@@ -32,11 +33,26 @@ def _replayed(draft: Draft, evidence: Evidence, trials: Trials) -> tuple[Draft, 
     return draft, next(iter(surveys.values()))
 
 
+def _without_copied_layouts(draft: Draft, base: Survey) -> Draft:
+    """A view that the launcher copies shows its kernels nothing new, and is slow to probe."""
+    pairs = zip(draft.tensors.values(), base.footprints, strict=True)
+    copied = {each for each, footprint in pairs if each.strides and footprint.is_copied}
+
+    def plain(value: Any) -> Any:
+        return replace(value, strides=()) if value in copied else value
+
+    arguments = tuple(each._replace(value=plain(each.value)) for each in draft.call.arguments)
+    return replace(draft, call=replace(draft.call, arguments=arguments))
+
+
 def _general(draft: Draft, calls: Sequence[NotedCall], trials: Trials) -> Draft | str:
     evidence = Evidence(draft, calls)
     draft, base = _replayed(draft, evidence, trials)
     if not base.passed:
         return f"the recorded call does not run by itself: {_why(base.verdict)}"
+    if (plain := _without_copied_layouts(draft, base)) != draft:
+        survey = trials.survey(plain.at())
+        draft, base = (plain, survey) if survey.passed else (draft, base)
     if (indexed := with_indices(draft, evidence, base, trials)) != draft:
         survey = trials.survey(indexed.at())
         draft, base = (indexed, survey) if survey.passed else (draft, base)

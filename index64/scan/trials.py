@@ -31,6 +31,8 @@ class Footprint(NamedTuple):
     is_output: bool
     # Equal if the same bytes were touched.
     digest: int
+    # Only the launcher touched it, as when it makes a contiguous copy.
+    is_copied: bool
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,8 @@ def _footprint(trace: Trace, index: int) -> Footprint:
     is_filled = reach == nbytes and (len(written) == 1 or not trace.whole)
     is_output = len(written) > 0 and is_filled and not is_read
     digest = hash(tuple(touched.ravel().tolist()))
-    return Footprint(reach / max(nbytes, 1), len(written) > 0, is_output, digest)
+    is_copied = reach > 0 and not len(trace.kernels_only().touched(index, *Access))
+    return Footprint(reach / max(nbytes, 1), len(written) > 0, is_output, digest, is_copied)
 
 
 def _survey(request: Request) -> Survey:

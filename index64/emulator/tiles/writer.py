@@ -90,9 +90,10 @@ class Writer:
     def constant(self, element: Element, values: Sequence[float], shape: Shape = ()) -> Tile:
         result = self.fresh(element, shape)
         self.step(Op.CONSTANT, result, extra=len(self.constants))
-        # A range can have a million numbers, which are their own lanes.
-        are_lanes = isinstance(values, range) and values.start >= 0
-        self.constants += values if are_lanes else (as_lane(element, each) for each in values)
+        if isinstance(values, range) and values.start >= 0:
+            self.constants += values  # it can have a million numbers, each of them its own lane
+        else:
+            self.constants += (as_lane(element, each) for each in values)
         return result
 
     def rearranged(self, tile: Tile, shape: Shape, move: Callable[[Lanes], Lanes]) -> Tile:

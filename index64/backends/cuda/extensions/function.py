@@ -34,6 +34,8 @@ from index64.model.noted import Callee, KernelName, NotedArgument, NotedCall, Us
 from index64.model.verdict import original_file
 
 MOST_SECONDS = 2.0
+# Kernels index these alike. Those of 16 bits often have a path of their own.
+_WIDE_FLOAT = "float32 or float64"
 
 
 def _kind_of(value: Any) -> Argument:
@@ -123,7 +125,8 @@ class ExtensionFunction:
         call = NotedCall(self._callee(), tuple(arguments))
         # One launch in the source is a kernel for each dtype and switch.
         forms = [getattr(e, "dtype", e if isinstance(e, bool | str) else type(e)) for e in values]
-        ways = frozenset(f"{self._name}, argument {at}: {form}" for at, form in enumerate(forms))
+        kinds = (_WIDE_FLOAT if each in (torch.float32, torch.float64) else each for each in forms)
+        ways = frozenset(f"{self._name}, argument {at}: {kind}" for at, kind in enumerate(kinds))
         unseen = KernelName(call.callee.files[0], 1, self._name)
         use = Use(self._kernels or frozenset([unseen]), ways, (call,), is_tentative=True)
         notebook.write(use)
