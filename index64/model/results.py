@@ -83,6 +83,55 @@ class LineId(_Record):
     occurrence: int = 1
 
 
+@dataclass(frozen=True, kw_only=True)
+class Overflow(_Record):
+    """The arithmetic that lost bits at a fault's line."""
+
+    # In bytes, as its compiler counts them.
+    column: int
+    kind: Literal["signed_overflow", "unsigned_wrap", "narrowing", "rounding"]
+    # One of + - * <<, or None for a conversion, which has no right operand either.
+    sign: str | None
+    left: int
+    right: int | None
+    # As the kernel's language spells it.
+    type: str
+    in_launcher: bool = False
+    # It is a library's, and the fault's line only calls that.
+    in_library: bool = False
+    decides_launch: bool = False
+
+
+@dataclass(frozen=True)
+class Limit(_Record):
+    """The largest value of one size at which a fault does not show."""
+
+    name: str
+    most: int
+    # The other sizes, such as "cols=4096".
+    sizes: str
+
+
+@dataclass(frozen=True)
+class Edit(_Record):
+    """A change within one line. The line counts from 1, and so does the column, in characters."""
+
+    file: str
+    line: int
+    column: int
+    old: str
+    new: str
+
+
+@dataclass(frozen=True)
+class Fix(_Record):
+    """The edits that should mend a fault. Only `index64 fix` checks that they do."""
+
+    text: str
+    # Their files are from the top of the repository, where they are in one.
+    edits: tuple[Edit, ...]
+
+
 @dataclass(frozen=True)
 class OtherFault(_Record):
     """A second faulty line in one case."""
@@ -99,6 +148,9 @@ class OtherFault(_Record):
     sizes: str | None = None
     rerun: str | None = None
     regression: tuple[str, ...] = ()
+    overflow: Overflow | None = None
+    limit: Limit | None = None
+    fix: Fix | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -168,6 +220,10 @@ class CaseResult(_Record):
     architectures: tuple[str, ...] = ()
     operations: tuple[Operation, ...] = ()
     listings: tuple[Listing, ...] = ()
+    # Of a failure, where each is known.
+    overflow: Overflow | None = None
+    limit: Limit | None = None
+    fix: Fix | None = None
 
     def __post_init__(self) -> None:
         if self.values is None:

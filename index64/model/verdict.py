@@ -1,10 +1,11 @@
 """What one launch showed, as a worker hands it back."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from index64.model.results import Cause, Outcome, Values
+from index64.model.results import Cause, Limit, Outcome, Overflow, Values
 from index64.model.units import nearest_boundary
 
 # Starts the name of a folder in which code from within another file stands at that file's path.
@@ -58,6 +59,9 @@ class Verdict:
     explanation: str | None = None
     # Arithmetic was seen to lose bits, and to decide something.
     is_from_a_loss: bool = False
+    # The arithmetic that is blamed, and the size up to which the fault does not show.
+    overflow: Overflow | None = None
+    limit: Limit | None = None
     # The faults at other lines that showed too.
     others: "tuple[Verdict, ...]" = ()
     # The run ended at a fault, which may hide those that come later.
@@ -79,6 +83,15 @@ class Verdict:
 def wrong_values(name: str, mismatch: Mismatch, itemsize: int) -> Verdict:
     cause: Cause = "unwritten" if mismatch.unwritten == mismatch.count else "wrong_value"
     return Verdict("failed", cause, mismatch.describe(name, itemsize), wrong=(name, mismatch))
+
+
+def limit_between(passing: Mapping[str, object], failing: Mapping[str, object]) -> Limit | None:
+    """Returns the limit, if two neighbouring sizes differ in one number and nothing else."""
+    changed = [name for name, value in passing.items() if failing.get(name) != value]
+    if len(changed) != 1 or not isinstance(most := passing[changed[0]], int):
+        return None
+    others = (name for name in passing if name not in (*changed, "dtype"))
+    return Limit(changed[0], most, ", ".join(f"{name}={passing[name]}" for name in others))
 
 
 def original_file(file: str) -> str:

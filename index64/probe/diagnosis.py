@@ -1,9 +1,9 @@
 """Puts what a probe saw into words: the line, the operands, the block and the likely cure."""
 
-from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any, cast
 
-from index64.model.results import Cause
+from index64.model.results import Cause, Overflow
 from index64.model.units import format_size
 from index64.model.verdict import Verdict, display_location
 from index64.probe.trace import Trace
@@ -92,28 +92,42 @@ def decision(loss: Event, trace: Trace) -> str:
     )
 
 
-def _cure(loss: Event) -> str:
-    sign = loss.arithmetic.sign if loss.arithmetic else None
-    if loss.kind == Kind.ROUNDING:
+def overflow_of(loss: Event) -> Overflow | None:
+    """Returns what a report keeps of a loss."""
+    if not (arithmetic := loss.arithmetic):
+        return None
+    return Overflow(
+        column=loss.column,
+        kind=cast(Any, loss.kind.name.lower()),
+        **vars(arithmetic),
+        in_launcher=loss.block < 0,
+        in_library=loss.in_library,
+        decides_launch=loss.sink == Sink.LAUNCH,
+    )
+
+
+def _cure(loss: Overflow) -> str:
+    if loss.kind == "rounding":
         return "a float32 holds an index. Use integers, or a double."
-    if sign == "<<":
+    if loss.sign == "<<":
         return "a 32-bit value is shifted. Widen it before the shift."
-    if loss.kind == Kind.NARROWING and loss.sink == Sink.LAUNCH:
+    if loss.kind == "narrowing" and loss.decides_launch:
         return "a count is narrowed on its way to the launch. Cap it in 64 bits first."
     # Where 32-bit arithmetic made the value, a wider variable would only put the fault off.
-    if loss.kind == Kind.NARROWING and sign not in ("+", "*"):
+    if loss.kind == "narrowing" and loss.sign not in ("+", "*"):
         return "a value is narrowed. Widen what receives it."
-    if loss.block < 0:
+    if loss.in_launcher:
         return "a size is worked out in 32 bits. Widen before the arithmetic."
-    if sign != "*":
+    if loss.sign != "*":
         return "a 32-bit sum or loop counter passes its limit. Make it 64-bit."
-    if loss.kind == Kind.UNSIGNED_WRAP:
+    if loss.kind == "unsigned_wrap":
         return "a product of unsigned 32-bit values wraps. Widen before multiplying."
     return "a 32-bit row index times a stride. Widen before multiplying."
 
 
-def likely_cause(cause: Cause, losses: Sequence[Event]) -> Iterable[str]:
-    cure = _cure(losses[0]) if losses else _CURES.get(cause)
+def likely_cause(cause: Cause | None, loss: Overflow | None) -> list[str]:
+    """Returns the line of a diagnosis that guesses at the cure, or no line."""
+    cure = _cure(loss) if loss else cause and _CURES.get(cause)
     return [f"Likely cause: {cure}"] if cure else []
 
 

@@ -97,6 +97,8 @@ def _explained(seen: Examination, verdict: Verdict, losses: Sequence[Event]) -> 
     case = seen.case
     lines = [line for each in losses[:_MOST_LINES] for line in diagnosis.lost_bits(each)]
     location = display_location(losses[0].users_location if losses else verdict.location)
+    if losses:
+        verdict = replace(verdict, overflow=diagnosis.overflow_of(losses[0]))
     if verdict.outcome != "failed":
         return replace(verdict, explanation="\n".join(lines) or None, location=location)
     assert verdict.cause is not None
@@ -104,7 +106,7 @@ def _explained(seen: Examination, verdict: Verdict, losses: Sequence[Event]) -> 
         [f"then {verdict.reason}"] if losses else diagnosis.quoted(location, verdict.reason or "")
     )
     if case.size.tier != "small" and (losses or case.max_offset >= _HARMLESS_OFFSET):
-        lines += diagnosis.likely_cause(verdict.cause, losses)
+        lines += diagnosis.likely_cause(verdict.cause, verdict.overflow)
     if case.constant is not None:
         lines.append(case.describe_data())
     reason = "\n".join(lines)
