@@ -12,7 +12,7 @@ from index64.engine.other_sizes import largest_that_fits
 from index64.engine.scheduler import Attempt
 from index64.model.cases import Case, all_cases
 from index64.model.results import OtherFault
-from index64.model.verdict import Verdict
+from index64.model.verdict import Verdict, limit_between
 
 # The most work for one fault's limit: in the accesses of probes, and in the elements of launches.
 _MOST_ACCESSES, _MOST_ELEMENTS = 200_000_000, 2**35
@@ -89,6 +89,7 @@ def _explained_by(probed: Verdict, whole: Verdict) -> Verdict:
         whole,
         reason=f"{whole.reason}\n{heading} why:\n{probed.explanation}",
         location=probed.location or whole.location,
+        overflow=probed.overflow,
         others=tuple(others),
     )
 
@@ -104,7 +105,8 @@ def _other_faults(case: Case, attempt: Attempt) -> list[tuple[Case, Attempt]]:
 
 
 def _as_other(case: Case, fault: Verdict, least_bytes: int | None = None) -> OtherFault:
-    return OtherFault(fault.location, fault.cause, fault.reason, least_bytes, sizes=case.describe())
+    other = OtherFault(fault.location, fault.cause, fault.reason, least_bytes)
+    return replace(other, sizes=case.describe(), overflow=fault.overflow, limit=fault.limit)
 
 
 class FollowUp:
@@ -158,6 +160,9 @@ class FollowUp:
         if case.size.resize and not case.size.pinned and verdict.cause != "timeout":
             shrunk = self._shrink(case, verdict, by_probe)
             lines += [shrunk.describe()] if shrunk else []
+        if shrunk and shrunk.exact and shrunk.passing:
+            sizes = vars(shrunk.passing.params), vars(shrunk.failing.params)
+            verdict = replace(verdict, limit=limit_between(*sizes))
         script = None
         if case.operator.script:
             failing, wrong = (

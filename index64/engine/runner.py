@@ -66,6 +66,8 @@ def _result(case: Case, attempt: Attempt, told: Diagnosed, seconds: float = 0.0)
         least_bytes=told.least_bytes,
         other_faults=told.others,
         operations=attempt.operations,
+        overflow=verdict.overflow,
+        limit=verdict.limit,
     )
 
 
