@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
-from index64.model.results import CaseResult, Report
+from index64.model.results import CaseResult, Fix, Report
 from index64.reports import tables, terminal
 from index64.reports.excerpts import faulty_line, line_number
 from index64.reports.faults import Fault, faults
@@ -65,13 +65,27 @@ def _message(text: str) -> dict[str, str]:
     return {"text": re.sub(r"[\[\]]", r"\\\g<0>", printable(text))}
 
 
+def _artifact(file: str) -> dict[str, str]:
+    uri = quote(file, errors="surrogateescape")
+    return {"uri": f"file://{uri}" if PurePosixPath(file).is_absolute() else uri}
+
+
 def _location(case: CaseResult) -> dict[str, Any]:
     location = case.location if line_number(case.location) else case.defined_at or _LAST_RESORT
     file = case.source.file if case.source else str(location).rpartition(":")[0]
-    uri = quote(file, errors="surrogateescape")
-    where = {"uri": f"file://{uri}" if PurePosixPath(file).is_absolute() else uri}
     region = {"startLine": line_number(location) or 1}
-    return {"physicalLocation": {"artifactLocation": where, "region": region}}
+    return {"physicalLocation": {"artifactLocation": _artifact(file), "region": region}}
+
+
+def _fix(fix: Fix) -> dict[str, Any]:
+    changes: dict[str, list[Any]] = {}
+    for edit in fix.edits:
+        columns = {"startColumn": edit.column, "endColumn": edit.column + len(edit.old)}
+        region = {"startLine": edit.line, **columns}
+        change = {"deletedRegion": region, "insertedContent": {"text": edit.new}}
+        changes.setdefault(edit.file, []).append(change)
+    files = [{"artifactLocation": _artifact(e), "replacements": changes[e]} for e in changes]
+    return {"description": _message(fix.text), "artifactChanges": files}
 
 
 def _result(fault: Fault) -> dict[str, Any]:
@@ -85,6 +99,8 @@ def _result(fault: Fault) -> dict[str, Any]:
         "properties": {"kernel": case.op, "leastBytes": fault.least_bytes},
         "locations": [_location(case)],
     }
+    if case.fix:
+        result["fixes"] = [_fix(case.fix)]
     if case.source:
         # It stays the same when lines are added above.
         text = [case.op, faulty_line(case)]
@@ -117,5 +133,6 @@ def findings_sarif(report: Report) -> str:
         ],
     }
     tool = {"driver": {"name": "index64", "rules": rules}}
-    run = {"tool": tool, "invocations": [invocation], "results": results}
+    run: dict[str, Any] = {"tool": tool, "invocations": [invocation], "results": results}
+    run |= {"columnKind": "unicodeCodePoints"} if results else {}
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=1) + "\n"

@@ -48,6 +48,7 @@ _RUN_KEYS = {
     "merge_notices": tuple[str, ...],
     "never_called": tuple[str, ...],
     "not_covered": tuple[str, ...],
+    "unchanged": tuple[str, ...],
     "not_grown": tuple[str, ...],
     "parts": tuple[dict[str, Any], ...],
     "checks": dict,

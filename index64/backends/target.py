@@ -1,6 +1,6 @@
 """What a back end provides. docs/architecture.md says how to add one."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,13 @@ from index64.model.mutants import Mutant
 from index64.model.results import KernelResources
 from index64.model.verdict import Verdict
 from index64.probe.tracer import Tracer
+
+
+class Registers(NamedTuple):
+    """What one thread of a compiled kernel needs."""
+
+    registers: int
+    spill_bytes: int
 
 
 class Target(Protocol):
@@ -69,6 +76,10 @@ class Target(Protocol):
     def resources(self) -> Callable[[], Sequence[KernelResources]] | None:
         """What measures the compiled kernels, if anything can."""
         return None
+
+    def registers(self, files: Collection[Path]) -> Mapping[str, Registers]:
+        """After a call: returns the most that each kernel from these files needs on a GPU."""
+        return {}
 
     def mutants(self) -> Iterable[Mutant]:
         return ()

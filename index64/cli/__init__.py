@@ -11,6 +11,7 @@ from index64.model.errors import Index64Error
 _COMMANDS = (
     "scan",
     "check",
+    "fix",
     "accept",
     "run",
     "audit",

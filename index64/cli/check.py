@@ -36,15 +36,20 @@ def check(words: tuple[str, ...], options: RunOptions, **typed: Any) -> None:
     With no --call it prints a call to start from for each function that launches a kernel.
     With no FILE it checks each entry of the nearest index64.toml, or those with these names.
     """
+    run_checks(requests_from(words, typed), options)
+
+
+def requests_from(words: Sequence[str], typed: Mapping[str, Any]) -> list[Request]:
+    """Returns the one call that was typed, or else entries of the project file."""
     given = parsed(Request, typed)
     if not given.keys() & {"call", "module"} and not any(map(_is_source, words)):
-        run_checks(_entries(words, given), options)
-    request = Request(words[0] if words else "", other_files=words[1:], **given)
+        return _entries(words, given)
+    request = Request(words[0] if words else "", other_files=tuple(words[1:]), **given)
     if not (words or request.module):
         raise click.UsageError("Missing argument 'FILE...'.")
     if not request.call:
         _suggest_calls(request)
-    run_checks([request], options)
+    return [request]
 
 
 def run_checks(

@@ -82,7 +82,9 @@ def _never_stale(options: RunOptions) -> Iterator[RunOptions]:
 
 
 def run_options(
-    *only: str, is_a_run: Callable[[Mapping[str, Any]], bool] = lambda values: True
+    *only: str,
+    is_a_run: Callable[[Mapping[str, Any]], bool] = lambda values: True,
+    forks: bool = True,
 ) -> Callable[[Command], Command]:
     """Adds these options, or all, to a command, which gets them as one `options: RunOptions`."""
 
@@ -93,7 +95,8 @@ def run_options(
             typed = {name: values.pop(name, None) for name in names}
             options = RunOptions(Settings(**parsed(Settings, typed)), **parsed(RunOptions, typed))
             with _never_stale(options) if is_a_run(values) else nullcontext(options) as options:
-                if "workers" in (only or ["workers"]) and not (options.workers or options.gateways):
+                has_workers = forks and "workers" in (only or ["workers"])
+                if has_workers and not (options.workers or options.gateways):
                     open_by_forking()
                 return command(*arguments, options=options, **values)
 

@@ -25,7 +25,7 @@ def _pair() -> tuple[socket.socket, socket.socket]:
     return socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
 
 
-def _import_for_good(name: str) -> None:
+def import_for_good(name: str) -> None:
     """The collector would go through torch's objects again and again, and copy them in a fork."""
     gc.disable()
     import_module(name)
@@ -42,7 +42,7 @@ def open_by_forking() -> None:
 def fork_now() -> None:
     """Makes a copy of this process the nursery. It must not have run any of torch's operators."""
     global _socket
-    _import_for_good("index64.engine.runner")
+    import_for_good("index64.engine.runner")
     ours, theirs = _pair()
     if not os.fork():
         ours.close()
@@ -73,7 +73,7 @@ def _open_by_starting() -> socket.socket:
 
 def serve(descriptor: int) -> NoReturn:
     """Until the parent has gone."""
-    _import_for_good("index64.engine.runner")
+    import_for_good("index64.engine.runner")
     parent = socket.socket(fileno=descriptor)
     endings: dict[int, int] = {}
 

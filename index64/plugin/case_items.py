@@ -23,6 +23,7 @@ from index64.plugin.outset import outset_of
 from index64.plugin.reporting import CASE_PROPERTY, STARTED_PROPERTY
 from index64.plugin.shared import OurItem, first_device, require_tools, shared
 from index64.plugin.unchanged import KeptResults
+from index64.repair.suggestion import with_fix
 from index64.reports import terminal
 from index64.reports.excerpts import from_the_top, with_listings, with_sources
 from index64.reports.faults import as_one_case, each_fault
@@ -112,6 +113,8 @@ class CaseItem(OurItem):
         result = with_sources(result, home, function_at)
         if result.outcome != "failed":
             return result
+        files = list(target_for(case.operator, "cpu").files())
+        result = as_one_case([with_fix(each, files, home) for each in each_fault(result)])
         if not result.source and (place := definition_of(case.operator)):
             result = replace(result, defined_at=f"{from_the_top(place[0], home)}:{place[1]}")
         return result

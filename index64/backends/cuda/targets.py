@@ -1,6 +1,6 @@
 """A function in a CUDA file: built with nvcc for a GPU, or with clang for the host."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -18,7 +18,7 @@ from index64.backends.cuda.build.request import Backend, BuildRequest, all_texts
 from index64.backends.cuda.build.toolkit import cub_version, toolkit
 from index64.backends.cuda.program import CalledKernel
 from index64.backends.cuda.source.files import cpp_type, own_folders, toolkit_folders, uses_torch
-from index64.backends.target import Target
+from index64.backends.target import Registers, Target
 from index64.emulator.build import toolchain
 from index64.emulator.pausing import pausing
 from index64.emulator.tracer import HostTracer
@@ -145,6 +145,14 @@ class CudaOnHost(_Cuda):
         request = build_request(self._operator, "cuda")
         measure = partial(resources.kernel_resources, self._operator.name, request)
         return measure if resources.can_measure(request) else None
+
+    def registers(self, files: Collection[Path]) -> Mapping[str, Registers]:
+        request, found = build_request(self._operator, "cuda"), dict[str, Registers]()
+        for unit in (each for each in request.units() if not each.keys().isdisjoint(files)):
+            if (file := next(iter(unit))).suffix == ".cu":
+                folders = tuple(own_folders(request.include_dirs))
+                found |= resources.registers_in(file, folders, request.defines)
+        return found
 
     def mutants(self) -> Iterable[Mutant]:
         return () if self.excluded else narrowing.mutants_of(self._kernel)

@@ -94,8 +94,14 @@ def _built(source: Any, options: Mapping[str, Any]) -> Build:
         ):
             module = source.make_ir(_TARGET, parsed, *helpers, context)
             module = backend.make_ttir(module, {}, parsed, *[] if IS_ROCM else [GPU.capability])
-        _builds[key] = Build(read_module(module, _LIBRARY), source.fn.fn, frozenset(files))
+        functions = read_module(module, _LIBRARY)
+        _builds[key] = Build(functions, source.fn.fn, frozenset(files), (source, options))
     return _builds[key]
+
+
+def builds() -> list[Build]:
+    """Returns all that this process has compiled."""
+    return list(_builds.values())
 
 
 def _flattened(kind: Any, given: Any) -> Iterator[tuple[str, Any]]:

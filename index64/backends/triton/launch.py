@@ -40,7 +40,7 @@ def _parameter_places(kernel: Any) -> dict[str, Place]:
     }
 
 
-@dataclass
+@dataclass(eq=False)
 class Build:
     """One kernel as Triton has compiled it for some types and constants."""
 
@@ -49,6 +49,8 @@ class Build:
     kernel: Any
     # The files of that function and of those that it calls.
     sources: frozenset[str] = frozenset()
+    # What `triton.compile` was given: the source with its types, and the options.
+    recipe: tuple[Any, Mapping[str, Any]] = (None, {})
     program: Program | None = None
 
     @cached_property

@@ -2,7 +2,7 @@
 
 import math
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,11 @@ from index64.backends.cuda.binding import function as cuda
 from index64.backends.python.pretended_gpu import pretended_gpu
 from index64.backends.python.reach import compared_constants
 from index64.backends.python.watched_memory import WatchedMemory
-from index64.backends.target import Target
+from index64.backends.target import Registers, Target
 from index64.backends.triton import narrowing
-from index64.backends.triton.compiler import IS_ROCM, Session, without_a_gpu
+from index64.backends.triton.compiler import IS_ROCM, Session, builds, without_a_gpu
 from index64.backends.triton.launch import Launch
+from index64.backends.triton.registers import registers_of
 from index64.emulator.build import toolchain
 from index64.emulator.library import load_runtime
 from index64.emulator.pausing import pausing
@@ -152,6 +153,13 @@ class TritonOnHost(Target):
 
     def pausing(self, pauses: int, goes_on: Callable[[], bool]) -> AbstractContextManager[None]:
         return pausing(pauses, goes_on)
+
+    def registers(self, files: Collection[Path]) -> Mapping[str, Registers]:
+        found: dict[str, Registers] = {}
+        for build in (e for e in builds() if set(map(Path, e.sources)).intersection(files)):
+            if used := registers_of(build):
+                found[build.name.name] = max(used, found.get(build.name.name, used))
+        return found
 
     def mutants(self) -> Iterable[Mutant]:
         return narrowing.mutants_of(self._function)

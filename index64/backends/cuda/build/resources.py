@@ -2,25 +2,28 @@
 
 import re
 import subprocess
+import sysconfig
+import tempfile
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+
+import torch
 
 from index64.backends.cuda.build.request import BuildRequest
 from index64.backends.cuda.source.files import read_source, uses_torch
+from index64.backends.ptxas import CAPABILITY, usage_in
+from index64.backends.target import Registers
 from index64.emulator.build import headers
 from index64.emulator.build.cache import build_once, library_path
 from index64.emulator.build.toolchain import cuda_home, nvcc
 from index64.model.errors import BuildError
 from index64.model.results import KernelResources
 
-_ARCHITECTURE = "-arch=sm_90"
+_ARCHITECTURE = f"-arch=sm_{CAPABILITY}"
 _ENTRY = re.compile(r"\.entry (\w+)")
 _NESTED = r"<[^<>]*>"
 _DIVISION = re.compile(r"\b(?:div|rem)\.[su]64\b")
-_USAGE = re.compile(
-    r"entry function '(\w+)'.*?(\d+) bytes spill stores.*?Used (\d+) registers", re.DOTALL
-)
 
 
 def _run(*command: str | Path) -> str:
@@ -70,10 +73,33 @@ def kernel_resources(op: str, request: BuildRequest, *flags: str) -> list[Kernel
         KernelResources(
             op,
             *_short_name(mangled),
-            int(registers),
-            int(spills),
+            *used,
             len(_DIVISION.findall(bodies[mangled])),
         )
-        for mangled, spills, registers in _USAGE.findall(usage)
+        for mangled, used in usage_in(usage).items()
     ]
     return sorted(found, key=lambda each: each.kernel)
+
+
+@cache
+def registers_in(
+    file: Path, include_dirs: tuple[Path, ...], defines: tuple[str, ...]
+) -> dict[str, Registers]:
+    """Returns the most that any instance of each of a file's kernels needs, if there is an nvcc."""
+    if not (home := cuda_home()):
+        return {}
+    headers_of_torch = Path(torch.__file__).with_name("include")
+    folders = [*include_dirs, headers_of_torch, headers_of_torch / "torch/csrc/api/include"]
+    folders += [Path(sysconfig.get_path("include"))]
+    wheels = sorted(Path(torch.__file__).parents[1].glob("nvidia/*/include"))
+    options = [*(f"-I{each}" for each in folders), *(f"-D{each}" for each in defines)]
+    options += [f"-Xcompiler=-idirafter{each}" for each in wheels]
+    options += ["-std=c++20", "-O3", "-w", "--extended-lambda", "--expt-relaxed-constexpr"]
+    options += ["-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", _ARCHITECTURE, "-cubin", "-Xptxas=-v"]
+    with tempfile.TemporaryDirectory() as folder:
+        said = _run(home / "bin/nvcc", *options, file, "-o", Path(folder, "unit.cubin"))
+    found: dict[str, Registers] = {}
+    for mangled, used in usage_in(said).items():
+        name = _short_name(mangled)[0].partition("<")[0]
+        found[name] = max(used, found.get(name, used))
+    return found

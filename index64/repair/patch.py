@@ -1,0 +1,65 @@
+"""Applies edits to a file's bytes, and shows or writes the result with nothing else changed."""
+
+import difflib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from index64.model.results import Edit
+from index64.reports.excerpts import from_the_top
+from index64.reports.files import explained
+
+_BYTE_ORDER_MARK = "\ufeff"
+
+
+def edited(data: bytes, edits: Iterable[Edit]) -> bytes:
+    """Makes the edits, which are within lines. One whose text is no longer there is left out."""
+    lines = [each.decode(errors="surrogateescape") for each in data.splitlines(keepends=True)]
+    for edit in sorted(set(edits), key=lambda each: (each.line, each.column), reverse=True):
+        line = lines[edit.line - 1]
+        start = edit.column - 1 + line.startswith(_BYTE_ORDER_MARK)
+        if line.startswith(edit.old, start):
+            lines[edit.line - 1] = line[:start] + edit.new + line[start + len(edit.old) :]
+    return "".join(lines).encode(errors="surrogateescape")
+
+
+@dataclass(frozen=True)
+class Patch:
+    """Files as they were when they were checked, and as they should be."""
+
+    before: Mapping[Path, bytes]
+    after: Mapping[Path, bytes]
+
+    @property
+    def files(self) -> list[Path]:
+        return sorted(file for file, data in self.after.items() if data != self.before[file])
+
+    @property
+    def changed_lines(self) -> int:
+        sides = ((self.before[e].splitlines(), self.after[e].splitlines()) for e in self.files)
+        return sum(old != new for each in sides for old, new in zip(*each, strict=True))
+
+    def unified(self, home: Path) -> Iterator[bytes]:
+        """Yields the lines of a diff that `git apply` and `patch -p1` take."""
+        for file in self.files:
+            name = os.fsencode(from_the_top(file, home))
+            old, new = (each[file].splitlines(keepends=True) for each in (self.before, self.after))
+            names = b"a/" + name, b"b/" + name
+            for line in difflib.diff_bytes(difflib.unified_diff, old, new, *names):
+                yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
+
+    def apply(self) -> list[Path]:
+        """Writes each file at one stroke, and returns those that have changed since the check."""
+        stale = []
+        for file in self.files:
+            with explained("write", file), tempfile.TemporaryDirectory(dir=file.parent) as folder:
+                (draft := Path(folder, file.name)).write_bytes(self.after[file])
+                shutil.copymode(file, draft)
+                if file.read_bytes() == self.before[file]:
+                    draft.replace(file)
+                else:
+                    stale.append(file)
+        return stale

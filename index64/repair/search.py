@@ -1,0 +1,213 @@
+"""Finds a patch: tries an edit for each fault in a copy, checks the copy, and goes round again."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Protocol
+
+from index64.backends.places import function_at
+from index64.backends.widening import Proposal, is_curable, proposals
+from index64.describe.request import Request
+from index64.model.results import CaseResult, Report
+from index64.repair.measuring import Measured, measure
+from index64.repair.patch import Patch, edited
+from index64.repair.workspace import Workspace
+from index64.reports.faults import each_fault
+
+# A round mends the faults that show, and may bring to light those that they hid.
+_MOST_ROUNDS = 10
+Line = tuple[Path, int]
+
+
+class Checker(Protocol):
+    """Runs the user's code, each time in a fresh process."""
+
+    def check(self, requests: Sequence[Request]) -> Report: ...
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any: ...
+
+
+@dataclass
+class Repair:
+    patch: Patch
+    # Each entry's cases, as the patch leaves it.
+    cases: dict[str, list[CaseResult]]
+    # Every faulty line that was seen, with those that others had hidden.
+    seen: set[Line] = field(default_factory=set)
+    before: Measured = field(default_factory=Measured)
+    after: Measured = field(default_factory=Measured)
+    # The entries whose edits were dropped, since they changed a value.
+    altered: list[str] = field(default_factory=list)
+
+
+def failures(cases: Iterable[CaseResult]) -> Iterator[CaseResult]:
+    """Yields each fault by itself. One that is accepted is mended too."""
+    for case in (each for each in cases if each.outcome in ("failed", "known")):
+        yield from each_fault(case)
+
+
+def _by_entry(report: Report) -> dict[str, list[CaseResult]]:
+    found: dict[str, list[CaseResult]] = {}
+    for case in report.cases:
+        found.setdefault(case.op, []).append(case)
+    return found
+
+
+def _is_broken(cases: Iterable[CaseResult]) -> bool:
+    return any(each.outcome == "error" for each in cases)
+
+
+class Search:
+    def __init__(self, requests: Sequence[Request], checker: Checker, scratch: Path) -> None:
+        self._checker, self._home = checker, requests[0].home
+        report = checker.check(requests)
+        self._first = _by_entry(report)
+        self._requests = {each.name or next(iter(self._first)): each for each in requests}
+        top = next((e for e in (self._home, *self._home.parents) if (e / ".git").exists()), None)
+        named = {Path(e.folder, file).resolve() for e in requests for file in e.files}
+        self._top = top or Path(os.path.commonpath([self._home, *(e.parent for e in named)]))
+        used = {*named, *(Path(each).resolve() for each in report.run.get("code", ()))}
+        used |= {Path(self._file(e.location)) for e in failures(report.cases) if e.location}
+        self._original = {each: each.read_bytes() for each in used if self._is_own(each)}
+        self._workspace = Workspace(scratch, self._original, self._top)
+
+    def _is_own(self, file: Path) -> bool:
+        is_installed = "-packages/" in str(file) and "-packages/" not in f"{self._home}/"
+        return file.is_file() and file.is_relative_to(self._top) and not is_installed
+
+    @staticmethod
+    def _file(location: str) -> Path:
+        return Path(location.rpartition(":")[0]).resolve()
+
+    def line_of(self, fault: CaseResult) -> Line:
+        """No edit adds a line, so a fault has the same one in every round."""
+        location = fault.location or ":0"
+        return self._workspace.original_of(self._file(location)), int(location.rpartition(":")[2])
+
+    def _files_of(self, name: str, cases: Sequence[CaseResult]) -> set[Path]:
+        request = self._requests[name]
+        places = [each.location for each in failures(cases)]
+        places += [each.location for case in cases for each in case.operations]
+        files = {self._workspace.original_of(self._file(each)) for each in places if each}
+        files |= {Path(request.folder, each).resolve() for each in request.files}
+        is_native = any(each.suffix != ".py" for each in files)
+        headers = (e for e in self._original if e.suffix in (".h", ".cuh", ".hpp") and is_native)
+        return {*files, *headers} & self._original.keys()
+
+    def _proposals(self, fault: CaseResult, files: Iterable[Path]) -> list[Proposal]:
+        file, line = self.line_of(fault)
+        if file not in self._original:
+            return []
+        copy = self._workspace.copy_of
+        return proposals(replace(fault, location=f"{copy(file)}:{line}"), map(copy, files))
+
+    def _with(self, texts: Mapping[Path, bytes], chosen: Iterable[Proposal]) -> dict[Path, bytes]:
+        edits = [edit for each in chosen for edit in each]
+        copy = self._workspace.copy_of
+        return {
+            file: edited(data, (each for each in edits if each.file == str(copy(file))))
+            for file, data in texts.items()
+        }
+
+    def _checked(
+        self, texts: Mapping[Path, bytes], names: Iterable[str]
+    ) -> dict[str, list[CaseResult]]:
+        self._workspace.write(texts)
+        requests = [self._workspace.request(self._requests[each]) for each in names]
+        return _by_entry(self._checker.check(requests)) if requests else {}
+
+    def _rounds(self, left_out: set[str], is_near: bool) -> Repair:
+        """`is_near` takes the edits that are closest to each fault first, and not the root."""
+        texts, cases = dict(self._original), dict(self._first)
+        files = {name: self._files_of(name, each) for name, each in cases.items()}
+        seen, tried = set[Line](), set[object]()
+        for _ in range(_MOST_ROUNDS):
+            self._workspace.write(texts)
+            chosen: dict[Line, Proposal] = {}
+            for name in (each for each in cases if each not in left_out):
+                for fault in filter(is_curable, failures(cases[name])):
+                    seen.add(line := self.line_of(fault))
+                    found = self._proposals(fault, files[name])[:: -1 if is_near else 1]
+                    untried = [each for each in found if (line, each) not in tried]
+                    if untried and line not in chosen:
+                        # An edit that another fault has chosen costs nothing more.
+                        chosen[line] = next(
+                            (e for e in untried if e in chosen.values()), untried[0]
+                        )
+            tried |= chosen.items()
+            if not chosen:
+                break
+            new, results = self._attempt(texts, chosen, files)
+            # The edits of an entry that no longer builds are taken back. The next round has others.
+            broken = [e for e in results if _is_broken(results[e]) and not _is_broken(cases[e])]
+            if broken:
+                blamed = self._blamed(chosen, [(files[e], results[e], cases[e]) for e in broken])
+                tried -= {each for each in chosen.items() if each[0] not in blamed}
+                continue
+            texts, cases = new, cases | results
+        return Repair(Patch(self._original, texts), cases, seen)
+
+    def _attempt(
+        self,
+        texts: Mapping[Path, bytes],
+        chosen: Mapping[Line, Proposal],
+        files: Mapping[str, set[Path]],
+    ) -> tuple[dict[Path, bytes], dict[str, list[CaseResult]]]:
+        new = self._with(texts, chosen.values())
+        changed = {file for file in new if new[file] != texts[file]}
+        return new, self._checked(new, (name for name in files if files[name] & changed))
+
+    def _blamed(
+        self,
+        chosen: Mapping[Line, Proposal],
+        broken: Iterable[tuple[set[Path], list[CaseResult], list[CaseResult]]],
+    ) -> set[Line]:
+        """Returns the faults whose edits may have broken these entries."""
+        blamed: set[Line] = set()
+        for files, now, before in broken:
+            own = {self.line_of(each) for each in failures(before)} & chosen.keys()
+            own = own or {each for each in chosen if each[0] in files}
+            errors = (self.line_of(e) for e in now if e.outcome == "error" and e.location)
+            functions = {(file, function_at(file, line)) for file, line in errors}
+            blamed |= {e for e in own if (e[0], function_at(*e)) in functions} or own
+        return blamed
+
+    def _measured(self, repair: Repair) -> Repair:
+        changed = set(repair.patch.files)
+        names = [e for e, cases in repair.cases.items() if self._files_of(e, cases) & changed]
+        requests = [self._requests[each] for each in names]
+        self._workspace.write(repair.patch.after)
+        copies = list(map(self._workspace.request, requests))
+        before = self._checker.call(measure, requests, changed)
+        after = self._checker.call(measure, copies, set(map(self._workspace.copy_of, changed)))
+        altered = [name for name, digest in before.values.items() if after.values[name] != digest]
+        return replace(repair, before=before, after=after, altered=altered)
+
+    def _patch(self, is_near: bool) -> Repair:
+        left_out: list[str] = []
+        while (repair := self._rounds(set(left_out), is_near)).patch.files:
+            repair = self._measured(repair)
+            if not repair.altered:
+                break
+            if set(repair.altered) <= set(left_out):
+                # Another entry's edit has altered these, so no edit is safe.
+                left_out += self._first
+            left_out += repair.altered
+        return replace(repair, altered=list(dict.fromkeys(left_out)))
+
+    def run(self) -> Repair:
+        """Returns the patch at the roots, unless it spills and one at the faults spills less."""
+        best = self._patch(is_near=False)
+        if _spills(best.after) > _spills(best.before):
+            other = self._patch(is_near=True)
+            if self._left(other) <= self._left(best) and _spills(other.after) < _spills(best.after):
+                return other
+        return best
+
+    def _left(self, repair: Repair) -> set[Line]:
+        return {self.line_of(e) for cases in repair.cases.values() for e in failures(cases)}
+
+
+def _spills(measured: Measured) -> int:
+    return sum(each.spill_bytes for each in measured.registers.values())

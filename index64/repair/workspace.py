@@ -1,0 +1,66 @@
+"""A copy of a project in which edits are tried. Only the files that a check has used are real."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from index64.describe.entry import Entry
+from index64.describe.request import Request
+
+
+class Workspace:
+    """Each file stands at its own absolute path under `root`, so relative paths mean the same."""
+
+    def __init__(self, root: Path, files: Mapping[Path, bytes], top: Path) -> None:
+        """All else in the files' folders, from `top` down, is linked."""
+        self._root = root
+        self.write(files)
+        folders = {e for file in files for e in file.parents if e.is_relative_to(top)}
+        for folder in folders | {file.parent for file in files}:
+            with suppress(OSError):
+                for each in folder.iterdir():
+                    if each.name != "__pycache__" and not self.copy_of(each).exists():
+                        self.copy_of(each).symlink_to(each)
+        # Python must find the copy of a package before an installed one.
+        packages = (e.parent for e in files if e.name == "__init__.py")
+        self._import_folders = sorted(
+            {
+                str(self.copy_of(e.parent))
+                for e in packages
+                if not (e.parent / "__init__.py").exists()
+            }
+        )
+
+    def copy_of(self, path: Path) -> Path:
+        return self._root / path.relative_to(path.anchor)
+
+    def original_of(self, path: Path) -> Path:
+        return "/" / path.relative_to(self._root) if path.is_relative_to(self._root) else path
+
+    def write(self, files: Mapping[Path, bytes]) -> None:
+        for file, data in files.items():
+            (copy := self.copy_of(file)).parent.mkdir(parents=True, exist_ok=True)
+            if not (copy.exists() and copy.read_bytes() == data):
+                copy.write_bytes(data)
+
+    def _moved(self, folder: str, names: Iterable[str]) -> tuple[str, ...]:
+        paths = (Path(folder, each).resolve() for each in names)
+        return tuple(str(self.copy_of(e) if self.copy_of(e).exists() else e) for e in paths)
+
+    def request(self, request: Request) -> Request:
+        """Returns the same check, of the copy."""
+        files, include = (self._moved(request.folder, e) for e in (request.files, request.include))
+        is_python = request.module or any(each.endswith(".py") for each in files)
+        (folder := self.copy_of(Path(request.folder).resolve())).mkdir(parents=True, exist_ok=True)
+        moved = replace(
+            request,
+            file=files[0] if files else "",
+            other_files=files[1:],
+            include=(*include, *self._import_folders) if is_python else include,
+            folder=str(folder),
+        )
+        if isinstance(moved, Entry):
+            return replace(moved, project=os.path.join(folder, os.path.basename(moved.project)))
+        return moved

@@ -1,0 +1,180 @@
+"""index64 fix: the edits that it proposes, the patch that it writes, and the whole command."""
+
+import json
+import shutil
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+
+from index64.backends.widening import proposals
+from index64.model.results import CaseResult, Edit, Overflow
+from index64.repair.patch import Patch, edited
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+TRITON = "import triton\nimport triton.language as tl\n\n\n@triton.jit\ndef kernel(x, n, stride):\n"
+
+
+def first_patch(folder, files, sign, kind="signed_overflow"):
+    """Returns the lines that change. The fault is where a file has `@@`."""
+    for name, text in files.items():
+        (folder / name).write_text(text.replace("@@", ""))
+        if "@@" in text:
+            before = text.partition("@@")[0].split("\n")
+            location, column = f"{folder / name}:{len(before)}", len(before[-1]) + 1
+    overflow = Overflow(column=column, kind=kind, sign=sign, left=2**31, right=2, type="int")
+    place = {"device": "host", "mode": "probe", "outcome": "failed", "location": location}
+    fault = CaseResult(id="a", op="a", overflow=overflow, **place)
+    best, changed = proposals(fault, [folder / name for name in files])[0], []
+    for file in (folder / name for name in files):
+        old = file.read_bytes()
+        new = edited(old, (each for each in best if each.file == str(file)))
+        pairs = zip(old.splitlines(), new.splitlines(), strict=True)
+        changed += (b.decode().strip() for a, b in pairs if a != b)
+    return changed
+
+
+@pytest.mark.parametrize(
+    ("body", "sign", "expected"),
+    [
+        (
+            "pid = tl.program_id(0)\nrow = pid // 4\nx += @@stride * row",
+            "*",
+            "pid = tl.program_id(0).to(tl.int64)",
+        ),
+        (
+            "at = tl.program_id(0) * 8 + tl.arange(0, 8)\nx += @@at[:, None] * stride",
+            "*",
+            "at = tl.program_id(0).to(tl.int64) * 8 + tl.arange(0, 8)",
+        ),
+        ("row = tl.load(x)\nx += @@row * stride", "*", "row = tl.load(x).to(tl.int64)"),
+        ("for i in range(4):\n    x += @@i * stride", "*", "x += tl.cast(i, tl.int64) * stride"),
+        ("row = n.to(tl.int32)\nx += @@row * stride", "*", "row = n.to(tl.int64)"),
+        (
+            "pid = tl.program_id(0)\nx += @@pid * stride\n"
+            "tl.make_block_ptr(x, (n,), (1,), (pid * 8,), (8,), (0,))",
+            "*",
+            "x += pid.to(tl.int64) * stride",
+        ),
+    ],
+    ids=["root", "tile", "index", "loop", "cast", "block pointer"],
+)
+def test_a_triton_edit_is_at_the_root_unless_that_must_stay(tmp_path, body, sign, expected):
+    text = TRITON + "".join(f"    {line}\n" for line in body.split("\n"))
+    assert first_patch(tmp_path, {"k.py": text}, sign) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("body", "sign", "expected"),
+    [
+        (
+            "const int row = blockIdx.x;\nx[row @@* n] = 0;",
+            "*",
+            ["const int64_t row = blockIdx.x;"],
+        ),
+        (
+            "unsigned int i = blockIdx.x @@* blockDim.x;",
+            "*",
+            ["int64_t i = static_cast<int64_t>(blockIdx.x) * blockDim.x;"],
+        ),
+        (
+            "for (int i = 0; i < n; i @@+= 64) x[i] = 0;",
+            "+",
+            ["for (int64_t i = 0; i < n; i += 64) x[i] = 0;"],
+        ),
+        ("x[n @@* n] = 0;", "*", ["x[static_cast<int64_t>(n) * n] = 0;"]),
+        ("@@EACH(i, n) x[i] = 0;", "+", ["#define EACH(i, n) for (int64_t i = 0; i < n; i += 9)"]),
+    ],
+    ids=["declaration", "built-in", "counter", "parameter", "macro"],
+)
+def test_a_cuda_edit_changes_a_declaration_where_it_can(tmp_path, body, sign, expected):
+    text = "#define EACH(i, n) for (int i = 0; i < n; i += 9)\n"
+    text += f"__global__ void kernel(float* x, int n) {{\n{body}\n}}\n"
+    assert first_patch(tmp_path, {"k.cu": text}, sign) == expected
+
+
+def test_a_count_is_followed_through_parameters_and_a_header(tmp_path):
+    source = """\
+        template <typename T>
+        __global__ void kernel(T* x, const int count, int width) {}
+        void launch(float* x, int n) {
+          kernel<float><<<1, 1>>>(x, n, 4);
+        }
+        void run(float* x, int64_t size) {
+          int total = @@size;
+          launch(x, total);
+        }
+        """
+    files = {"k.cu": dedent(source), "k.h": "void launch(float* x, int n);\n"}
+    assert first_patch(tmp_path, files, None, "narrowing") == [
+        "__global__ void kernel(T* x, const int64_t count, int width) {}",
+        "void launch(float* x, int64_t n) {",
+        "int64_t total = size;",
+        "void launch(float* x, int64_t n);",
+    ]
+
+
+def test_an_edit_keeps_the_mark_the_line_ends_and_the_encoding():
+    data = b"\xef\xbb\xbfint a;\r\n/* \xe9 */ int b;\rint c;"
+    edits = [Edit("", 1, 1, "int", "long"), Edit("", 2, 9, "int", "long")]
+    assert edited(data, edits) == b"\xef\xbb\xbflong a;\r\n/* \xe9 */ long b;\rint c;"
+
+
+def test_a_file_that_has_changed_since_its_check_is_left_alone(tmp_path):
+    same, changed = tmp_path / "same.py", tmp_path / "changed.py"
+    same.write_bytes(b"old\n")
+    same.chmod(0o750)
+    changed.write_bytes(b"newer\n")
+    patch = Patch(*(dict.fromkeys([same, changed], each) for each in (b"old\n", b"new\n")))
+    assert patch.apply() == [changed]
+    assert (same.read_bytes(), same.stat().st_mode & 0o777) == (b"new\n", 0o750)
+    assert changed.read_bytes() == b"newer\n"
+    assert sorted(tmp_path.iterdir()) == [changed, same]
+
+
+def run(project, *words):
+    return project.finish(project.start("index64", *words))
+
+
+def test_a_failure_names_its_edit_and_only_apply_writes_it(project):
+    pytest.importorskip("triton")
+    file = Path(shutil.copy(EXAMPLES / "rms_norm.py", project.folder))
+    before = file.read_bytes()
+    call = file.name, "--call=rms_norm(float16[rows, 512], float16[512], 1e-6)"
+    failed = project.run("index64", "check", *call)
+    assert "Fix: make rms_norm.py:10 read\n      start = tl.program_id(0).to(" in failed.output
+    [result] = json.loads((failed.folder / "findings.sarif").read_text())["runs"][0]["results"]
+    [change] = result["fixes"][0]["artifactChanges"][0]["replacements"]
+    assert change["insertedContent"] == {"text": ".to(tl.int64)"}
+    shown = run(project, "fix", *call)
+    assert (shown.status, file.read_bytes()) == (0, before), shown.output
+    assert "+    start = tl.program_id(0).to(tl.int64) * cols" in shown.output
+    assert run(project, "fix", *call, "--apply").status == 0
+    assert file.read_bytes() == before.replace(b"(0) * cols", b"(0).to(tl.int64) * cols")
+
+
+HIDDEN = """
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def kernel(x, y, rows):
+    row = tl.program_id(1)
+    col = tl.arange(0, 65536)
+    tl.store(y + row * 65536 + col, tl.load(x + row * 65536 + col))
+
+
+def copy(x, y):
+    kernel[1, len(x)](x, y, len(x))
+"""
+
+
+def test_a_grids_limit_gets_a_guard_and_no_edit(project):
+    pytest.importorskip("triton")
+    project.write("ops.py", HIDDEN)
+    call = "--call=copy(uint8[rows, 65536], out(uint8[rows, 65536]))"
+    done = run(project, "fix", "ops.py", call, "--apply")
+    assert done.status == 1, done.output
+    assert "assert rows <= 65535" in done.output
+    assert (project.folder / "ops.py").read_text() == HIDDEN.replace("(1)", "(1).to(tl.int64)")
