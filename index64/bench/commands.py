@@ -87,6 +87,17 @@ def check(folder: Path) -> Iterator[BenchmarkResult]:
     return _beside("import torch", partial(_python, folder, 0, "-c", "import torch"), works, 3)
 
 
+def fix(folder: Path) -> Iterator[BenchmarkResult]:
+    def of_a_new_file(command: str, status: int) -> None:
+        """A patch's builds are always new, so the check's must be too."""
+        (folder / "scale.cu").write_text(f"{_SCALE.read_text()}// {uuid.uuid4()}\n")
+        words = "-m", "index64", command, "--device=host", "scale.cu", "--call", _CALL
+        _python(folder, status, *words)
+
+    works = {"fix, after an edit": partial(of_a_new_file, "fix", 0)}
+    return _beside("its check", partial(of_a_new_file, "check", 1), works, 1)
+
+
 def triton_checks(folder: Path) -> Iterator[BenchmarkResult]:
     if not importlib.util.find_spec("triton"):
         return iter(())
@@ -126,4 +137,4 @@ def shards(folder: Path) -> Iterator[BenchmarkResult]:
         yield from _beside("a tenth of it", partial(run, tenth), works, 1)
 
 
-MEASURES = (check, triton_checks, project_file, shards)
+MEASURES = (check, fix, triton_checks, project_file, shards)

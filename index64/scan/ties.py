@@ -50,7 +50,7 @@ def _scaled(
         elif old.factor % value:
             continue
         elif own == series:
-            is_likely = may_follow and (value > 1 or slot.axis in (0, seed.axis))
+            is_likely = may_follow and (value > 1 or varies or slot.axis in (0, seed.axis))
             yield Tie(slot, scaled, is_likely and not (is_square and is_number and has_number))
             taken |= {slot.leaf} if is_likely else set()
             has_number |= is_number
