@@ -5,6 +5,7 @@ so is one that loses bits. The result of any other, or of data that sampled bloc
 is marked as unknown.
 """
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -118,7 +119,12 @@ class WatchedTorch(Interception):  # type: ignore[no-untyped-call]
 
     def _allocate(self, make: Callable[..., torch.Tensor], *args: Any, **kwargs: Any) -> Any:
         if self._bytes_left is not None and "resize_" not in str(make):
-            self._bytes_left -= make(*args, **{**kwargs, "device": "meta"}).nbytes
+            shape = next((each for each in args if isinstance(each, list | tuple)), ())
+            # torch cannot count 2^63 bytes, and its error would pass for the code's own fault.
+            count = math.prod(shape) if min(shape, default=0) > 0 else 0
+            if count <= self._bytes_left:
+                count = make(*args, **{**kwargs, "device": "meta"}).nbytes
+            self._bytes_left -= count
             if self._bytes_left < 0:
                 raise TooLarge("with the tensors that it makes, this size exceeds --up-to")
         tensor = self.allocated(make, args, kwargs)
