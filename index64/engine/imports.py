@@ -5,10 +5,12 @@ import os
 import sys
 from collections import defaultdict
 from types import FrameType, ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from index64.model import activity
-from index64.model.origin import Origin
+
+if TYPE_CHECKING:
+    from index64.model.origin import Origin
 
 _LEFT_OUT = frozenset({"index64", "torch", *sys.stdlib_module_names})
 # The script that started the run, and a module of Python's that its list leaves out.
@@ -17,7 +19,7 @@ _NOT_DATA = ("/proc/", "/sys/", "/dev/")
 # Each imported file's package, and "" for a data file. A case may import one only as it runs.
 in_workers: dict[str, str] = {}
 # The headers and the Triton sources from which each operator's kernels were compiled.
-compiled_for: dict[Origin, set[str]] = defaultdict(set)
+compiled_for: "dict[Origin, set[str]]" = defaultdict(set)
 
 
 def _is_for_the_user(frame: FrameType | None) -> bool:

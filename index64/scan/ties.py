@@ -10,6 +10,8 @@ from index64.scan.draft import GRID, Draft, Formula, Slot
 from index64.scan.evidence import Evidence
 
 Series = tuple[int, ...]
+# So few may be a length's number of blocks by chance, as a batch of 4 is of a length of 64.
+_FEW_BLOCKS = 8
 
 
 class Tie(NamedTuple):
@@ -106,7 +108,7 @@ def _multiplied(draft: Draft, evidence: Evidence, ties: list[Tie]) -> Iterator[T
     for slot in (e for e in draft.sizes if e not in tied and draft.formula(e).is_constant):
         own = evidence.series(slot)
         found = (each for each in divisors if tuple(map(cdiv, own, each)) == blocks)
-        if blocks[0] > 2 and not _is_block_size(own) and (size := next(found, None)):
+        if blocks[0] > _FEW_BLOCKS and not _is_block_size(own) and (size := next(found, None)):
             yield Tie(slot, Formula(size[0], seed.formula.names), len(set(blocks)) > 1)
 
 
