@@ -60,6 +60,7 @@ def _modules_named_in(module: ModuleType) -> Iterator[ModuleType | None]:
                 yield sys.modules.get(each.__module__)
 
 
+@cache
 def files_named_from(file: Path) -> set[str]:
     """Returns an imported file, and those whose functions or modules it names, near and far."""
     modules = [each for each in list(sys.modules.values()) if type(each) is ModuleType]

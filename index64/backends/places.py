@@ -2,7 +2,6 @@
 
 import ast
 import inspect
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -11,6 +10,7 @@ from typing import NamedTuple
 
 from index64.backends.cuda.source import outline, wrapper
 from index64.backends.cuda.source.files import read_source
+from index64.backends.python.outline import parsed
 from index64.model.errors import BuildError
 from index64.model.operators import Kernel, Operator
 
@@ -39,10 +39,9 @@ def _in_cuda(items: Iterable[outline.Declaration]) -> Iterator[_Function]:
 
 @cache
 def _functions(path: Path) -> list[_Function]:
-    with suppress(OSError, SyntaxError, ValueError, BuildError), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        if path.suffix == ".py":
-            return list(_in_python(ast.parse(path.read_bytes())))
+    if path.suffix == ".py":
+        return list(_in_python(parsed(path)))
+    with suppress(BuildError):
         return list(_in_cuda(outline.declarations(read_source(path))))
     return []
 

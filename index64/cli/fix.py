@@ -85,7 +85,7 @@ def fix(words: tuple[str, ...], apply: bool, options: RunOptions, **typed: Any) 
         search = Search(requests, checker, scratch / "copy")
         repair = search.run()
         left = list(unmended(repair, search.line_of))
-        told = summary(repair, search.line_of)
+        told = summary(repair)
     sys.stdout.buffer.writelines(repair.patch.unified(requests[0].home))
     sys.stdout.flush()
     told += ["Not mended:\n" + "\n".join(left)] if left else []

@@ -68,7 +68,7 @@ def _settle_in() -> None:
         ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
 
 
-def _to_its_end(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+def to_its_end(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
     while True:
         with contextlib.suppress(Again):
             return function(*arguments)
@@ -103,7 +103,7 @@ def main(channel: int, lifeline: int) -> None:
         while True:
             sys.path[:], call = parent.recv()
             try:
-                result = _to_its_end(*pickle.loads(call))
+                result = to_its_end(*pickle.loads(call))
             except BaseException as error:  # pytest.fail and sys.exit raise no Exception
                 result = our_trouble(error)
             tell("result", result)

@@ -121,7 +121,7 @@ class KeptResults:
         whole = {*self._sources, *imports.compiled_for[self._origin], *_named_files(result)}
         whole |= {os.path.abspath(Path(self._entry.folder, each)) for each in self._entry.files}
         if place := definition_of(self._origin.operator):
-            whole |= _files_named_from(place[0])
+            whole |= files_named_from(place[0])
         files |= dict.fromkeys(map(os.path.abspath, whole), "whole")
         searched = [
             Path(self._entry.folder),
@@ -143,9 +143,6 @@ class KeptResults:
                 self._folder.mkdir(parents=True, exist_ok=True)
                 kept = {"files": files, "result": to_json(result)}
                 write_atomically(self._path(case), json.dumps(kept))
-
-
-_files_named_from = cache(files_named_from)
 
 
 def _is_installed(path: str, package: str, entry: Entry) -> bool:

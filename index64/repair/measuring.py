@@ -9,13 +9,15 @@ from pathlib import Path
 import torch
 
 from index64.backends import target_for
+from index64.backends.ptxas import most_by_kernel
 from index64.backends.target import Registers
 from index64.describe.request import Request
 from index64.engine.prebuilding import prepare
 from index64.engine.probed_launch import evaluate
+from index64.engine.worker import to_its_end
 from index64.laws.common import NoLaw
 from index64.model.cases import Case, all_cases
-from index64.model.errors import Again, Index64Error
+from index64.model.errors import Index64Error
 from index64.model.origin import origins_in
 from index64.probe.calibration import small_versions
 
@@ -28,12 +30,10 @@ class Measured:
 
 
 def _digest(case: Case) -> str:
-    while True:
-        with suppress(Again):
-            prepare(case, torch.device("cpu"), traced=True)
-            results = evaluate(case, {}).values()
-            data = (each.contiguous().flatten().view(torch.uint8).numpy() for each in results)
-            return hashlib.sha256(b"".join(each.tobytes() for each in data)).hexdigest()
+    prepare(case, torch.device("cpu"), traced=True)
+    results = evaluate(case, {}).values()
+    data = (each.contiguous().flatten().view(torch.uint8).numpy() for each in results)
+    return hashlib.sha256(b"".join(each.tobytes() for each in data)).hexdigest()
 
 
 def measure(requests: Sequence[Request], files: Collection[Path]) -> Measured:
@@ -44,9 +44,9 @@ def measure(requests: Sequence[Request], files: Collection[Path]) -> Measured:
         measured.values[origin.name] = None
         for case in (small, *small_versions(small)):
             with suppress(NoLaw, Index64Error):
-                measured.values[origin.name] = _digest(case)
+                measured.values[origin.name] = to_its_end(_digest, [case])
                 break
         with suppress(Index64Error):
-            for name, used in target_for(origin.operator, "cpu").registers(files).items():
-                measured.registers[name] = max(used, measured.registers.get(name, used))
+            found = target_for(origin.operator, "cpu").registers(files)
+            measured.registers = most_by_kernel([*measured.registers.items(), *found.items()])
     return measured

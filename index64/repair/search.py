@@ -34,7 +34,9 @@ class Repair:
     # Each entry's cases, as the patch leaves it.
     cases: dict[str, list[CaseResult]]
     # Every faulty line that was seen, with those that others had hidden.
-    seen: set[Line] = field(default_factory=set)
+    seen: set[Line]
+    # The lines that are still faulty.
+    left: set[Line]
     before: Measured = field(default_factory=Measured)
     after: Measured = field(default_factory=Measured)
     # The entries whose edits were dropped, since they changed a value.
@@ -128,13 +130,13 @@ class Search:
             for name in (each for each in cases if each not in left_out):
                 for fault in filter(is_curable, failures(cases[name])):
                     seen.add(line := self.line_of(fault))
+                    if line in chosen:
+                        continue
                     found = self._proposals(fault, files[name])[:: -1 if is_near else 1]
-                    untried = [each for each in found if (line, each) not in tried]
-                    if untried and line not in chosen:
+                    if untried := [each for each in found if (line, each) not in tried]:
                         # An edit that another fault has chosen costs nothing more.
-                        chosen[line] = next(
-                            (e for e in untried if e in chosen.values()), untried[0]
-                        )
+                        shared = (each for each in untried if each in chosen.values())
+                        chosen[line] = next(shared, untried[0])
             tried |= chosen.items()
             if not chosen:
                 break
@@ -146,7 +148,8 @@ class Search:
                 tried -= {each for each in chosen.items() if each[0] not in blamed}
                 continue
             texts, cases = new, cases | results
-        return Repair(Patch(self._original, texts), cases, seen)
+        left = {self.line_of(fault) for each in cases.values() for fault in failures(each)}
+        return Repair(Patch(self._original, texts), cases, seen, left)
 
     def _attempt(
         self,
@@ -201,12 +204,9 @@ class Search:
         best = self._patch(is_near=False)
         if _spills(best.after) > _spills(best.before):
             other = self._patch(is_near=True)
-            if self._left(other) <= self._left(best) and _spills(other.after) < _spills(best.after):
+            if other.left <= best.left and _spills(other.after) < _spills(best.after):
                 return other
         return best
-
-    def _left(self, repair: Repair) -> set[Line]:
-        return {self.line_of(e) for cases in repair.cases.values() for e in failures(cases)}
 
 
 def _spills(measured: Measured) -> int:

@@ -39,10 +39,9 @@ def unmended(repair: Repair, line_of: Callable[[CaseResult], Line]) -> Iterator[
     yield from (f"Unchecked: {each.text}" for each in gaps if each.kernel not in failing)
 
 
-def summary(repair: Repair, line_of: Callable[[CaseResult], Line]) -> list[str]:
+def summary(repair: Repair) -> list[str]:
     """Returns the paragraphs that go with the patch."""
-    left = {line_of(e) for cases in repair.cases.values() for e in failures(cases)}
-    mended, patch = len(repair.seen - left), repair.patch
+    mended, patch = len(repair.seen - repair.left), repair.patch
     if not patch.files:
         paragraphs = ["There is no patch."]
     else:

@@ -45,17 +45,20 @@ def _without_copied_layouts(draft: Draft, base: Survey) -> Draft:
     return replace(draft, call=replace(draft.call, arguments=arguments))
 
 
+def _if_it_runs(guess: Draft, draft: Draft, base: Survey, trials: Trials) -> tuple[Draft, Survey]:
+    """Returns the guess with its survey if that passes, and else the draft with its own."""
+    if guess != draft and (survey := trials.survey(guess.at())).passed:
+        return guess, survey
+    return draft, base
+
+
 def _general(draft: Draft, calls: Sequence[NotedCall], trials: Trials) -> Draft | str:
     evidence = Evidence(draft, calls)
     draft, base = _replayed(draft, evidence, trials)
     if not base.passed:
         return f"the recorded call does not run by itself: {_why(base.verdict)}"
-    if (plain := _without_copied_layouts(draft, base)) != draft:
-        survey = trials.survey(plain.at())
-        draft, base = (plain, survey) if survey.passed else (draft, base)
-    if (indexed := with_indices(draft, evidence, base, trials)) != draft:
-        survey = trials.survey(indexed.at())
-        draft, base = (indexed, survey) if survey.passed else (draft, base)
+    draft, base = _if_it_runs(_without_copied_layouts(draft, base), draft, base, trials)
+    draft, base = _if_it_runs(with_indices(draft, evidence, base, trials), draft, base, trials)
     why = "none of its sizes could be grown"
     for each in reversed(grown(draft, evidence, base, trials)):
         marked = with_roles(each, evidence, base)

@@ -71,9 +71,6 @@ def _load(request: BuildRequest) -> dict[str, Function] | Index64Error:
         return error
 
 
-_sources_of = cache(sources_of)
-
-
 def loaded(kernel: Kernel, backend: Backend) -> Function:
     if isinstance(functions := _load(_request(kernel, [kernel.function], backend)), Index64Error):
         raise functions
@@ -103,7 +100,7 @@ class _Cuda(Target):
         request = build_request(self._operator, backend or self.backend)
         if isinstance(functions := _load(request), Index64Error):
             raise functions
-        files_read.update(_sources_of(request))
+        files_read.update(sources_of(request))
         return functions[_function_name(self._kernel, dtype)]
 
 

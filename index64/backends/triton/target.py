@@ -12,6 +12,7 @@ import triton
 from triton.runtime.jit import KernelInterface
 
 from index64.backends.cuda.binding import function as cuda
+from index64.backends.ptxas import most_by_kernel
 from index64.backends.python.pretended_gpu import pretended_gpu
 from index64.backends.python.reach import compared_constants
 from index64.backends.python.watched_memory import WatchedMemory
@@ -155,11 +156,8 @@ class TritonOnHost(Target):
         return pausing(pauses, goes_on)
 
     def registers(self, files: Collection[Path]) -> Mapping[str, Registers]:
-        found: dict[str, Registers] = {}
-        for build in (e for e in builds() if set(map(Path, e.sources)).intersection(files)):
-            if used := registers_of(build):
-                found[build.name.name] = max(used, found.get(build.name.name, used))
-        return found
+        own = (each for each in builds() if set(map(Path, each.sources)).intersection(files))
+        return most_by_kernel((e.name.name, used) for e in own if (used := registers_of(e)))
 
     def mutants(self) -> Iterable[Mutant]:
         return narrowing.mutants_of(self._function)

@@ -5,6 +5,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -186,6 +187,7 @@ def build(request: BuildRequest) -> Path:
     return built
 
 
+@cache
 def sources_of(request: BuildRequest) -> set[str]:
     """Returns the files that a finished build has read, but for the toolchain's and torch's."""
     own = tuple(f"{each}/" for each in (*request.include_dirs, request.source.parent))

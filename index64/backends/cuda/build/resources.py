@@ -12,7 +12,7 @@ import torch
 
 from index64.backends.cuda.build.request import BuildRequest
 from index64.backends.cuda.source.files import read_source, uses_torch
-from index64.backends.ptxas import CAPABILITY, usage_in
+from index64.backends.ptxas import CAPABILITY, most_by_kernel, usage_in
 from index64.backends.target import Registers
 from index64.emulator.build import headers
 from index64.emulator.build.cache import build_once, library_path
@@ -98,8 +98,5 @@ def registers_in(
     options += ["-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", _ARCHITECTURE, "-cubin", "-Xptxas=-v"]
     with tempfile.TemporaryDirectory() as folder:
         said = _run(home / "bin/nvcc", *options, file, "-o", Path(folder, "unit.cubin"))
-    found: dict[str, Registers] = {}
-    for mangled, used in usage_in(said).items():
-        name = _short_name(mangled)[0].partition("<")[0]
-        found[name] = max(used, found.get(name, used))
-    return found
+    usage = usage_in(said).items()
+    return most_by_kernel((_short_name(each)[0].partition("<")[0], used) for each, used in usage)
