@@ -23,6 +23,7 @@ _FORMS = {
     "strided": "strided(float32[rows, cols], [stride, 1])",
     "index": "index(int32[n], rows)",
     "offsets": "offsets(int32[batch + 1], total)",
+    "starts": "starts(int64[batch], total)",
     "lengths": "lengths(int32[batch], most)",
     "full": "full(float32[n], 1.0)",
     "uniform": "uniform(float32[n], -1.0, 1.0)",

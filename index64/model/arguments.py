@@ -13,7 +13,7 @@ from index64.model.expressions import Expression, Number
 from index64.model.tensors import InOut, Input, Output, TensorSpec
 
 # Their one number is a size, as a dimension is.
-SIZED_CONTENTS = ("index", "unique", "offsets", "lengths")
+SIZED_CONTENTS = ("index", "unique", "offsets", "starts", "lengths")
 
 
 def _check_range(dtype: torch.dtype, low: Number, high: Number, exact: bool) -> None:
@@ -46,6 +46,8 @@ def _contents(kind: str, dtype: torch.dtype, count: int, numbers: list[Any]) -> 
         if count < 2:
             raise Index64Error("offsets need at least two elements: 0 and the total")
         return {"values": contents.Offsets(count - 1, bound)}
+    if kind == "starts":
+        return {"values": contents.Offsets(count, bound)}
     if kind == "unique":
         if count > bound:
             raise Index64Error(f"there are no {count:,} distinct positions below {bound:,}")

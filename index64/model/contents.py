@@ -8,7 +8,6 @@ import torch
 INDEX_PERIOD = 5 * 2**14
 UNIFORM_PERIOD = 19 * 2**14
 _SHORT_SEGMENT = 16
-_FEW_STEPS = 256
 _SMALL_COORDINATES = 8
 
 
@@ -93,7 +92,8 @@ class Offsets:
     def __call__(self, position: torch.Tensor) -> torch.Tensor:
         count, total = self.segments, self.total
         if total < count:
-            return (position // (count // max(total, 1))).clamp(max=total)
+            # The first and the last are not empty, so a grid's corners reach both ends of the data.
+            return torch.where(position < count, position.clamp(max=max(total - 1, 0)), total)
         step = min(total // count, _SHORT_SEGMENT)
         uneven = (position % 3) * (position < count) * (step > 2)
         late = total - (count - position) * step
@@ -104,10 +104,7 @@ class Offsets:
         """A period over which the values rise evenly, and the positions at which that changes."""
         count, total = self.segments, self.total
         if total < count:
-            step = count // max(total, 1)
-            if total < _FEW_STEPS:
-                return 1, tuple(range(step, step * total + 1, step))
-            return step, (step * total,)
+            return 1, (max(total - 1, 0), count)
         return 3, ((count + 1) // 2, count)
 
 

@@ -2,7 +2,6 @@
 
 import math
 import queue
-import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
@@ -82,10 +81,10 @@ class _Job:
         return any(set(each.where) == set(new.where) or not is_needed for each in alike)
 
 
-def _outline(draft: Draft) -> object:
-    """Returns what is equal for two entries that differ only in the range of their data."""
-    request = draft.request()
-    return re.sub(r"-?\d+\.\d+(e-?\d+)?", "", request.call), request.where, request.grid
+def _adds_nothing(draft: Draft, recorded: NotedCall, ways: Set[_Way]) -> bool:
+    """Tells whether a call was chosen only for layouts, which its launcher turns out to copy."""
+    copied = set(_layouts(recorded)) - set(_layouts(draft.call))
+    return all(way in copied for _, way, _ in ways)
 
 
 def _for_callee(job: _Job, home: Path, trials: Trials) -> Choice:
@@ -106,7 +105,8 @@ def _for_callee(job: _Job, home: Path, trials: Trials) -> Choice:
             choice.reasons |= {way[0]: f"{call.callee.function}: {draft}" for way in done}
             continue
         kernels = {kernel for kernel, _, late in job.ways[call] if draft.backward or not late}
-        is_new = _outline(draft) not in (_outline(each) for each, _ in choice.drafts)
+        is_new = draft.request() not in (each.request() for each, _ in choice.drafts)
+        is_new = is_new and not _adds_nothing(draft, call, done)
         if is_new and not job.repeats_an_entry(draft, is_needed=bool(kernels & job.lacking)):
             choice.drafts.append((draft, kernels))
         choice.covered |= kernels

@@ -10,7 +10,10 @@ from typing import Any, NamedTuple
 from index64.describe.request import Request
 from index64.model.noted import NotedCall, NotedStruct, NotedTensor, Word
 
+# The name of each of a bare kernel's grid sizes. No argument can have it.
 GRID = "grid "
+# The kinds of contents that divide a total into segments.
+SEGMENTS = ("offsets", "starts")
 
 
 class Leaf(NamedTuple):

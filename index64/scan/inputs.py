@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from index64.model.noted import NotedTensor
-from index64.scan.draft import GRID, Contents, Draft, Formula, Slot
+from index64.scan.draft import GRID, SEGMENTS, Contents, Draft, Formula, Slot
 from index64.scan.evidence import Evidence
+from index64.scan.ties import longest_segments
 from index64.scan.trials import Survey, Trials
 
 _MAY_INDEX = ("int16", "int32", "int64", "uint16", "uint32", "uint64")
@@ -26,6 +27,24 @@ def _as_offsets(draft: Draft, evidence: Evidence, leaf: int) -> Contents | None:
         if found:
             return Contents("offsets", bound=min(found, key=lambda each: each.axis != 0))
     return None
+
+
+def _with_starts(draft: Draft, evidence: Evidence, leaf: int) -> Draft:
+    """Guesses that an ascending input has the starts of segments, whose total is another size."""
+    if not all(each.longest_step for each in evidence.tensors(leaf)):
+        return draft
+    lasts = [each.extremes[1] if each.extremes else 0 for each in evidence.tensors(leaf)]
+
+    def least_room(slot: Slot) -> int:
+        return min(size - last for size, last in zip(evidence.series(slot), lasts, strict=False))
+
+    totals = [each for each in _slots(draft, leaf) if least_room(each) > 0]
+    if not totals:
+        return draft
+    total = min(totals, key=lambda each: (least_room(each), each.axis != 0))
+    draft = draft.holding(leaf, Contents("starts", bound=total))
+    longest = dict.fromkeys(longest_segments(draft, evidence, leaf), Formula(draft.sizes[total]))
+    return replace(draft, formulas={**draft.formulas, **longest})
 
 
 def _as_recorded(tensor: NotedTensor) -> Contents:
@@ -68,6 +87,8 @@ def first_guesses(draft: Draft, evidence: Evidence) -> Iterator[Draft]:
             draft = draft.holding(leaf, _as_recorded(tensor))
     yield draft
     yield _with_columns(draft, evidence)
+    for leaf in (at for at, each in draft.contents.items() if each.kind != "offsets"):
+        yield _with_starts(draft, evidence, leaf)
     for leaf, tensor in draft.tensors.items():
         if tensor.values and not tensor.strides and draft.contents[leaf].kind != "offsets":
             draft = draft.holding(leaf, Contents("tensor", tensor.values))
@@ -139,7 +160,7 @@ def with_indices(draft: Draft, evidence: Evidence, base: Survey, trials: Trials)
     for (leaf, tensor), footprint in zip(draft.tensors.items(), base.footprints, strict=True):
         if (column := _as_column(draft, evidence, leaf)) and _steers(draft, leaf, column, trials):
             draft = draft.holding(leaf, column)
-        if tensor.dtype not in _MAY_INDEX or draft.contents[leaf].kind in ("offsets", "tensor"):
+        if tensor.dtype not in _MAY_INDEX or draft.contents[leaf].kind in (*SEGMENTS, "tensor"):
             continue
         if footprint.is_output:
             draft = replace(draft, contents={k: v for k, v in draft.contents.items() if k != leaf})

@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from index64.model.expressions import cdiv
-from index64.scan.draft import GRID, Draft, Formula, Slot
+from index64.scan.draft import GRID, SEGMENTS, Draft, Formula, Slot
 from index64.scan.evidence import Evidence
 
 Series = tuple[int, ...]
@@ -112,17 +112,29 @@ def _multiplied(draft: Draft, evidence: Evidence, ties: list[Tie]) -> Iterator[T
             yield Tie(slot, Formula(size[0], seed.formula.names), len(set(blocks)) > 1)
 
 
-def _longest_segments(draft: Draft, evidence: Evidence, ties: list[Tie]) -> Iterator[Tie]:
-    """One segment of our offsets has nearly all of the total, so `max_seqlen` must too."""
+def longest_segments(draft: Draft, evidence: Evidence, leaf: int) -> Iterator[Slot]:
+    """Yields the sizes that hold an input's longest segment, as `max_seqlen` or a padding does.
+
+    One of our segments has nearly all of the total, so these must be as large as the total.
+    """
+    total = draft.contents[leaf].bound
+    assert total
+    longest = tuple(
+        max(each.longest_step or 0, size - (each.extremes or (0, 0))[1])
+        for each, size in zip(evidence.tensors(leaf), evidence.series(total), strict=False)
+    )
+    for slot, size in draft.sizes.items():
+        is_number, is_equal = slot.axis is None, evidence.series(slot) == longest
+        is_named = is_number and "max" in draft.leaves[slot.leaf].name.lower()
+        is_padding = slot.axis == 1 and draft.contents[leaf].kind == "starts"
+        if size >= longest[0] and (is_named or (is_equal and (is_number or is_padding))):
+            yield slot
+
+
+def _of_segments(draft: Draft, evidence: Evidence, ties: list[Tie]) -> Iterator[Tie]:
     for leaf, contents in draft.contents.items():
-        for tie in (e for e in ties if contents.kind == "offsets" and e.slot == contents.bound):
-            longest = tuple(each.longest_step for each in evidence.tensors(leaf))
-            for slot in (each for each in draft.sizes if each.axis is None):
-                if (
-                    "max" in draft.leaves[slot.leaf].name.lower()
-                    or evidence.series(slot) == longest
-                ) and draft.sizes[slot] >= (longest[0] or 0):
-                    yield Tie(slot, tie.formula, True)
+        for tie in (e for e in ties if contents.kind in SEGMENTS and e.slot == contents.bound):
+            yield from (Tie(e, tie.formula, True) for e in longest_segments(draft, evidence, leaf))
 
 
 def ties_of(draft: Draft, evidence: Evidence, seed: Slot, name: str) -> tuple[int, list[Tie]]:
@@ -132,6 +144,6 @@ def ties_of(draft: Draft, evidence: Evidence, seed: Slot, name: str) -> tuple[in
     series = tuple(each - addend for each in evidence.series(seed))
     ties = [Tie(seed, Formula(1, (name,), addend), True)]
     ties += _scaled(draft, evidence, seed, series, name)
-    ties += [*_longest_segments(draft, evidence, ties), *_divided(draft, evidence, ties)]
+    ties += [*_of_segments(draft, evidence, ties), *_divided(draft, evidence, ties)]
     ties += [] if addend else [*_multiplied(draft, evidence, ties)]
     return series[0], ties

@@ -130,6 +130,10 @@ void note_byte_count(size_t bytes);
 // Says that code which a probe cannot watch is about to read or write this memory.
 void device_touch(const void* address, size_t bytes, bool write);
 
+// Ends the call under way from anywhere in its launcher. The binding sets it for each call.
+using LeaveCall = void (*)(const char* why);
+LeaveCall& leave_call();
+
 // Shows a probe a pointer that a library's kernel was given.
 extern "C" void index64_note_library_argument(const void* pointer);
 // A kernel whose body was left out has been reached. The call is made again once it is built.

@@ -1,13 +1,15 @@
 """Makes a module tell the runtime of its accesses, its branches, its loops and its shadows."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from index64.emulator.instrument.aggregates import forward_members
 from index64.emulator.instrument.gpu_arithmetic import as_on_a_gpu
 from index64.emulator.instrument.hooks import MOST_ARGUMENTS, PASSED, Sites, Trait
 from index64.emulator.instrument.loops import COUNTER_TYPES, Loop, loops_of
 from index64.emulator.instrument.module import (
+    GLOBAL,
     Block,
     Function,
     Instruction,
@@ -44,11 +46,20 @@ def _with_pointer(access: Instruction, old: str, new: str) -> str:
 
 
 class _Instrumenter:
-    def __init__(self, function: Function, places: Places, sites: Sites, on_device: bool) -> None:
+    def __init__(
+        self,
+        function: Function,
+        places: Places,
+        sites: Sites,
+        on_device: bool,
+        pointers_of_data: defaultdict[str, set[int]],
+    ) -> None:
+        """`pointers_of_data` has, for each callee, the arguments that a tensor's data has moved."""
         self._function, self._on_device = function, on_device
+        self._pointers_of_data = pointers_of_data
         self._writer = Writer(function, places, sites, is_hot=on_device)
         self._loops = loops_of(function) if on_device else []
-        self._shadows = Shadows(self._writer, self._loops)
+        self._shadows = Shadows(self._writer, self._loops, pointers_of_data[function.name])
         self._operations = Operations(self._writer, self._shadows, sites, on_device)
         self._states = {id(loop): self._writer.fresh() for loop in self._loops if loop.tests}
 
@@ -269,6 +280,9 @@ class _Instrumenter:
 
     def _call(self, block: Block, each: Instruction) -> None:
         writer, call = self._writer, each.call
+        for at, (kind, value) in enumerate(call.arguments if self._on_device else ()):
+            if kind == "ptr" and self._shadows.provenance.get(value, 0) & Trait.OF_DATA:
+                self._pointers_of_data[call.callee].add(at)
         sent = [
             writer.word(argument) if "byval(" in spelled else self._shadows.of(argument.value)
             for argument, spelled in zip(
@@ -299,15 +313,34 @@ class _Instrumenter:
             writer.line(f"br label {normal}")
 
 
+def _callers_first(functions: Mapping[str, Function]) -> list[Function]:
+    """Orders the functions so that each comes before those that it names, recursion aside."""
+    finished: list[Function] = []
+    seen: set[str] = set()
+
+    def visit(name: str) -> None:
+        if name in functions and name not in seen:
+            seen.add(name)
+            for named in GLOBAL.findall(functions[name].text):
+                visit(named)
+            finished.append(functions[name])
+
+    for name in functions:
+        visit(name)
+    return finished[::-1]
+
+
 def instrumented(text: str, supplied: Sequence[str], on_device: bool) -> str:
     """Returns the module with its hooks. Of a launcher, libraries' own functions are left alone."""
     module, sites, functions = Module(text), Sites(), []
     places = Places(module.metadata, supplied)
-    for function in module.functions.values():
+    pointers_of_data = defaultdict[str, set[int]](set)
+    for function in _callers_first(module.functions) if on_device else module.functions.values():
         lines = map(places.of, function.places)
         if on_device or any(each.is_users or _LAUNCHES.search(each.file) for each in lines):
             forward_members(function)
-            functions.append(_Instrumenter(function, places, sites, on_device).text())
+            instrumenter = _Instrumenter(function, places, sites, on_device, pointers_of_data)
+            functions.append(instrumenter.text())
         else:
             functions.append(without_metadata(function))
     parts = *module.outside_functions(), *functions, *sites.declarations(), *DECLARATIONS

@@ -37,7 +37,7 @@ class Node(Generic[Name]):
     """How a value is made. An operand that has no node is fixed.
 
     The operation is LLVM's name for it, "shr" for either shift to the right, "phi" only for what a
-    loop carries, or else "position" or "data" for a value that comes from elsewhere.
+    loop carries, or else "position", "data" or "stored" for a value that comes from elsewhere.
     """
 
     operation: str
@@ -50,7 +50,7 @@ def _source(node: Node[Name], of_operands: _Source) -> _Source:
     operation = node.operation
     if operation in ("position", "phi"):
         return of_operands | _Source.POSITION
-    if operation == "load" and of_operands & _VARYING:
+    if operation == "stored" or (operation == "load" and of_operands & _VARYING):
         return _Source.DATA | _Source.STORED
     if operation == "data" or (operation == "xor" and of_operands & _VARYING):
         return _Source.DATA | of_operands & _Source.STORED

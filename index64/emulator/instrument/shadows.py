@@ -5,7 +5,7 @@ its result's shadow, and a value that can have none gets no call.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from index64.emulator.instrument.hooks import BINARY, BITWISE, FloatOp, Predicate, Trait
 from index64.emulator.instrument.loops import Loop
@@ -60,12 +60,15 @@ def result_type(each: Instruction) -> str:
 
 
 class Shadows:
-    def __init__(self, writer: Writer, loops: Sequence[Loop]) -> None:
+    def __init__(self, writer: Writer, loops: Sequence[Loop], of_data: Collection[int]) -> None:
+        """`of_data` has the positions of the pointer parameters that a caller's data has moved."""
         self._writer, self._definitions = writer, writer.function.definitions
         carried = {each for loop in loops for each in loop.header.instructions}
         nodes = {
             name: self._node(each, each in carried) for name, each in self._definitions.items()
         }
+        parameters = enumerate(writer.function.parameters)
+        nodes |= {name: Node("stored") for at, (_, name) in parameters if at in of_data}
         self.provenance = traits_of(nodes)
         self._names: dict[str, str] = {}
         for kind, name in writer.function.parameters:

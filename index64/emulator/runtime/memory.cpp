@@ -66,6 +66,11 @@ Mapping map_guarded(size_t bytes) {
   return {};
 }
 
+LeaveCall& leave_call() {
+  static LeaveCall leave = nullptr;
+  return leave;
+}
+
 void unmap(const Mapping& mapping) { munmap(mapping.first, mapping.end - mapping.first); }
 
 void note_byte_count(size_t) {

@@ -25,6 +25,9 @@ constexpr size_t kMaxPagesPerBlock = 40'000;
 // Blocks run one at a time, so what a thread has read so often in a row will never change.
 constexpr unsigned kMostPolls = 64;
 constexpr size_t kMaxPages = 120'000;
+// A launcher that has read so much unknown data is working through it, and nothing that it goes on
+// to do can be judged. Its loop may be quadratic, as that of a non-maximum suppression is.
+constexpr uint64_t kMostUnknownReads = 4096;
 
 using Bits = std::array<uint64_t, kPageBytes / 64>;
 
@@ -48,6 +51,7 @@ unsigned last_rank;
 uint64_t& accesses = harvested.accesses;
 uint64_t accesses_at_last_tick;
 uint64_t accesses_since_poll;
+uint64_t launchers_unknown_reads;
 const Site* last_site;
 
 std::deque<PageUse> uses;
@@ -241,11 +245,16 @@ void note_launcher_access(int region, size_t start, size_t stop, AccessKind acce
 void record(int index, const void* address, size_t bytes, AccessKind access, const Site* site,
             bool moves) {
   last_site = site;
-  if (!running) return device_touch(address, bytes, access != kRead);
   Region& region = regions[index];
+  const int64_t offset = static_cast<const char*>(address) - region.memory.start;
+  if (!running) {
+    const bool is_unknown = access == kRead && !region.knows(offset, offset + bytes);
+    if (is_unknown && ++launchers_unknown_reads > kMostUnknownReads && leave_call())
+      leave_call()("the launcher works through data that sampled blocks left incomplete");
+    return device_touch(address, bytes, access != kRead);
+  }
   if (bytes < region.itemsize && !region.has_declared_itemsize) region.itemsize = bytes;
   region.is_indexed |= (access != kRead || !region.writable) && site->is(kOfData);
-  const int64_t offset = static_cast<const char*>(address) - region.memory.start;
   if (offset < 0 || offset + bytes > region.memory.bytes) stop(kOutOfBounds, index, offset, access);
   if (access != kRead && !region.writable) stop(kWriteToInput, index, offset, access);
   if (std::exchange(last_rank, thread->rank) != thread->rank && accesses > limits.long_after &&
@@ -293,6 +302,7 @@ INDEX64_EXPORT void index64_probe_begin(void (*callback)(const LaunchConfig*), c
   on_launch = callback;
   manner = *how;
   harvested = {};
+  launchers_unknown_reads = 0;
   forget_origins(on_purpose);
   forget_shadows();
   forget_operations();

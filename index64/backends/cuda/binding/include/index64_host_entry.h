@@ -10,6 +10,7 @@ namespace index64::binding {
 static void begin_call() {
   host::forget_caller();
   host::forget_launches();
+  host::leave_call() = [](const char* why) { decline(why, "", 0); };
   host::last_error() = host::cleared_error() = 0;
 }
 
