@@ -32,6 +32,8 @@ class Target(Protocol):
     traceable: bool = False
     # Whether `pausing` works.
     pauses: bool = False
+    # Whether a kernel is compiled only when it is launched, so that `registers` knows no other.
+    compiles_on_launch: bool = False
     # Set if the code never runs on this device.
     excluded: Verdict | None = None
 

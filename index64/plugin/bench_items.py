@@ -12,7 +12,7 @@ import torch
 
 from index64.backends import target_for
 from index64.bench import commands, variants
-from index64.bench.clock import Clock
+from index64.engine.clock import Clock
 from index64.engine.selection import cost
 from index64.fixtures.reservation import NeverFits, reserve
 from index64.fixtures.session import run_id_of, settings_of

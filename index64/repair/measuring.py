@@ -1,6 +1,7 @@
-"""Measures what a patch must keep and what it may cost: values at a small size, and registers."""
+"""Measures what a patch must keep and what it may cost: values, registers and time on a GPU."""
 
 import hashlib
+import statistics
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -12,21 +13,37 @@ from index64.backends import target_for
 from index64.backends.ptxas import most_by_kernel
 from index64.backends.target import Registers
 from index64.describe.request import Request
+from index64.engine.clock import Clock
+from index64.engine.other_sizes import largest_that_fits
 from index64.engine.prebuilding import prepare
-from index64.engine.probed_launch import evaluate
+from index64.engine.probed_launch import evaluate, trace_case
 from index64.engine.worker import to_its_end
 from index64.laws.common import NoLaw
+from index64.memory import layouts
+from index64.memory.buffers import buffers_for
 from index64.model.cases import Case, all_cases
-from index64.model.errors import Index64Error
-from index64.model.origin import origins_in
+from index64.model.errors import Index64Error, Refused
+from index64.model.operators import Tensors
+from index64.model.origin import Origin, origins_in
 from index64.probe.calibration import small_versions
+from index64.probe.tracer import Manner
+
+# Large enough to fill a GPU, and too small for the fault that the patch mends.
+_TIMED_ELEMENTS = 2**26
+_TIMED_ROUNDS = 20
 
 
 @dataclass
 class Measured:
-    # By entry: a digest of all its results, or None if even a small size is too much work.
-    values: dict[str, str | None] = field(default_factory=dict)
+    """What one version of the code gives and needs."""
+
+    # A digest of each entry's results at a small size.
+    values: dict[str, str] = field(default_factory=dict)
+    # For each of the other entries, why it has none.
+    why_no_values: dict[str, str] = field(default_factory=dict)
     registers: dict[str, Registers] = field(default_factory=dict)
+    # The median time of each entry's call.
+    seconds: dict[str, float] = field(default_factory=dict)
 
 
 def _digest(case: Case) -> str:
@@ -36,17 +53,67 @@ def _digest(case: Case) -> str:
     return hashlib.sha256(b"".join(each.tobytes() for each in data)).hexdigest()
 
 
+def _note_values(origin: Origin, measured: Measured) -> None:
+    small = replace(next(all_cases(origin)), probed=True)
+    for case in (small, *small_versions(small)):
+        try:
+            measured.values[origin.name] = to_its_end(_digest, [case])
+            measured.why_no_values.pop(origin.name, None)
+            return
+        except (NoLaw, Index64Error) as error:
+            measured.why_no_values[origin.name] = str(error).partition("\n")[0]
+
+
+def _compile_for_every_size(origin: Origin) -> None:
+    """Runs the launcher at each size with hardly a block. Some kernels serve only large sizes."""
+    for case in all_cases(origin):
+        to_its_end(trace_case, [replace(case, probed=True), Manner(budget=1), False, False])
+
+
 def measure(requests: Sequence[Request], files: Collection[Path]) -> Measured:
-    """Runs each entry at its small size. Registers are those of the kernels in these files."""
+    """Runs each entry at its small size, and counts the registers of the kernels in these files."""
     measured = Measured()
     for origin in (each for request in requests for each in origins_in(request)):
-        small = replace(next(all_cases(origin)), probed=True)
-        measured.values[origin.name] = None
-        for case in (small, *small_versions(small)):
-            with suppress(NoLaw, Index64Error):
-                measured.values[origin.name] = to_its_end(_digest, [case])
-                break
+        _note_values(origin, measured)
+        target = target_for(origin.operator, "cpu")
         with suppress(Index64Error):
-            found = target_for(origin.operator, "cpu").registers(files)
-            measured.registers = most_by_kernel([*measured.registers.items(), *found.items()])
+            if target.compiles_on_launch:
+                _compile_for_every_size(origin)
+            found = target.registers(files).items()
+            measured.registers = most_by_kernel([*measured.registers.items(), *found])
     return measured
+
+
+def _median_seconds(case: Case, device: torch.device) -> float:
+    target = target_for(case.operator, device)
+    kernel, times = target.load(case.dtype), []
+    with buffers_for(case.specs, layouts.full(case.specs), device) as buffers:
+        tensors = Tensors(**{name: each.tensor for name, each in buffers.items()})
+        # The first round compiles and tunes, which the median leaves out.
+        for _ in range(_TIMED_ROUNDS):
+            clock = Clock(device)
+            with target.queueing(kernel):
+                clock.time(lambda: case.operator.launch(kernel, tensors, case.params))
+            times.append(clock())
+    return statistics.median(times)
+
+
+def timed(
+    requests: Sequence[Request], device: str, elements: int = _TIMED_ELEMENTS
+) -> dict[str, float]:
+    """Returns the time of each entry's call on the device, at about so many elements."""
+    seconds = {}
+    for origin in (each for request in requests for each in origins_in(request)):
+        large = [each for each in all_cases(origin) if each.size.resize]
+        # The size whose one large name is smallest has the most ordinary proportions.
+        usual = min(large, key=lambda e: (e.max_offset < 2**31, e.present_extent), default=None)
+        case = usual and largest_that_fits(usual, lambda each: each.max_offset < elements)
+        with suppress(Index64Error, Refused):
+            if case:
+                seconds[origin.name] = to_its_end(_median_seconds, [case, torch.device(device)])
+    return seconds
+
+
+def timed_on_a_gpu(requests: Sequence[Request]) -> dict[str, float]:
+    """Returns the time of each entry's call, or nothing where there is no GPU."""
+    return timed(requests, "cuda") if torch.cuda.is_available() else {}

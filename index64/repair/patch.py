@@ -38,9 +38,13 @@ class Patch:
         return sorted(file for file, data in self.after.items() if data != self.before[file])
 
     @property
-    def changed_lines(self) -> int:
-        sides = ((self.before[e].splitlines(), self.after[e].splitlines()) for e in self.files)
-        return sum(old != new for each in sides for old, new in zip(*each, strict=True))
+    def changed_lines(self) -> list[tuple[Path, int]]:
+        """Lists the file and the number of each line that differs."""
+        changed = []
+        for file in self.files:
+            pairs = zip(self.before[file].splitlines(), self.after[file].splitlines(), strict=True)
+            changed += [(file, at) for at, (old, new) in enumerate(pairs, 1) if old != new]
+        return changed
 
     def unified(self, home: Path) -> Iterator[bytes]:
         """Yields the lines of a diff that `git apply` and `patch -p1` take."""

@@ -10,7 +10,7 @@ from index64.backends.places import function_at
 from index64.backends.widening import Proposal, is_curable, proposals
 from index64.describe.request import Request
 from index64.model.results import CaseResult, Report
-from index64.repair.measuring import Measured, measure
+from index64.repair.measuring import Measured, measure, timed_on_a_gpu
 from index64.repair.patch import Patch, edited
 from index64.repair.workspace import Workspace
 from index64.reports.faults import each_fault
@@ -184,7 +184,9 @@ class Search:
         copies = list(map(self._workspace.request, requests))
         before = self._checker.call(measure, requests, changed)
         after = self._checker.call(measure, copies, set(map(self._workspace.copy_of, changed)))
-        altered = [name for name, digest in before.values.items() if after.values[name] != digest]
+        before.seconds = self._checker.call(timed_on_a_gpu, requests)
+        after.seconds = self._checker.call(timed_on_a_gpu, copies)
+        altered = [name for name, old in before.values.items() if after.values.get(name) != old]
         return replace(repair, before=before, after=after, altered=altered)
 
     def _patch(self, is_near: bool) -> Repair:

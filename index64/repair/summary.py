@@ -4,21 +4,36 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from index64.backends.places import function_at
 from index64.model.results import CaseResult, Report
 from index64.repair.advice import advice
 from index64.repair.search import Line, Repair, failures
 from index64.reports import gate, tables, terminal
 from index64.reports.text import counted, first_line, some_of
+from index64.reports.timings import format_seconds
 
 
-def _costs(repair: Repair) -> str:
+def _registers(repair: Repair) -> str:
+    """Returns the table of the kernels that were edited, or that need other registers now."""
+    before, after = repair.before.registers, repair.after.registers
+    places = (function_at(file, line) for file, line in repair.patch.changed_lines)
+    edited = {place[0].rpartition("::")[2] for place in places if place}
     rows = [
-        [name, *(f"{a} -> {b}" for a, b in zip(old, repair.after.registers[name], strict=True))]
-        for name, old in sorted(repair.before.registers.items())
-        if name in repair.after.registers
+        [name, *(f"{a} -> {b}" for a, b in zip(before[name], after[name], strict=True))]
+        for name in sorted(before.keys() & after.keys())
+        if name in edited or before[name] != after[name]
     ]
     header = ["kernel, for sm_90", "registers", "bytes spilt"]
     return terminal.aligned(tables.Table(header, rows, first_number=1))
+
+
+def _times(repair: Repair) -> str:
+    before, after = repair.before.seconds, repair.after.seconds
+    rows = [
+        [name, f"{format_seconds(before[name])} -> {format_seconds(after[name])}"]
+        for name in sorted(before.keys() & after.keys())
+    ]
+    return terminal.aligned(tables.Table(["call", "time on the GPU"], rows, first_number=1))
 
 
 def unmended(repair: Repair, line_of: Callable[[CaseResult], Line]) -> Iterator[str]:
@@ -45,13 +60,11 @@ def summary(repair: Repair) -> list[str]:
     if not patch.files:
         paragraphs = ["There is no patch."]
     else:
-        lines, files = counted(patch.changed_lines, "line"), counted(len(patch.files), "file")
+        lines, files = counted(len(patch.changed_lines), "line"), counted(len(patch.files), "file")
         paragraphs = [f"The patch mends {counted(mended, 'fault')} with {lines} in {files}."]
-        paragraphs.append(_costs(repair))
-    if unsure := [name for name, digest in repair.after.values.items() if digest is None]:
-        paragraphs.append(
-            f"Values were not compared for {some_of(unsure)}: no size is small enough."
-        )
+        paragraphs += [_registers(repair), _times(repair)]
+    unsure = repair.after.why_no_values.items()
+    paragraphs.append("\n".join(f"Values were not compared for {e}: {why}." for e, why in unsure))
     if repair.altered:
         paragraphs.append(f"Edits for {some_of(repair.altered)} changed values, and were dropped.")
     return list(filter(None, paragraphs))

@@ -261,22 +261,22 @@ class Pair:
         used = set(re.findall(r"\w+", self.arguments))
         self.names = [name for name in ("batch", "rows", "cols", "table", "gap") if name in used]
 
-    def _sizes(self, values):
+    def sizes(self, values):
         s = SimpleNamespace(**{"batch": 1, "gap": 0, **values})
         s.lines, s.pitch = s.batch * s.rows, s.cols + s.gap
         s.total = total(s)
         return s
 
     def declines(self, values):
-        known = {**vars(self._sizes(values)), "cdiv": cdiv, "least": min, "done": 0}
+        known = {**vars(self.sizes(values)), "cdiv": cdiv, "least": min, "done": 0}
         blocks = math.prod(eval(each, known) for each in self.grid)
         return blocks > MOST_X or not all(eval(each, known) for each in self.guards)
 
     def nbytes(self, values):
         """More than its tensors take, those that the launcher allocates included."""
-        s = self._sizes(values)
+        s = self.sizes(values)
         rows = max(s.lines, getattr(s, "table", 0))
         return rows * (s.pitch + 2 * s.cols) * SIZES[self.dtype] + 8 * s.lines + 4000
 
     def is_wrong(self, values):
-        return self.narrowed.peak(self._sizes(values)) > (self.narrowed.limit or LIMITS[self.type])
+        return self.narrowed.peak(self.sizes(values)) > (self.narrowed.limit or LIMITS[self.type])

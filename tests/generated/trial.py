@@ -60,7 +60,7 @@ def _cases(file, pair, call):
     yield from [] if pair.declines(pins) else at(pins)[1:]
 
 
-def _can_break(pair, is_gapped):
+def can_break(pair, is_gapped):
     """Whether a search that shares nothing with index64's finds an allowed size that is wrong."""
     rng, free = random.Random(pair.seed), [name for name in pair.names if name not in pair.pins]
 
@@ -109,7 +109,7 @@ def _of_the_kernel(pair, faulty, language, aimed):
     if aimed.outcome == "failed":
         return "kernel fails"
     views = {False, pair.takes_views and language is Triton}
-    if faulty and any(_can_break(pair, each) for each in views):
+    if faulty and any(can_break(pair, each) for each in views):
         return "kernel falsely passes" if aimed.outcome == "passed" else "kernel partial"
     is_partial = aimed.outcome != "passed" or any(e.state == "unchecked" for e in aimed.operations)
     return "kernel partial" if is_partial else "kernel passes"

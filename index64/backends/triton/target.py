@@ -134,6 +134,7 @@ class TritonTracer(HostTracer):
 
 class TritonOnHost(Target):
     cpu_name, traceable, pauses = "host", True, True
+    compiles_on_launch = True
     missing_tool = staticmethod(toolchain.host_problem)
 
     def __init__(self, function: Any) -> None:

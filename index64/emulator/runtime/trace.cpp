@@ -248,7 +248,9 @@ void record(int index, const void* address, size_t bytes, AccessKind access, con
   Region& region = regions[index];
   const int64_t offset = static_cast<const char*>(address) - region.memory.start;
   if (!running) {
-    const bool is_unknown = access == kRead && !region.knows(offset, offset + bytes);
+    const bool was_refused = launch_count() && launch_record(launch_count() - 1).broken_limit;
+    const bool is_unknown =
+        access == kRead && (was_refused || !region.knows(offset, offset + bytes));
     if (is_unknown && ++launchers_unknown_reads > kMostUnknownReads && leave_call())
       leave_call()("the launcher works through data that sampled blocks left incomplete");
     return device_touch(address, bytes, access != kRead);
