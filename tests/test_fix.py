@@ -8,7 +8,9 @@ from textwrap import dedent
 import pytest
 
 from index64.backends.widening import proposals
+from index64.describe.request import Request
 from index64.model.results import CaseResult, Edit, Overflow
+from index64.repair.measuring import timed
 from index64.repair.patch import Patch, edited
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -178,3 +180,20 @@ def test_a_grids_limit_gets_a_guard_and_no_edit(project):
     assert done.status == 1, done.output
     assert "assert rows <= 65535" in done.output
     assert (project.folder / "ops.py").read_text() == HIDDEN.replace("(1)", "(1).to(tl.int64)")
+
+
+def test_a_package_with_no_init_file_does_not_have_its_parts_hide_other_packages(project):
+    pytest.importorskip("triton")
+    for part in ("ops", "triton"):
+        (project.folder / "src/mine" / part).mkdir(parents=True)
+        project.write(f"src/mine/{part}/__init__.py", "")
+    shutil.copy(EXAMPLES / "rms_norm.py", project.folder / "src/mine/ops")
+    call = "--call=rms_norm(float16[rows, 512], float16[512], 1e-6)"
+    done = run(project, "fix", "-m", "mine.ops.rms_norm", "-Isrc", call, "-ksmall or aimed")
+    assert (done.status, "mends 1 fault with 1 line" in done.output) == (0, True), done.output
+
+
+def test_a_call_is_timed_below_the_size_of_its_fault():
+    call = "scale(float32[rows, 64], out(float32[rows, 64]), rows, 64, 0.5)"
+    [(name, seconds)] = timed([Request(str(EXAMPLES / "scale.cu"), call)], "cpu", 2**12).items()
+    assert (name, 0 < seconds < float("inf")) == ("scale", True)

@@ -175,3 +175,81 @@ def test_a_size_still_grows_if_a_trial_already_meets_the_grids_limit(project):
     project.write("test_rows.py", ROWS_IN_Y)
     assert record(project).status == 0
     assert calls_in(project) == ["clear(out(float32[batch, length, cols]))"]
+
+
+PACKED = """
+import torch, triton, triton.language as tl
+
+@triton.jit
+def pad_kernel(x, starts, y, count, total, longest):
+    row = tl.program_id(0).to(tl.int64)
+    start = tl.load(starts + row)
+    length = (tl.load(starts + row + 1, row + 1 < count, total) - start).to(tl.int32)
+    for first in range(0, length, 64):
+        at = first.to(tl.int64) + tl.arange(0, 64)
+        tl.store(y + row * longest + at, tl.load(x + start + at, at < length), at < length)
+
+def pad(x, starts, longest):
+    y = x.new_zeros(len(starts), longest)
+    pad_kernel[(len(starts),)](x, starts, y, len(starts), len(x), longest)
+    return y
+
+def test_it():
+    for starts, total, longest in (([0, 30, 50], 90, 40), ([0, 70, 100, 150], 170, 70)):
+        pad(torch.ones(total, device="cuda"), torch.tensor(starts, device="cuda"), longest)
+"""
+
+
+def test_starts_that_lack_their_total_let_a_segment_grow(project):
+    project.write("test_packed.py", PACKED)
+    assert project.run("index64", "scan", "--record-only").status == 0
+    [entry] = read_entries(project.folder / "index64.toml")
+    assert "starts(int64[starts_rows], n), n)" in entry.call
+    done = project.run("index64", "check", "--where=starts_rows=3", "-kn_past_int32")
+    assert (done.status, "test_packed.py:8" in done.output) == (1, True), done.output
+
+
+RARE = """
+import torch, triton, triton.language as tl
+
+@triton.jit
+def usual_kernel(x):
+    tl.store(x + tl.program_id(0).to(tl.int64), 0)
+
+@triton.jit
+def newest_kernel(x):
+    tl.store(x + tl.program_id(0).to(tl.int64), 1)
+
+@triton.jit
+def scale_kernel(x):
+    tl.store(x + tl.program_id(0).to(tl.int64), 2)
+
+def is_newest():
+    return torch.cuda.get_device_capability()[0] >= 10
+
+class Loss(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.y = torch.empty_like(x)
+        (newest_kernel if is_newest() else usual_kernel)[(len(x),)](ctx.y)
+        return x.new_zeros(())
+
+    @staticmethod
+    def backward(ctx, gradient):
+        if gradient != 1:
+            scale_kernel[(len(ctx.y),)](ctx.y)
+        return ctx.y
+
+def test_it(monkeypatch):
+    halves = torch.ones(2, 3, 3, device="cuda").half()
+    assert torch.bmm(halves, halves, torch.float32).dtype == torch.bmm(halves, halves).float().dtype
+    (3 * Loss.apply(torch.ones(50, device="cuda", requires_grad=True))).backward()
+    monkeypatch.setitem(globals(), "is_newest", lambda: True)
+    Loss.apply(torch.ones(70, device="cuda"))
+"""
+
+
+def test_an_entry_covers_the_kernels_of_a_newer_gpu_and_of_a_scaled_loss(project):
+    project.write("test_rare.py", RARE)
+    done = project.run("index64", "scan", "--record-only")
+    assert "The tests call 3 kernels, and index64.toml checks 3." in done.output

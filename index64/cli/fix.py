@@ -3,7 +3,8 @@
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import redirect_stdout
 from dataclasses import replace
@@ -33,6 +34,7 @@ def _checked(requests: Sequence[Request], options: RunOptions) -> Report:
 def _quietly(function: Callable[..., Any], *arguments: Any) -> Any:
     """Standard output is for the patch alone."""
     end_with_parent()
+    warnings.simplefilter("ignore")
     with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):
         os.dup2(nowhere.fileno(), 1)
         return function(*arguments)
@@ -53,11 +55,13 @@ class _Checker:
                 "a process that ran the code has died; nothing was written"
             ) from None
 
-    def check(self, requests: Sequence[Request]) -> Report:
+    def check(self, requests: Sequence[Request], case_ids: Collection[str] = ()) -> Report:
         what = f"the patch, round {self._rounds}," if self._rounds else "the code"
         click.echo(f"checking {what} with {counted(len(requests), 'call')}", err=True)
         self._rounds += 1
         options = self._options.with_settings(report=self._scratch / f"report-{self._rounds}")
+        if case_ids:
+            options = replace(options, keyword=" or ".join(sorted(case_ids)))
         report: Report = self.call(_checked, requests, options)
         if not report.complete:
             raise Index64Error("a check did not finish; nothing was written")

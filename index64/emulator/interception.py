@@ -16,6 +16,7 @@ from torch.utils._pytree import tree_leaves
 _CPU = torch.device("cpu")
 _KEYS: Any = torch._C.DispatchKey
 _TORCHS_OWN = ("aten", "prim", "prims", "profiler", "c10d")
+_PRODUCTS = [getattr(torch.ops.aten, each) for each in ("mm", "bmm", "addmm", "baddbmm")]
 
 
 class PretendedGpu(Protocol):
@@ -41,6 +42,12 @@ def on_the_host(kwargs: Mapping[str, Any]) -> dict[str, Any]:
     if kwargs.get("pin_memory"):
         changed["pin_memory"] = False
     return changed
+
+
+def _in_a_wider_type(product: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """Returns a matrix product with `out_dtype`, which torch implements only for a GPU."""
+    *operands, dtype = args
+    return product.overloadpacket(*(each.to(dtype) for each in operands), **kwargs)
 
 
 class Interception(TorchDispatchMode):
@@ -83,6 +90,9 @@ class Interception(TorchDispatchMode):
             if keys := self._own_kernel(func, args):
                 with self._gpu or nullcontext(), self, torch._C._EnableTorchFunction():
                     return func.redispatch(keys, *args, **kwargs)
+            if func.overloadpacket in _PRODUCTS and "dtype" in func._overloadname:
+                with self, torch._C.DisableTorchFunction():
+                    return _in_a_wider_type(func, args, kwargs)
             with torch._C.DisableTorchFunction():
                 return self.run(func, args, kwargs)
         except Exception as error:

@@ -27,6 +27,8 @@ from index64.probe.tracer import Access
 _MOST_OPERATORS = 2**11
 # Up to so many integers are checked for lost bits at once, and more as they are read.
 _FEW = 2**14
+# For an operand with more elements a formula is quicker, even where all of them would fit.
+_MANY = 2**20
 _ALLOCATES = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided", "resize_"}
 _ONLY_LOOKS = {"_unsafe_view", "is_same_size", "is_pinned", "record_stream", "set_"}
 # Each makes an empty tensor and fills it: with this value, or else with its last argument.
@@ -150,9 +152,10 @@ class WatchedTorch(Interception):  # type: ignore[no-untyped-call]
         is_known, hollow = all(e.is_known for e in spans), shapes_only(func, args, kwargs)
         call = Call(func, args, kwargs, tensors_in(hollow))
         is_costly = any(map(is_large, (*read, *written, *call.shapes)))
-        if is_known and (is_costly or _may_lose_bits(call, read)):
+        is_long = is_costly or bool(call.shapes and any(each.numel() > _MANY for each in read))
+        if is_known and (is_long or _may_lose_bits(call, read)):
             with suppress(NoFormula):
-                return self._by_formula(call, is_costly, spans, written)
+                return self._by_formula(call, is_long, spans, written)
         if hollow is None and is_costly:
             raise Unsupported(f"cannot be probed: torch's {call.name} needs all of a large tensor")
         if hollow is None or (is_known and not is_costly):
@@ -171,11 +174,11 @@ class WatchedTorch(Interception):  # type: ignore[no-untyped-call]
         return result
 
     def _by_formula(
-        self, call: Call, is_costly: bool, read: Sequence[Span], written: Sequence[torch.Tensor]
+        self, call: Call, is_long: bool, read: Sequence[Span], written: Sequence[torch.Tensor]
     ) -> Any:
         found, shapes = zip(*results_of(call), strict=True)
         count = shapes[0].numel()
-        if not (is_costly or count > _FEW or found[0].at(torch.arange(count)).loss):
+        if not (is_long or count > _FEW or found[0].at(torch.arange(count)).loss):
             raise NoFormula  # torch's own operator will do
         if any(tensor.shape != like.shape for tensor, like in zip(written, shapes, strict=False)):
             raise NoFormula  # it resizes its `out`

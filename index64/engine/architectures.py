@@ -7,7 +7,7 @@ from index64.emulator.device import GPU, told_apart
 from index64.engine.isolation import Worker
 from index64.engine.probed_launch import trace_case
 from index64.engine.probers import PROBE_SECONDS, prepared
-from index64.model.cases import Case, all_cases
+from index64.model.cases import Case, all_cases, at_listed_pins
 from index64.model.origin import Origin
 from index64.model.verdict import Verdict
 from index64.probe.tracer import Manner
@@ -20,7 +20,8 @@ def _conduct(origin: Origin) -> list[object] | Verdict:
     """
     small = next(all_cases(origin))
     large = min(all_cases(origin), key=lambda each: abs(each.max_offset - 2**31))
-    traces = [trace_case(each, Manner(surveys=True)) for each in (small, large)]
+    cases = small, large, *at_listed_pins(small)
+    traces = [trace_case(each, Manner(surveys=True)) for each in cases]
     if traces[0].launched.outcome != "passed":
         return replace(traces[0].launched, fatal=False)
     return [

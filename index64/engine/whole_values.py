@@ -38,7 +38,8 @@ class Learnt:
         return self.pickled == Learnt.pickled and self.constant is None
 
 
-def _evaluate(device: torch.device, case: Case, inputs: TensorsByName) -> TensorsByName:
+def evaluate(device: torch.device, case: Case, inputs: TensorsByName) -> TensorsByName:
+    """Launches a small case whole on these inputs, and returns its outputs on the CPU."""
     kernel = target_for(case.operator, device).load(case.dtype)
     with buffers_for(case.specs, layouts.full(case.specs), device, given=inputs) as buffers:
         tensors = {name: each.tensor for name, each in buffers.items()}
@@ -53,7 +54,7 @@ def _evaluate(device: torch.device, case: Case, inputs: TensorsByName) -> Tensor
 
 
 def _bench(device: torch.device) -> Bench:
-    return Bench(partial(_evaluate, device), _LARGEST_LEARNT_FROM)
+    return Bench(partial(evaluate, device), _LARGEST_LEARNT_FROM)
 
 
 def learn(case: Case, device: torch.device) -> Learnt:

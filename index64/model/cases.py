@@ -135,6 +135,12 @@ def cheapest_dtype(operator: Operator) -> torch.dtype:
     return min(operator.dtypes, key=lambda dtype: dtype.itemsize)
 
 
+def at_listed_pins(small: Case) -> list[Case]:
+    """Returns the least case, and one for each further value that the call lists for a pin."""
+    space = small.operator.space
+    return [small.aimed_at(each) for each in space.starts()[1:]] if space else []
+
+
 def all_cases(origin: Origin) -> Iterator[Case]:
     operator = origin.operator
     for index, size in enumerate(operator.sizes):

@@ -13,12 +13,13 @@ from index64.backends import target_for
 from index64.backends.ptxas import most_by_kernel
 from index64.backends.target import Registers
 from index64.describe.request import Request
+from index64.engine import probed_launch, whole_values
 from index64.engine.clock import Clock
 from index64.engine.other_sizes import largest_that_fits
 from index64.engine.prebuilding import prepare
-from index64.engine.probed_launch import evaluate, trace_case
+from index64.engine.probed_launch import trace_case
 from index64.engine.worker import to_its_end
-from index64.laws.common import NoLaw
+from index64.laws.common import NoLaw, TensorsByName
 from index64.memory import layouts
 from index64.memory.buffers import buffers_for
 from index64.model.cases import Case, all_cases
@@ -46,39 +47,46 @@ class Measured:
     seconds: dict[str, float] = field(default_factory=dict)
 
 
-def _digest(case: Case) -> str:
-    prepare(case, torch.device("cpu"), traced=True)
-    results = evaluate(case, {}).values()
-    data = (each.contiguous().flatten().view(torch.uint8).numpy() for each in results)
-    return hashlib.sha256(b"".join(each.tobytes() for each in data)).hexdigest()
+def _results(small: Case) -> TensorsByName:
+    """Returns a small case's results. A probe cannot crash, so that is tried first."""
+    host, cases = torch.device("cpu"), [small, *small_versions(small)]
+    prepare(small, host, traced=True)
+    for case in cases:
+        with suppress(NoLaw):
+            return probed_launch.evaluate(case, {})
+    return whole_values.evaluate(host, min(cases, key=lambda each: each.tensor_bytes), {})
 
 
 def _note_values(origin: Origin, measured: Measured) -> None:
-    small = replace(next(all_cases(origin)), probed=True)
-    for case in (small, *small_versions(small)):
-        try:
-            measured.values[origin.name] = to_its_end(_digest, [case])
-            measured.why_no_values.pop(origin.name, None)
-            return
-        except (NoLaw, Index64Error) as error:
-            measured.why_no_values[origin.name] = str(error).partition("\n")[0]
+    try:
+        results = to_its_end(_results, [replace(next(all_cases(origin)), probed=True)]).values()
+    except (NoLaw, Index64Error) as error:
+        measured.why_no_values[origin.name] = str(error).partition("\n")[0]
+        return
+    data = (each.contiguous().flatten().view(torch.uint8).numpy().tobytes() for each in results)
+    measured.values[origin.name] = hashlib.sha256(b"".join(data)).hexdigest()
 
 
-def _compile_for_every_size(origin: Origin) -> None:
-    """Runs the launcher at each size with hardly a block. Some kernels serve only large sizes."""
-    for case in all_cases(origin):
+def _compile_as_in(origin: Origin, case_ids: Collection[str]) -> None:
+    """Runs these cases with hardly a block, since some kernels serve only large sizes."""
+    for case in (each for each in all_cases(origin) if each.id in case_ids):
         to_its_end(trace_case, [replace(case, probed=True), Manner(budget=1), False, False])
 
 
-def measure(requests: Sequence[Request], files: Collection[Path]) -> Measured:
-    """Runs each entry at its small size, and counts the registers of the kernels in these files."""
+def measure(
+    requests: Sequence[Request], files: Collection[Path], failing: Collection[str]
+) -> Measured:
+    """Runs each entry at its small size, and counts the registers of the kernels in these files.
+
+    `failing` has the ids of cases that show the faults.
+    """
     measured = Measured()
     for origin in (each for request in requests for each in origins_in(request)):
         _note_values(origin, measured)
         target = target_for(origin.operator, "cpu")
         with suppress(Index64Error):
             if target.compiles_on_launch:
-                _compile_for_every_size(origin)
+                _compile_as_in(origin, failing)
             found = target.registers(files).items()
             measured.registers = most_by_kernel([*measured.registers.items(), *found])
     return measured

@@ -1,7 +1,7 @@
 """Finds a patch: tries an edit for each fault in a copy, checks the copy, and goes round again."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -13,17 +13,20 @@ from index64.model.results import CaseResult, Report
 from index64.repair.measuring import Measured, measure, timed_on_a_gpu
 from index64.repair.patch import Patch, edited
 from index64.repair.workspace import Workspace
-from index64.reports.faults import each_fault
+from index64.reports.faults import each_fault, faults
 
 # A round mends the faults that show, and may bring to light those that they hid.
-_MOST_ROUNDS = 10
+_MOST_ROUNDS = 16
+# Where a whole check takes longer, edits first meet only the cases that showed the faults.
+_QUICK_SECONDS = 15
 Line = tuple[Path, int]
 
 
 class Checker(Protocol):
     """Runs the user's code, each time in a fresh process."""
 
-    def check(self, requests: Sequence[Request]) -> Report: ...
+    def check(self, requests: Sequence[Request], case_ids: Collection[str] = ()) -> Report:
+        """Checks the calls: all their cases, or else those with these ids."""
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any: ...
 
@@ -37,10 +40,26 @@ class Repair:
     seen: set[Line]
     # The lines that are still faulty.
     left: set[Line]
+    # For each line whose edit did not build, the last such error.
+    errors: dict[Line, str]
     before: Measured = field(default_factory=Measured)
     after: Measured = field(default_factory=Measured)
     # The entries whose edits were dropped, since they changed a value.
     altered: list[str] = field(default_factory=list)
+
+
+@dataclass
+class _State:
+    """How far a search has come. Cases and files are by entry."""
+
+    texts: dict[Path, bytes]
+    cases: dict[str, list[CaseResult]]
+    files: dict[str, set[Path]]
+    seen: set[Line] = field(default_factory=set)
+    tried: set[tuple[Line, Proposal]] = field(default_factory=set)
+    errors: dict[Line, str] = field(default_factory=dict)
+    # The entries of which only some cases have met the latest edits.
+    unconfirmed: set[str] = field(default_factory=set)
 
 
 def failures(cases: Iterable[CaseResult]) -> Iterator[CaseResult]:
@@ -113,53 +132,69 @@ class Search:
         }
 
     def _checked(
-        self, texts: Mapping[Path, bytes], names: Iterable[str]
+        self, texts: Mapping[Path, bytes], names: Iterable[str], case_ids: Collection[str] = ()
     ) -> dict[str, list[CaseResult]]:
         self._workspace.write(texts)
         requests = [self._workspace.request(self._requests[each]) for each in names]
-        return _by_entry(self._checker.check(requests)) if requests else {}
+        return _by_entry(self._checker.check(requests, case_ids)) if requests else {}
 
-    def _rounds(self, left_out: set[str], is_near: bool) -> Repair:
-        """`is_near` takes the edits that are closest to each fault first, and not the root."""
-        texts, cases = dict(self._original), dict(self._first)
-        files = {name: self._files_of(name, each) for name, each in cases.items()}
-        seen, tried = set[Line](), set[object]()
+    def _chosen(self, state: _State, names: Iterable[str], from_root: bool) -> dict[Line, Proposal]:
+        """Returns, for each faulty line of these entries, its best edit that is still untried."""
+        chosen: dict[Line, Proposal] = {}
+        for name in names:
+            for fault in filter(is_curable, failures(state.cases[name])):
+                state.seen.add(line := self.line_of(fault))
+                if line in chosen:
+                    continue
+                found = self._proposals(fault, state.files[name])
+                ordered = found if from_root else reversed(found)
+                if untried := [each for each in ordered if (line, each) not in state.tried]:
+                    # An edit that another fault has chosen costs nothing more.
+                    shared = (each for each in untried if each in chosen.values())
+                    chosen[line] = next(shared, untried[0])
+        return chosen
+
+    def _try(self, state: _State, chosen: Mapping[Line, Proposal]) -> None:
+        """Makes the edits and checks what they touch. It takes them back if an entry breaks."""
+        texts = self._with(state.texts, chosen.values())
+        changed = {file for file in texts if texts[file] != state.texts[file]}
+        names = [name for name, files in state.files.items() if files & changed]
+        case_ids: set[str] = set()
+        if sum(case.seconds for name in names for case in self._first[name]) > _QUICK_SECONDS:
+            case_ids = {each.case.id for name in names for each in faults(state.cases[name])}
+        results = self._checked(texts, names, case_ids)
+        broken = [e for e in results if _is_broken(results[e]) and not _is_broken(state.cases[e])]
+        if not broken:
+            state.tried |= chosen.items()
+            state.texts, state.cases = texts, state.cases | results
+            state.unconfirmed = state.unconfirmed.union(names) if case_ids else state.unconfirmed
+            return
+        suspects = [(state.files[e], results[e], state.cases[e]) for e in broken]
+        why = next(each.reason for each in results[broken[0]] if each.outcome == "error")
+        for line in self._blamed(chosen, suspects):
+            state.tried.add((line, chosen[line]))
+            state.errors[line] = why or ""
+
+    def _confirm(self, state: _State) -> None:
+        state.cases |= self._checked(state.texts, sorted(state.unconfirmed))
+        state.unconfirmed = set()
+
+    def _rounds(self, left_out: set[str], from_root: bool) -> Repair:
+        """Edits and checks until no fault has an untried edit. Some entries get no edit."""
+        files = {name: self._files_of(name, each) for name, each in self._first.items()}
+        state = _State(dict(self._original), dict(self._first), files)
         for _ in range(_MOST_ROUNDS):
-            self._workspace.write(texts)
-            chosen: dict[Line, Proposal] = {}
-            for name in (each for each in cases if each not in left_out):
-                for fault in filter(is_curable, failures(cases[name])):
-                    seen.add(line := self.line_of(fault))
-                    if line in chosen:
-                        continue
-                    found = self._proposals(fault, files[name])[:: -1 if is_near else 1]
-                    if untried := [each for each in found if (line, each) not in tried]:
-                        # An edit that another fault has chosen costs nothing more.
-                        shared = (each for each in untried if each in chosen.values())
-                        chosen[line] = next(shared, untried[0])
-            tried |= chosen.items()
-            if not chosen:
+            self._workspace.write(state.texts)
+            if chosen := self._chosen(state, (e for e in files if e not in left_out), from_root):
+                self._try(state, chosen)
+            elif state.unconfirmed:
+                self._confirm(state)
+            else:
                 break
-            new, results = self._attempt(texts, chosen, files)
-            # The edits of an entry that no longer builds are taken back. The next round has others.
-            broken = [e for e in results if _is_broken(results[e]) and not _is_broken(cases[e])]
-            if broken:
-                blamed = self._blamed(chosen, [(files[e], results[e], cases[e]) for e in broken])
-                tried -= {each for each in chosen.items() if each[0] not in blamed}
-                continue
-            texts, cases = new, cases | results
-        left = {self.line_of(fault) for each in cases.values() for fault in failures(each)}
-        return Repair(Patch(self._original, texts), cases, seen, left)
-
-    def _attempt(
-        self,
-        texts: Mapping[Path, bytes],
-        chosen: Mapping[Line, Proposal],
-        files: Mapping[str, set[Path]],
-    ) -> tuple[dict[Path, bytes], dict[str, list[CaseResult]]]:
-        new = self._with(texts, chosen.values())
-        changed = {file for file in new if new[file] != texts[file]}
-        return new, self._checked(new, (name for name in files if files[name] & changed))
+        self._confirm(state)
+        left = {self.line_of(fault) for each in state.cases.values() for fault in failures(each)}
+        patch = Patch(self._original, state.texts)
+        return Repair(patch, state.cases, state.seen, left, state.errors)
 
     def _blamed(
         self,
@@ -182,16 +217,19 @@ class Search:
         requests = [self._requests[each] for each in names]
         self._workspace.write(repair.patch.after)
         copies = list(map(self._workspace.request, requests))
-        before = self._checker.call(measure, requests, changed)
-        after = self._checker.call(measure, copies, set(map(self._workspace.copy_of, changed)))
+        first = (case for name in names for case in self._first[name])
+        failing = {each.case.id for each in faults(first)}
+        before = self._checker.call(measure, requests, changed, failing)
+        changed_copies = set(map(self._workspace.copy_of, changed))
+        after = self._checker.call(measure, copies, changed_copies, failing)
         before.seconds = self._checker.call(timed_on_a_gpu, requests)
         after.seconds = self._checker.call(timed_on_a_gpu, copies)
         altered = [name for name, old in before.values.items() if after.values.get(name) != old]
         return replace(repair, before=before, after=after, altered=altered)
 
-    def _patch(self, is_near: bool) -> Repair:
+    def _patch(self, from_root: bool) -> Repair:
         left_out: list[str] = []
-        while (repair := self._rounds(set(left_out), is_near)).patch.files:
+        while (repair := self._rounds(set(left_out), from_root)).patch.files:
             repair = self._measured(repair)
             if not repair.altered:
                 break
@@ -203,9 +241,9 @@ class Search:
 
     def run(self) -> Repair:
         """Returns the patch at the roots, unless it spills and one at the faults spills less."""
-        best = self._patch(is_near=False)
+        best = self._patch(from_root=True)
         if _spills(best.after) > _spills(best.before):
-            other = self._patch(is_near=True)
+            other = self._patch(from_root=False)
             if other.left <= best.left and _spills(other.after) < _spills(best.after):
                 return other
         return best

@@ -12,6 +12,8 @@ from index64.reports import gate, tables, terminal
 from index64.reports.text import counted, first_line, some_of
 from index64.reports.timings import format_seconds
 
+_MOST_CHARACTERS = 400
+
 
 def _registers(repair: Repair) -> str:
     """Returns the table of the kernels that were edited, or that need other registers now."""
@@ -47,7 +49,10 @@ def unmended(repair: Repair, line_of: Callable[[CaseResult], Line]) -> Iterator[
         file, line = line_of(fault)
         place = f"{os.path.relpath(file)}:{line}" if fault.location else fault.op
         what = first_line(fault.reason).removeprefix(f"{Path(file).name}:{line}: ")
-        yield "\n  ".join([f"{place}: {what}", *advice(fault)])
+        lines = [f"{place}: {what}", *advice(fault)]
+        if error := repair.errors.get((file, line)):
+            lines.append(f"An edit did not build: {' '.join(error.split())[:_MOST_CHARACTERS]}")
+        yield "\n  ".join(lines)
     checks = {name: len(each) for name, each in repair.cases.items()}
     failing = {each.op for each in faults.values()}
     gaps = gate.all_gaps(Report({"checks": checks}, cases))

@@ -23,15 +23,8 @@ class Workspace:
                 for each in folder.iterdir():
                     if each.name != "__pycache__" and not self.copy_of(each).exists():
                         self.copy_of(each).symlink_to(each)
-        # Python must find the copy of a package before an installed one.
-        packages = (e.parent for e in files if e.name == "__init__.py")
-        self._import_folders = sorted(
-            {
-                str(self.copy_of(e.parent))
-                for e in packages
-                if not (e.parent / "__init__.py").exists()
-            }
-        )
+        packages = (each.parent for each in files if each.name == "__init__.py")
+        self._roots = {e.parent for e in packages if not (e.parent / "__init__.py").exists()}
 
     def copy_of(self, path: Path) -> Path:
         return self._root / path.relative_to(path.anchor)
@@ -49,16 +42,27 @@ class Workspace:
         paths = (Path(folder, each).resolve() for each in names)
         return tuple(str(self.copy_of(e) if self.copy_of(e).exists() else e) for e in paths)
 
+    def _import_folders(self, module: str | None) -> list[str]:
+        """Returns where Python must look to find the copy of a package before an installed one."""
+        top, folders = (module or "").partition(".")[0], set()
+        for root in self._roots:
+            # A namespace package has no __init__.py, so its own folder passes for a root.
+            around = (each for each in (root, *root.parents) if (each / top).is_dir())
+            is_within = top in root.parts
+            folders.add(str(self.copy_of(next(around, root) if is_within else root)))
+        return sorted(folders)
+
     def request(self, request: Request) -> Request:
         """Returns the same check, of the copy."""
         files, include = (self._moved(request.folder, e) for e in (request.files, request.include))
         is_python = request.module or any(each.endswith(".py") for each in files)
+        include += tuple(self._import_folders(request.module)) if is_python else ()
         (folder := self.copy_of(Path(request.folder).resolve())).mkdir(parents=True, exist_ok=True)
         moved = replace(
             request,
             file=files[0] if files else "",
             other_files=files[1:],
-            include=(*include, *self._import_folders) if is_python else include,
+            include=include,
             folder=str(folder),
         )
         if isinstance(moved, Entry):

@@ -31,7 +31,7 @@ def _as_offsets(draft: Draft, evidence: Evidence, leaf: int) -> Contents | None:
 
 def _with_starts(draft: Draft, evidence: Evidence, leaf: int) -> Draft:
     """Guesses that an ascending input has the starts of segments, whose total is another size."""
-    if not all(each.longest_step for each in evidence.tensors(leaf)):
+    if not all((each.longest_step or 0) > 1 for each in evidence.tensors(leaf)):
         return draft
     lasts = [each.extremes[1] if each.extremes else 0 for each in evidence.tensors(leaf)]
 
@@ -81,6 +81,10 @@ def first_guesses(draft: Draft, evidence: Evidence) -> Iterator[Draft]:
     for leaf, tensor in draft.tensors.items():
         if tensor.dtype in _MAY_INDEX:
             draft = draft.holding(leaf, _as_offsets(draft, evidence, leaf) or _as_recorded(tensor))
+    for leaf in (at for at, each in draft.contents.items() if each.kind != "offsets"):
+        # A size that equals the longest segment in every call is a sure sign.
+        if (guess := _with_starts(draft, evidence, leaf)).formulas:
+            yield guess
     yield draft
     for leaf, tensor in draft.tensors.items():
         if leaf not in draft.contents and tensor.extremes:

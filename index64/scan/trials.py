@@ -1,18 +1,20 @@
 """Tries a guessed call at a modest size, in a worker, and tells what it did to each tensor."""
 
 from collections.abc import Set
+from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import count, islice
+from itertools import chain, count, islice
 from typing import NamedTuple
 
 import torch
 
 from index64.describe.request import Request
+from index64.emulator.device import told_apart
 from index64.engine.isolation import Worker
 from index64.engine.prebuilding import prepare
 from index64.engine.probed_launch import probe, trace_case
 from index64.engine.rehearsal import objection
-from index64.model.cases import Case, all_cases
+from index64.model.cases import Case, all_cases, at_listed_pins
 from index64.model.origin import origins_in
 from index64.model.verdict import Verdict
 from index64.probe import intervals
@@ -78,7 +80,9 @@ def _rehearsal(request: Request) -> Verdict:
 
 def _coverage(request: Request, number: int) -> frozenset[str] | None:
     """Returns what the launcher does at one of its sizes, with hardly a block of a large one."""
-    case = next(islice(all_cases(_first_case(request).origin), number, None), None)
+    small = _first_case(request)
+    cases = chain(all_cases(small.origin), at_listed_pins(small))
+    case = next(islice(cases, number, None), None)
     if case is None:
         return None
     # A launcher that reads a result back goes on only once that result is whole.
@@ -105,6 +109,17 @@ class Trials:
 
         It is None if not even the small size runs. The check itself then tells why.
         """
+        found = self._coverage_here(request, wanted)
+        if found is None or wanted <= found:
+            return found
+        others = self._worker.call(told_apart)
+        for capability in () if isinstance(others, Verdict) else others[::-1]:
+            if not wanted <= found:
+                with closing(Worker(capability=capability)) as worker:
+                    found |= Trials(worker)._coverage_here(request, wanted - found) or set()
+        return found
+
+    def _coverage_here(self, request: Request, wanted: Set[str]) -> set[str] | None:
         found: set[str] = set()
         for number in count():
             marks = self._worker.call(_coverage, request, number, timeout=_LAUNCH_SECONDS)

@@ -13,6 +13,7 @@ import sys
 import tempfile
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
@@ -81,10 +82,8 @@ class Patched:
         if not (isinstance(step, Let) and self.in_operands) or text.startswith("def "):
             return self._pair.is_wrong(values)
         value = text.partition(" = ")[2].rstrip(";").replace("static_cast<int64_t>", "int64_t")
-        names = {
-            e: lambda operand, limit=_TYPES[e]: operand.to(limit) for e in (*LIMITS, "int64_t")
-        }
-        tl = SimpleNamespace(cast=_cast, **{e[3:]: v for e, v in _TYPES.items() if "." in e})
+        names = {e: partial(Peak.to, limit=_TYPES[e]) for e in (*LIMITS, "int64_t")}
+        tl = SimpleNamespace(cast=Peak.to, **{e[3:]: v for e, v in _TYPES.items() if "." in e})
         try:
             eval(value, {**self._peaks(sizes), **names, "tl": tl})
         except OverflowError:

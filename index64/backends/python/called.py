@@ -60,7 +60,8 @@ def _gradients(results: list[torch.Tensor], given: list[torch.Tensor]) -> list[t
     outputs = tuple(each for each in results if each.requires_grad)
     if not outputs:
         raise Index64Error("--backward: nothing that the function returns has a gradient")
-    seeds = tuple(torch.ones_like(e, memory_format=torch.contiguous_format) for e in outputs)
+    # Not 1, since a loss's backward pass often launches nothing for that.
+    seeds = tuple(torch.full_like(e, 2, memory_format=torch.contiguous_format) for e in outputs)
     inputs = tuple(each for each in given if each.requires_grad)
     # torch.autograd.grad would switch off the mode in which the host stands in for a GPU.
     engine: Any = torch.autograd.Variable._execution_engine

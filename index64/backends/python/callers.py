@@ -130,7 +130,7 @@ class Callers:
     def _entered(self, frame: FrameType, event: str, _: object) -> Any:
         code = frame.f_code
         if code not in self._functions:
-            is_wanted = is_users(frame.f_globals.get("__name__", "").strip("_"))
+            is_wanted = is_users(str(frame.f_globals.get("__name__")).strip("_"))
             is_wanted &= code.co_name.isidentifier() and not code.co_name.startswith("test")
             self._functions[code] = _function_of(frame, self._home) if is_wanted else None
         if not (function := self._functions[code]):

@@ -21,6 +21,7 @@ _ANSWERS: dict[Any, Any] = {
     _TENSOR.record_stream: None,
 }
 _READS_MEMORY = (_TENSOR.tolist, _TENSOR.numpy, _TENSOR.__array__, _TENSOR.__repr__)
+_TORCH_FOLDER = torch.__file__.removesuffix("__init__.py")
 _SET_DATA: Any = vars(torch._C.TensorBase)["data"].__set__
 
 
@@ -80,6 +81,9 @@ class TensorsOnGpu(TorchFunctionMode):
         """Tells whether the project has its own GPU kernel for this call, as FlagGems has."""
         name = operator.name().replace("::", "/")
         if not {f"{name}/CUDA", f"{name}.default/CUDA"} & torch.library._impls:
+            return False
+        # torch has kernels in Python too, as for bmm. They want a real GPU.
+        if f"\nCUDA: registered at {_TORCH_FOLDER}" in torch._C._dispatch_dump(operator.name()):
             return False
         given = [each for each in args if isinstance(each, _TENSOR)]
         return not (given and all(map(_is_on_cpu, given)))
