@@ -66,7 +66,7 @@ def compare_reports(old: Report, new: Report) -> Comparison:
 
 
 def _by_id(cases: Sequence[CaseResult]) -> dict[str, dict[str, CaseResult]]:
-    """The result that stands for each id, on each kind of device."""
+    """Returns the result that stands for each id, on each kind of device."""
     found: dict[str, dict[str, CaseResult]] = {}
     for case in cases:
         results = found.setdefault(case.id, {})
@@ -143,7 +143,7 @@ def _weaker(old: CaseResult, new: CaseResult) -> str | None:
 
 
 def _compare_faults(old: Report, new: Report, changes: Comparison) -> None:
-    """A case that failed before may have gained a faulty line."""
+    """Notes each faulty line that is new in a case that failed before."""
     failing = [[e for e in each.cases if e.outcome in _FAILING] for each in (old, new)]
     ids = {case.id for case in failing[0]}
     before, after = (
@@ -170,7 +170,7 @@ def _compare_faults(old: Report, new: Report, changes: Comparison) -> None:
 
 
 def _compare_gaps(old: Report, new: Report, changes: Comparison) -> None:
-    """What a scan left out has no case that could show it."""
+    """Notes what a scan now leaves out, since no case could show that."""
     before, after = (recording_gaps(each.run.get("recording_gaps", ())) for each in (old, new))
     seen = {(each.kind, each.kernel, each.file) for each in before}
     if "recording_gaps" in old.run:

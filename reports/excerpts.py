@@ -91,7 +91,7 @@ def with_sources(case: CaseResult, home: Path, function_at: FunctionAt) -> CaseR
 
 
 def numbered(case: CaseResult) -> Iterator[tuple[int, str, bool]]:
-    """Each line, with whether it is the faulty one."""
+    """Yields each line, with whether it is the faulty one."""
     if case.source:
         for number, line in enumerate(case.source.lines, case.source.first_line):
             yield number, line, number == line_number(case.location)

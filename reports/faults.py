@@ -41,7 +41,7 @@ def each_fault(case: CaseResult) -> list[CaseResult]:
 
 
 def as_one_case(parts: Sequence[CaseResult]) -> CaseResult:
-    """The inverse of `each_fault`. A fault that is not accepted goes first, and fails the case."""
+    """Undoes `each_fault`. A fault that is not accepted goes first, and fails the case."""
     first, *others = sorted(parts, key=lambda each: each.outcome == "known")
     names = [each.name for each in fields(OtherFault) if each.name != "known"]
     told = (
@@ -52,7 +52,10 @@ def as_one_case(parts: Sequence[CaseResult]) -> CaseResult:
 
 
 def fault_key(case: CaseResult) -> object:
-    """A fault is its line, in any kernel. With none it is its symptom; an error is its message."""
+    """Returns what is equal for the cases that show one fault.
+
+    A fault is its line, in any kernel. With none it is its symptom; an error is its message.
+    """
     what = case.reason if case.outcome == "error" else case.location or case.cause
     return (
         None if what and what == case.location else case.op,

@@ -33,7 +33,7 @@ def explained(action: str, path: Path) -> Iterator[None]:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """To be called within `explained`."""
+    """Returns a TOML file's tables. It is to be called within `explained`."""
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except tomllib.TOMLDecodeError as error:
@@ -41,7 +41,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def without_format(document: object, supported: int) -> dict[str, Any]:
-    """The rest of a document, once its "format" is known to be ours."""
+    """Returns the rest of a document, once its "format" is known to be ours."""
     if not isinstance(document, dict) or "format" not in document:
         raise Index64Error(f'it has no "format", which should be {supported}')
     rest = dict(document)
@@ -90,7 +90,7 @@ def append_tables(path: Path, key: str, head: str, tables: Sequence[Sequence[str
 
 
 def write_atomically(path: Path, text: str) -> None:
-    """A reader sees the old file or the new one, never a part."""
+    """Writes a file so that a reader sees the old one or the new one, never a part."""
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     with explained("write", path):
         try:

@@ -41,7 +41,10 @@ def _is_foreign(path: Path) -> bool:
 
 
 def take(folder: Path) -> bool:
-    """Until `release`, or this process ends. False if it has the folder already."""
+    """Locks the folder until `release` or this process's end.
+
+    It returns False if it had it already.
+    """
     with explained("make the report folder", folder):
         folder.mkdir(parents=True, exist_ok=True)
         if is_taken(folder):
@@ -76,7 +79,7 @@ def clear(folder: Path, but: Collection[str] = ()) -> None:
 
 
 def is_taken(folder: Path) -> bool:
-    """By this process."""
+    """Tells whether this process has the folder."""
     return folder.resolve() in _locks
 
 

@@ -107,7 +107,7 @@ def unneeded(report: Report) -> list[Entry]:
 
 
 def exit_code(report: Report, strict: bool = False) -> int:
-    """0: nothing failed. 1: something did. 2: nothing did, but something went unchecked."""
+    """Returns 0 if nothing failed, 1 if something did, and else 2 if something went unchecked."""
     has_survivor = any(mutant.status == "survived" for mutant in report.mutants)
     if has_survivor or any(case.outcome == "failed" for case in report.cases):
         return 1

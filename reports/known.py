@@ -27,7 +27,7 @@ class _Entry:
     extra: dict[str, Any] = field(default_factory=dict, hash=False)
 
     def excuses(self, fault: CaseResult) -> bool:
-        """`fault` is a case with one fault."""
+        """Tells whether the entry accepts this case, which has one fault."""
         return False
 
     def table(self) -> dict[str, Any]:
@@ -157,7 +157,9 @@ class KnownFailures:
         return cls(list(_entries(run.get("accepted", ()))))
 
     def apply(self, result: CaseResult) -> CaseResult:
-        """A failure is "known" if these entries accept each of its faults, and else "failed"."""
+        """Returns a failure as "known" if these entries accept each of its faults, and else as
+        "failed".
+        """
         if result.outcome not in ("failed", "known"):
             return result
         return as_one_case([self._applied(each) for each in each_fault(result)])
@@ -174,11 +176,13 @@ class KnownFailures:
         return any(isinstance(each, GapEntry) and each.covers(gap) for each in self.entries)
 
     def passing(self, results: Iterable[CaseResult]) -> list[str]:
-        """The ids of listed cases that passed."""
+        """Returns the ids of listed cases that passed."""
         return [case.id for case in results if case.outcome == "passed" and self._listing(case)]
 
     def notices(self, results: Iterable[CaseResult]) -> list[str]:
-        """A line for each entry with an id that the results contradict, or that hides much."""
+        """Returns a line for each entry with an id that the results contradict, or that
+        hides much.
+        """
         notices = []
         cured: dict[tuple[CaseEntry, str], list[str]] = {}
         excused: dict[CaseEntry, set[str]] = {}
@@ -256,5 +260,5 @@ def _entry(table: dict[str, Any], where: str) -> Entry:
 
 
 def _own_reason(fault: CaseResult) -> str:
-    """The reason without what `apply` added, which quotes the very text to be matched."""
+    """Returns the reason without what `apply` added, which quotes the very text to be matched."""
     return (fault.reason or "failed").partition(_DIFFERENTLY)[0].partition(_AS_LISTED)[0]

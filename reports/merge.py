@@ -28,7 +28,10 @@ class _Part:
 
 
 def merge_reports(named: Sequence[tuple[str, Report]]) -> Report:
-    """Join reports, each given with the name to call it by. A merged report can be merged again."""
+    """Joins reports, each given with the name to call it by.
+
+    A merged report can be merged again.
+    """
     if not named:
         raise Index64Error("there is no report to merge")
     reports = [report for _, report in named]
@@ -66,7 +69,10 @@ def merge_reports(named: Sequence[tuple[str, Report]]) -> Report:
 
 
 def case_rank(case: CaseResult) -> tuple[int, bool, int]:
-    """Of two results for one case, the higher stands: no rerun hides a failure."""
+    """Returns a key by which the higher of two results for one case stands.
+
+    No rerun hides a failure.
+    """
     order = ("skipped", "error", "refused", "passed", "known", "failed")
     return order.index(case.outcome), is_verified(case), case.max_offset
 
@@ -82,7 +88,9 @@ def _mutant_rank(mutant: MutantResult) -> int:
 def _join(
     lists: Iterable[Sequence[_T]], key: Callable[[_T], Hashable], rank: Callable[[_T], Any]
 ) -> tuple[list[_T], list[_T]]:
-    """The best record for each key, and the records that repeated one from an earlier list."""
+    """Returns the best record for each key, and the records that repeated one from an
+    earlier list.
+    """
     kept: dict[Hashable, _T] = {}
     repeated = []
     for records in lists:
@@ -132,7 +140,7 @@ def _part_json(part: _Part) -> dict[str, Any]:
 
 
 def _gaps(parts: Sequence[_Part]) -> list[str]:
-    """Why these parts do not make a whole run."""
+    """Returns why these parts do not make a whole run."""
     gaps = []
     splits = {part.split for part in parts if part.split}
     totals = sorted({total for _, total in splits})
@@ -193,7 +201,7 @@ def _joined_run(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _joined_settings(settings: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """Where the parts disagree, all their values, as text."""
+    """Joins the parts' settings. Where they disagree it gives all their values, as text."""
     joined = {}
     for key in _unique(key for each in settings for key in each):
         values = _unique(each[key] for each in settings if key in each)
@@ -202,5 +210,5 @@ def _joined_settings(settings: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _unique(items: Iterable[_T]) -> list[_T]:
-    """In order, and for items that cannot be hashed too."""
+    """Returns the distinct items in order, even if they cannot be hashed."""
     return list({repr(item): item for item in items}.values())

@@ -49,7 +49,7 @@ def state(case: CaseResult) -> str:
 
 
 def grid_row(kernel: KernelSummary) -> list[Cell]:
-    """The cell for small cases, then one for each boundary."""
+    """Returns the cell for small cases, then one for each boundary."""
     boundaries = [2**power for power in _POWERS]
     columns: list[list[CaseResult]] = [[] for _ in range(len(boundaries) + 1)]
     for case in kernel.cases:
@@ -68,7 +68,9 @@ def grid_row(kernel: KernelSummary) -> list[Cell]:
 
 
 def _listed(kernels: Sequence[KernelSummary]) -> Callable[[KernelSummary], list[CaseResult]]:
-    """Of a very large run, each kernel's gravest and largest cases."""
+    """Returns what picks a kernel's cases for the page: in a very large run, the gravest and
+    largest.
+    """
     is_large = sum(len(each.cases) for each in kernels) > _MOST_ROWS
     most, order = max(1, _MOST_ROWS // len(kernels)) if is_large else None, list(_STATES)
     return lambda kernel: sorted(
@@ -96,7 +98,7 @@ def index_html(report: Report) -> str:
 
 
 def _plain(value: object, name: str = "") -> str:
-    """A value of the run's record, as a person would say it."""
+    """Returns a value of the run's record, as a person would say it."""
     if isinstance(value, list):
         return ", ".join(map(_plain, value))
     if isinstance(value, int) and name == "memory":

@@ -22,5 +22,5 @@ def to_json(
 
 
 def from_json(data: object, where: str = "case") -> CaseResult:
-    """The inverse of `to_json` for a case. An Index64Error names the field at fault."""
+    """Undoes `to_json` for a case. An Index64Error names the field at fault."""
     return decode(CaseResult, data, where, also_required=_REQUIRED_OF_A_CASE)

@@ -61,7 +61,7 @@ def _rule(name: str) -> dict[str, Any]:
 
 
 def _message(text: str) -> dict[str, str]:
-    """Square brackets would start a link."""
+    """Returns a message with its square brackets escaped, since they would start a link."""
     return {"text": re.sub(r"[\[\]]", r"\\\g<0>", printable(text))}
 
 

@@ -43,7 +43,9 @@ def decode(
 
 
 def checked(annotation: Any, value: Any, where: str) -> Any:
-    """`value` as the annotated type, or an Index64Error that says what `where` should be."""
+    """Returns `value` as the annotated type, or raises an Index64Error that says what `where`
+    should be.
+    """
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin in (Union, UnionType):
         [inner] = (argument for argument in arguments if argument is not NoneType)

@@ -17,7 +17,7 @@ from index64.model.results import (
 )
 from index64.reports.faults import faults
 from index64.reports.files import explained, without_format, write_atomically
-from index64.reports.folder import JOURNAL, REGRESSIONS, REPORT, Busy, clear, take
+from index64.reports.folder import JOURNAL, REGRESSIONS, REPORT
 from index64.reports.junit import junit_xml
 from index64.reports.known import KnownFailures
 from index64.reports.markdown import summary_markdown
@@ -61,7 +61,7 @@ _RUN_KEYS = {
 
 
 def write_report(report: Report, folder: Path | str) -> None:
-    """Write report.json and its other forms, and remove the journal."""
+    """Writes report.json and its other forms, and removes the journal."""
     folder = _make(folder)
     document = {"format": FORMAT, "run": report.run, "cases": [*map(to_json, report.cases)]}
     # The cases hold all that these are made from, so a reader of the report passes over them.
@@ -88,29 +88,6 @@ def write_report(report: Report, folder: Path | str) -> None:
         (folder / JOURNAL).unlink(missing_ok=True)
 
 
-def begin_in(folder: Path, may_move: bool, keeps_report: bool = False) -> Path:
-    """Takes the folder for a run, and puts an unfinished report in place of an earlier one.
-
-    With `may_move`, a folder that another run has gives way to NAME-2, and so on.
-    """
-    place, number = folder, 1
-    while True:
-        try:
-            if take(place) and not keeps_report:
-                write_unfinished(place)
-            return place
-        except Busy:
-            if not may_move:
-                raise
-        number += 1
-        place = Path(f"{folder}-{number}")
-
-
-def write_unfinished(folder: Path, *notices: str) -> None:
-    clear(folder)
-    write_report(Report({"complete": False, "notices": list(notices)}, []), folder)
-
-
 def resumable(folder: Path) -> Report | None:
     """Returns the report of the run in the folder, if that was killed, stopped or out of budget."""
     if not any((folder / name).exists() for name in (JOURNAL, REPORT)):
@@ -121,7 +98,7 @@ def resumable(folder: Path) -> Report | None:
 
 
 def read_report(path: Path | str) -> Report:
-    """The report in a folder or a JSON file, or what a killed run finished."""
+    """Returns the report in a folder or a JSON file, or what a killed run finished."""
     path = Path(path)
     if os.path.isdir(path):
         if not any(os.path.exists(path / name) for name in (REPORT, JOURNAL)):
@@ -150,7 +127,7 @@ class Journal:
         self._write({"case" if isinstance(result, CaseResult) else "mutant": to_json(result)})
 
     def update(self, run: Mapping[str, Any]) -> None:
-        """Record keys of the run that were not known at its start, such as "planned"."""
+        """Records keys of the run that were not known at its start, such as "planned"."""
         self._write({"run": run})
 
     def close(self) -> None:

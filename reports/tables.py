@@ -36,7 +36,7 @@ class Table:
 
 
 def headline(report: Report) -> str:
-    """Such as "40 passed, 1 failed"."""
+    """Returns the counts of a run, such as "40 passed, 1 failed"."""
     outcomes = Counter(case.outcome for case in report.cases)
     statuses = Counter(mutant.status for mutant in report.mutants)
     parts = [f"{outcomes[name]:,} {name}" for name in get_args(Outcome) if outcomes[name]]
@@ -55,7 +55,7 @@ def headline(report: Report) -> str:
 
 
 def notices(report: Report) -> list[str]:
-    """What a reader must know before trusting the rest."""
+    """Returns what a reader must know before trusting the rest."""
     lines = []
     if not report.complete:
         lines.append("This run is incomplete.")
@@ -72,7 +72,7 @@ def notices(report: Report) -> list[str]:
 
 
 def unchecked(report: Report) -> list[str]:
-    """A line for each gap that nothing accepts."""
+    """Returns a line for each gap that nothing accepts."""
     return [f"Unchecked: {each.text}" for each in gate.open_gaps(report)]
 
 
@@ -136,7 +136,7 @@ def _kernel_notes(kernel: KernelSummary) -> Iterator[str]:
 
 
 def unsettled_notes(kernel: KernelSummary) -> Iterator[str]:
-    """For each reason why sizes were not settled: the smallest, and what would settle it."""
+    """Yields, for each reason why sizes were not settled, the smallest and what would settle it."""
     groups: dict[object, list[CaseResult]] = {}
     for case in kernel.unsettled:
         groups.setdefault((case.cause, case.location, case.caveat), []).append(case)

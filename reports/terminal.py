@@ -14,7 +14,7 @@ def fault_text(fault: Fault) -> str:
 
 
 def reach(fault: Fault) -> str:
-    """How much it takes to meet a fault, and how many cases did."""
+    """Says how much memory it takes to meet a fault, and how many cases did."""
     if fault.case.outcome == "error":
         return f"So it is for {len(fault.cases):,} cases." if fault.cases[1:] else ""
     others = f"; {len(fault.cases):,} cases show it" if fault.cases[1:] else ""
@@ -24,13 +24,13 @@ def reach(fault: Fault) -> str:
 
 
 def case_text(result: CaseResult) -> str:
-    """Each fault of one case, but for those that are accepted while another is not."""
+    """Returns each fault of one case, but for those that are accepted while another is not."""
     shown = (each for each in each_fault(result) if each.outcome == result.outcome)
     return "\n\n".join(map(failure_text, shown))
 
 
 def failure_text(result: CaseResult, reach: str = "") -> str:
-    """A case that did not pass: why, how to rerun it, and its script if it has one."""
+    """Describes a case that did not pass: why, how to rerun it, and its script if it has one."""
     lines = [
         one_line(f"{result.outcome.upper()} {result.id}  {conditions(result)}"),
         indent(diagnosis(result), "  "),
@@ -49,7 +49,7 @@ def conditions(result: CaseResult) -> str:
 
 
 def diagnosis(result: CaseResult) -> str:
-    """The reason, with the location if the reason does not give it."""
+    """Returns the reason, with the location if the reason does not give it."""
     reason = (result.reason or result.caveat or "").rstrip()
     if result.location and result.location.rpartition("/")[2] not in reason:
         reason += f"\nAt {result.location}"
@@ -57,7 +57,7 @@ def diagnosis(result: CaseResult) -> str:
 
 
 def kernel_table(report: Report) -> str:
-    """The run's notices, then one line for each kernel, then what qualifies those lines."""
+    """Returns the run's notices, then one line for each kernel, then what qualifies those lines."""
     notices = "\n".join(map(printable, tables.notices(report)))
     return "\n\n".join(filter(None, [notices, aligned(tables.kernels(report))]))
 
@@ -87,7 +87,7 @@ def _gaps(report: Report) -> str:
 
 
 def summary(report: Report, where: str) -> str:
-    """How a run ends."""
+    """Returns the text with which a run ends."""
     others = (tables.mutants, tables.resources, tables.benchmarks)
     blocks = [
         where,

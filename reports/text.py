@@ -10,7 +10,9 @@ _UNPRINTABLE = re.compile(
 
 
 def printable(text: str) -> str:
-    """`text` with a visible escape for each character that a terminal or a file could choke on."""
+    """Returns `text` with a visible escape for each character that a terminal or a file could choke
+    on.
+    """
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 

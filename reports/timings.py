@@ -25,7 +25,7 @@ class Ratio:
 
     @property
     def bounds(self) -> tuple[float, float]:
-        """The least and the most that any pair of repeats gives."""
+        """Returns the least and the most that any pair of repeats gives."""
         first, second = (
             [time for time in (side.seconds, *side.repeats) if time > 0]
             for side in (self.first, self.second)
@@ -61,7 +61,7 @@ class Timings:
 
     @property
     def ratios(self) -> list[Ratio]:
-        """What 64 bits cost, and how the kernel as shipped stands to the best yardstick."""
+        """Returns what 64 bits cost, and how the kernel as shipped stands to the best yardstick."""
         timed = {name: result for name, result in self.variants.items() if result.seconds > 0}
         pairs = [
             (timed.get("int64"), timed.get("int32")),

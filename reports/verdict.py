@@ -25,7 +25,9 @@ def fails_strictly(case: CaseResult) -> bool:
 
 
 def is_unsettled(case: CaseResult) -> bool:
-    """Whether a fault at this size could have gone unseen, though it was meant to be checked."""
+    """Tells whether a fault at this size could have gone unseen, though it was meant to
+    be checked.
+    """
     return bool(case.caveat) or (
         case.outcome == "skipped" and case.cause not in ("gpu_only", "up_to")
     )
@@ -40,22 +42,24 @@ def anything_checked(report: Report) -> bool:
 
 
 def was_checked(case: CaseResult) -> bool:
-    """Whether the code under test ran and gave an answer, right or wrong."""
+    """Tells whether the code under test ran and gave an answer, right or wrong."""
     return case.outcome not in ("skipped", "error")
 
 
 def is_verified(case: CaseResult) -> bool:
-    """Whether every output element was compared, and right."""
+    """Tells whether every output element was compared, and right."""
     return case.outcome == "passed" and case.mode != "probe" and case.values_compared
 
 
 def offset_reached(case: CaseResult) -> int:
-    """Where nothing was traced, the size of the tensors is all that is known."""
+    """Returns the largest offset that a kernel touched or, where nothing was traced, that its
+    tensors have.
+    """
     return case.max_offset if case.reached is None else case.reached
 
 
 def back_end(device: str) -> str:
-    """The kind of device: "cuda" for "cuda:0,cuda:1"."""
+    """Returns the kind of device: "cuda" for "cuda:0,cuda:1"."""
     return ",".join(sorted({name.strip().partition(":")[0] for name in device.split(",")}))
 
 
@@ -85,13 +89,13 @@ class KernelSummary:
 
     @property
     def reach(self) -> int:
-        """The most elements that any case took it to."""
+        """Returns the most elements that any case took it to."""
         ran = (e for e in self.cases if e.outcome == "passed" or e.reached is not None)
         return max(map(offset_reached, ran), default=-1) + 1
 
     @property
     def falls_short(self) -> bool:
-        """Whether no case took it to 2^31 elements, though no limit or fault stopped it."""
+        """Tells whether no case took it to 2^31 elements, though no limit or fault stopped it."""
         if not self.must_reach or self.reach > _FAR or self.counts["error"]:
             return False
         large = [case for case in self.cases if case.max_offset >= _FAR and was_checked(case)]

@@ -32,7 +32,7 @@ from index64.engine.probed_launch import trace_case
 from index64.model.cases import all_cases
 from index64.model.origin import origins_in
 from index64.model.space import Aim
-from index64.probe.tracer import Manner
+from index64.probe.options import TraceOptions
 
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "kernels_community"
 
@@ -76,7 +76,10 @@ def _functions(file, call):
 
 
 def _mutants(small, unchanged):
-    places = {*trace_case(small, Manner()).coverage, *(e.location for e in unchanged.operations)}
+    places = {
+        *trace_case(small, TraceOptions()).coverage,
+        *(e.location for e in unchanged.operations),
+    }
     ran = {(Path(file).resolve(), line) for file, _, line in (e.rpartition(":") for e in places)}
     for file in sorted({file for file, _ in ran if file.is_file() and Path.cwd() in file.parents}):
         run = [

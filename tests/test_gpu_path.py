@@ -19,6 +19,7 @@ from index64.engine.phases import launching
 from index64.memory import buffers
 from index64.model import activity
 from index64.model.errors import ToolchainError
+from index64.model.verdict import Ending
 
 GPU = torch.device("cuda", 0)
 
@@ -48,7 +49,7 @@ def test_an_error_that_leaves_the_context_dead_is_a_failure(monkeypatch, is_dead
     monkeypatch.setattr(torch.cuda, "synchronize", synchronize)
     case = SimpleNamespace(operator=SimpleNamespace(launch=decline), params=None)
     verdict = outcomes.launch(case, None, None, GPU).verdict
-    assert (verdict.outcome, verdict.fatal) == (outcome, is_dead)
+    assert (verdict.outcome, verdict.ending is Ending.FATAL) == (outcome, is_dead)
 
 
 def test_a_triton_that_the_host_cannot_run_stops_only_the_host(monkeypatch):

@@ -9,7 +9,7 @@ import torch
 
 from index64 import Input, Operator, Output, Size, matrix_sizes
 from index64.backends.target import Target
-from index64.probe.tracer import Access, Arithmetic, Event, Harvest, Kind, Sink, Tracer
+from index64.probe.tracer import Access, Arithmetic, Event, Kind, Observed, Sink, Tracer
 
 
 class Toy:
@@ -43,7 +43,7 @@ class ToyTracer(Tracer):
         self.toy, self.regions, self.rows, self.events = toy, [], [], []
 
     @contextmanager
-    def watching(self, on_launch, manner):
+    def watching(self, on_launch, options):
         self.on_launch = on_launch
         yield
 
@@ -78,10 +78,10 @@ class ToyTracer(Tracer):
                 (block, 1, Access.WRITE, start, stop),
             ]
 
-    def harvest(self):
+    def collect(self):
         rows, events = np.array(self.rows, np.int64).reshape(-1, 5), self.events
         self.rows, self.events = [], []
-        return Harvest(rows, events, accesses=int((rows[:, 4] - rows[:, 3]).sum()))
+        return Observed(rows, events, accesses=int((rows[:, 4] - rows[:, 3]).sum()))
 
     def contents(self, region, start, stop):
         return self.regions[region][0][start:stop]

@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 
 def target_for(operator: Operator, device: torch.device | str) -> Target:
-    """A kernel from any other back end brings its own, through `index64_target`."""
+    """Returns what builds and calls the operator's kernel on this device.
+
+    A kernel from any other back end brings its own, through `index64_target`.
+    """
     import torch
 
     from index64.backends.cuda.targets import CudaOnGpu, CudaOnHost

@@ -21,7 +21,9 @@ _CODE_SUFFIXES = {".py", ".so", ".pth", ".h", ".hpp", ".hh", ".cuh", ".inc", ".i
 
 
 def _outline(file: Path) -> bytes:
-    """The body of a function under `@triton.jit` does nothing until it is compiled."""
+    """Returns a file without the bodies of its Triton functions, which do nothing until they are
+    compiled.
+    """
     if b"jit" not in (data := file.read_bytes()) or not (tree := parsed(file)).body:
         return data
     for node in ast.walk(tree):
@@ -31,7 +33,10 @@ def _outline(file: Path) -> bytes:
 
 
 def _names(folder: Path) -> bytes:
-    """A new module or header may hide one that was found further along its path."""
+    """Returns the names of a folder's modules and headers.
+
+    A new module or header may hide one that was found further along its path.
+    """
     kept = (
         each.name
         for each in folder.iterdir()

@@ -29,7 +29,7 @@ class Recording:
         stack.callback(self.pause)
 
     def resume(self) -> None:
-        """For each test. In between, Python runs at its full speed."""
+        """Starts to watch one test. Between tests, Python runs at its full speed."""
         self.notebook.begin_test()
         self._callers.watch()
 

@@ -23,6 +23,12 @@ class Registers(NamedTuple):
     spill_bytes: int
 
 
+class RecordsLaunches:
+    """Marks a loaded kernel that lists the launches of its last call, each with its `grid`."""
+
+    launches: Sequence[Any]
+
+
 class Target(Protocol):
     """One operator's code on one kind of device. A subclass inherits these defaults."""
 
@@ -39,11 +45,11 @@ class Target(Protocol):
 
     @staticmethod
     def missing_tool() -> str | None:
-        """What this machine lacks to build the code."""
+        """Returns what this machine lacks to build the code."""
         return None
 
     def files(self) -> Iterable[Path]:
-        """What the code is made from, apart from Python's modules."""
+        """Returns what the code is made from, apart from Python's modules."""
         return ()
 
     def assumed(self) -> Mapping[str, Any]:
@@ -62,32 +68,39 @@ class Target(Protocol):
         return True
 
     def load(self, dtype: torch.dtype) -> Callable[..., Any]:
-        """The kernel for whole launches. It may list those of its last call in `launches`."""
+        """Returns the kernel for whole launches, which may be a `RecordsLaunches`."""
 
     def tracer(self, dtype: torch.dtype) -> Tracer:
         raise Unsupported("its blocks cannot be sampled")
 
     def pausing(self, pauses: int, goes_on: Callable[[], bool]) -> AbstractContextManager[None]:
-        """Within this each launch runs its blocks in order, and so often asks whether to go on."""
+        """Returns a context in which each launch runs its blocks in order, and so often asks
+        whether to go on.
+        """
         raise Unsupported("its launches cannot be paused")
 
     def queueing(self, kernel: Any) -> AbstractContextManager[None]:
-        """Within this a call does not wait for its launches, so that they can be timed."""
+        """Returns a context in which a call does not wait for its launches, so that they can be
+        timed.
+        """
         return nullcontext()
 
     def resources(self) -> Callable[[], Sequence[KernelResources]] | None:
-        """What measures the compiled kernels, if anything can."""
+        """Returns a function that measures the compiled kernels, if anything can."""
         return None
 
     def registers(self, files: Collection[Path]) -> Mapping[str, Registers]:
-        """After a call: returns the most that each kernel from these files needs on a GPU."""
+        """Returns the most that each kernel from these files needs on a GPU.
+
+        It is asked after a call.
+        """
         return {}
 
     def mutants(self) -> Iterable[Mutant]:
         return ()
 
     def mutated(self, mutant: Mutant) -> Any:
-        """An operator's `kernel`, with this change."""
+        """Returns an operator's `kernel`, with this change."""
         raise Unsupported("it has no mutants")
 
 

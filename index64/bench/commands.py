@@ -62,7 +62,10 @@ def _python(folder: Path, status: int, *words: str) -> None:
 
 
 def _check(folder: Path, *words: str) -> Work:
-    """The file has a fault, so the time includes its diagnosis."""
+    """Returns the work of checking the faulty example.
+
+    The file has a fault, so the time includes its diagnosis.
+    """
     (folder / "scale.cu").write_bytes(_SCALE.read_bytes())
     return partial(_python, folder, 1, "-m", "index64", "check", "--device=host", *words)
 
@@ -89,7 +92,10 @@ def check(folder: Path) -> Iterator[BenchmarkResult]:
 
 def fix(folder: Path) -> Iterator[BenchmarkResult]:
     def of_a_new_file(command: str, status: int) -> None:
-        """A patch's builds are always new, so the check's must be too."""
+        """Runs a command on a file that has never been built.
+
+        A patch's builds are always new, so the check's must be too.
+        """
         (folder / "scale.cu").write_text(f"{_SCALE.read_text()}// {uuid.uuid4()}\n")
         words = "-m", "index64", command, "--device=host", "scale.cu", "--call", _CALL
         _python(folder, status, *words)

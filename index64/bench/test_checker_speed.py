@@ -29,7 +29,7 @@ CASE = next(case for case in all_cases(PADDING) if case.size.tier == "quick")
 
 @pytest.fixture
 def runner() -> Iterator[Runner]:
-    """With its worker started and both builds loaded."""
+    """Gives a runner with its worker started and both builds loaded."""
     ready = Runner(Settings(mode="full"), [Device("host")], "speed")
     for probed in (False, True):
         ready.run(replace(CASE, extent=100, probed=probed))

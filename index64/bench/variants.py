@@ -47,7 +47,7 @@ def label_of(case: Case, variant: Variant) -> str:
 
 
 def bytes_moved(case: Case) -> int:
-    """Each input read once and each output written once."""
+    """Returns the bytes of each input read once and each output written once."""
     return sum(
         spec.numel * spec.dtype.itemsize * (1 + isinstance(spec, InOut))
         for spec in case.specs.values()
@@ -56,7 +56,9 @@ def bytes_moved(case: Case) -> int:
 
 
 def memory_needed(case: Case) -> int:
-    """The tensors, the copy's two buffers, and outputs that are known to be right."""
+    """Returns the bytes of the tensors, of the copy's two buffers, and of outputs that are known to
+    be right.
+    """
     right = sum(spec.nbytes for spec in case.outputs.values())
     return case.tensor_bytes + bytes_moved(case) + right
 
@@ -70,7 +72,10 @@ class Bench:
         self._checked: dict[Variant, Callable[[], object] | Exception] = {}
 
     def checked(self, variant: Variant) -> Callable[[], object]:
-        """The variant's work, once its result has been found right. Raises Refused otherwise."""
+        """Returns the variant's work, once its result has been found right.
+
+        Raises Refused otherwise.
+        """
         if variant not in self._checked:
             try:
                 self._checked[variant] = work = self._work(variant)

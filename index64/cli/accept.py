@@ -15,7 +15,7 @@ from index64.reports.text import counted, one_line
 
 
 def _home(report: Report) -> Path:
-    """The run may have checked a project file in another folder."""
+    """Returns the folder of the project that the run has checked, which may not be this one."""
     named = Path(report.run.get("project", "."))
     has_project_file = named != Path() and any(named.glob("*.toml"))
     return named if has_project_file else project_folder.home_of(Path.cwd())

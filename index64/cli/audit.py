@@ -61,7 +61,10 @@ def audit(
 
 
 def _devices(names: Sequence[str]) -> tuple[str, ...]:
-    """Nothing is compiled here, so `auto` takes a GPU whether or not there is a toolkit."""
+    """Returns the devices to audit on.
+
+    Nothing is compiled here, so `auto` takes a GPU whether or not there is a toolkit.
+    """
     import torch
 
     if set(names) != {"auto"}:

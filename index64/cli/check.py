@@ -67,7 +67,10 @@ def _is_source(word: str) -> bool:
 
 
 def _entries(words: Sequence[str], given: Mapping[str, Any]) -> list[Request]:
-    """Of the project file. What was typed goes before what the file says."""
+    """Returns the chosen entries of the project file.
+
+    What was typed goes before what the file says.
+    """
     files = [Path(word) for word in words if word.endswith(".toml")]
     if files[1:]:
         raise Index64Error("give one project file at a time")

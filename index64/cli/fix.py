@@ -32,7 +32,7 @@ def _checked(requests: Sequence[Request], options: RunOptions) -> Report:
 
 
 def _quietly(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Standard output is for the patch alone."""
+    """Calls a function with its output dropped, since standard output is for the patch alone."""
     end_with_parent()
     warnings.simplefilter("ignore")
     with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import StringIO
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ import click
 import pytest
 
 import index64
-from index64.cli.options import RunOptions, with_report_folder
+from index64.cli.options import RunOptions
 from index64.cli.preflight import check_options
 from index64.cli.progress import ProgressDisplay
 from index64.fixtures.session import PREFIX
@@ -27,6 +27,7 @@ from index64.plugin.reporting import Reporter
 from index64.reports import terminal
 from index64.reports.faults import fault_key, faults
 from index64.reports.gate import exit_code
+from index64.reports.ownership import claim
 from index64.reports.text import first_line
 from index64.reports.verdict import fails_strictly
 
@@ -86,7 +87,7 @@ class _Display:
             self._progress.advance()
 
     def _show(self, result: CaseResult) -> None:
-        """Each fault gets one line when it is found, and its whole entry when the run ends."""
+        """Prints one line for a new fault. Its whole entry follows when the run ends."""
         if result.outcome == "failed" and fault_key(result) not in self._told:
             self._told.add(fault_key(result))
             self._progress.say(f"found in {result.id}: {result.location or result.cause}")
@@ -110,7 +111,7 @@ def _pytest_options(options: RunOptions) -> Iterator[str]:
 
 @contextmanager
 def _isolated_pytest() -> Iterator[None]:
-    """The user's own pytest options and plugins have no say in our commands."""
+    """Keeps the user's own pytest options and plugins out of our commands."""
     before = dict(os.environ)
     home = str(Path(index64.__file__).parent.parent)
     os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="", PYTEST_PLUGINS="")
@@ -128,7 +129,7 @@ def _isolated_pytest() -> Iterator[None]:
 def _call_pytest(
     source: Sequence[OperatorSource] | Path, arguments: Sequence[str], plugins: Sequence[object]
 ) -> int:
-    """With nothing of pytest's on the terminal."""
+    """Runs pytest with none of its own output on the terminal, and returns its status."""
     if isinstance(source, Path):
         fixed = [str(source.absolute()), f"--rootdir={source.absolute().parent}"]
     else:
@@ -149,7 +150,7 @@ def run_pytest(
 ) -> Finished:
     """Runs the cases of a source's operators, or of those named, and prints the verdicts."""
     check_options(options)
-    options = with_report_folder(options)
+    options = replace(options, settings=claim(options.settings))
     known, report = options.settings.known, options.settings.report
     options = options.with_settings(known=known and known.absolute(), report=report.absolute())
     arguments = [

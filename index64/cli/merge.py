@@ -8,10 +8,10 @@ import click
 from index64.cli.options import RunOptions, run_options
 from index64.reports import terminal
 from index64.reports.faults import faults
-from index64.reports.folder import JOURNAL, REPORT, clear, release, take
 from index64.reports.gate import exit_code
 from index64.reports.merge import merge_reports
-from index64.reports.store import read_report, write_report
+from index64.reports.ownership import write_merged
+from index64.reports.store import read_report
 from index64.reports.verdict import fails_strictly
 
 
@@ -26,13 +26,7 @@ def merge(parts: tuple[Path, ...], options: RunOptions) -> None:
     folder, strict = options.settings.report, options.settings.strict
     report = merge_reports([(str(part), read_report(part)) for part in parts])
     report.run["options"]["strict"] = strict
-    take(folder)
-    try:
-        is_a_part = any(folder.resolve() in (e.resolve(), e.resolve().parent) for e in parts)
-        clear(folder, but=(REPORT, JOURNAL) if is_a_part else ())
-        write_report(report, folder)
-    finally:
-        release(folder)
+    write_merged(report, folder, parts)
     blocks = [
         terminal.fault_text(each) for each in faults(report.cases) if each.case.outcome != "known"
     ]

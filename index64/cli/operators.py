@@ -13,7 +13,7 @@ _EVERYWHERE = ("tier", "keyword", "workers", "split", "devices", "memory", "repo
 
 
 def _run(targets: Sequence[str], options: RunOptions, *arguments: str, plain: bool = True) -> None:
-    """The operators of a Python file, or else reference operators and their plain versions."""
+    """Runs the operators of a Python file, or else reference operators and their plain versions."""
     from index64.cli.front import run_pytest
     from index64.describe.modules import REFERENCES
 

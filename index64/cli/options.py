@@ -52,33 +52,12 @@ def flags_of(holder: Any, only: Collection[str] = ()) -> Callable[[Command], Com
     return decorate
 
 
-def with_report_folder(options: RunOptions, keeps_report: bool = False) -> RunOptions:
-    """Takes the report's folder. From now on it tells of this run, unless its report is kept."""
-    from index64.reports.store import begin_in, resumable
-
-    folder = options.settings.report
-    keeps_report |= options.settings.resume and resumable(folder) is not None
-    may_move = folder == Settings.report and not options.settings.resume
-    return options.with_settings(report=begin_in(folder, may_move, keeps_report))
-
-
 @contextmanager
-def _never_stale(options: RunOptions) -> Iterator[RunOptions]:
-    """A mistyped command makes no folder, but it leaves no earlier verdict in one either."""
-    from index64.reports import folder, store
+def _with_report_folder(options: RunOptions) -> Iterator[RunOptions]:
+    from index64.reports.ownership import for_a_command
 
-    if options.settings.report.is_dir():
-        options = with_report_folder(options)
-    place = options.settings.report
-    try:
-        yield options
-    except Index64Error as error:
-        is_begun = folder.is_taken(place) and not options.settings.resume
-        if is_begun and "started" not in store.read_report(place).run:
-            store.write_unfinished(place, str(error))
-        raise
-    finally:
-        folder.release(place)
+    with for_a_command(options.settings) as settings:
+        yield replace(options, settings=settings)
 
 
 def run_options(
@@ -94,7 +73,8 @@ def run_options(
             names = (*options_of(Settings), *options_of(RunOptions))
             typed = {name: values.pop(name, None) for name in names}
             options = RunOptions(Settings(**parsed(Settings, typed)), **parsed(RunOptions, typed))
-            with _never_stale(options) if is_a_run(values) else nullcontext(options) as options:
+            held = _with_report_folder(options) if is_a_run(values) else nullcontext(options)
+            with held as options:
                 has_workers = forks and "workers" in (only or ["workers"])
                 if has_workers and not (options.workers or options.gateways):
                     open_by_forking()
@@ -106,7 +86,10 @@ def run_options(
 
 
 def check_operator_names(names: Sequence[str], known: Collection[str], listing: str) -> None:
-    """`listing` is the command that lists the known ones."""
+    """Raises an error for a name that is not known.
+
+    `listing` is the command that lists the known ones.
+    """
     for name in names:
         if name not in known:
             close = difflib.get_close_matches(name, known, n=1)

@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 
 from index64.cli.check import run_checks
-from index64.cli.options import RunOptions, run_options, with_report_folder
+from index64.cli.options import RunOptions, run_options
 from index64.cli.progress import ProgressDisplay
 from index64.describe import project_file, project_folder
 from index64.model.errors import Index64Error
@@ -27,7 +27,7 @@ _ENTRIES_FOR_A_WORKER = 4
 
 @contextmanager
 def _interrupted_by(*signals: signal.Signals) -> Iterator[None]:
-    """Within this they act as Ctrl-C does, so that the command and its files go too."""
+    """Makes these signals act as Ctrl-C does, so that the command and its files go too."""
     wanted = [each for each in signals if signal.getsignal(each) == signal.SIG_DFL]
     for each in wanted:
         signal.signal(each, signal.default_int_handler)
@@ -48,6 +48,7 @@ def scan(command: tuple[str, ...], record_only: bool, options: RunOptions) -> No
     COMMAND is pytest by default, or any that runs Python. For that run, cuda means the host.
     """
     from index64.cli.preflight import check_options
+    from index64.reports.ownership import claim
     from index64.scan.command import record
     from index64.scan.session import side_by_side
     from index64.scan.summary import update_project
@@ -58,7 +59,7 @@ def scan(command: tuple[str, ...], record_only: bool, options: RunOptions) -> No
     if path.exists():
         project_file.read_entries(path)
     known = known_in([home], options.settings.known)
-    options = with_report_folder(options, keeps_report=record_only)
+    options = replace(options, settings=claim(options.settings, keeps_report=record_only))
     log = options.settings.report / RECORDING_LOG
     write_atomically(log, f"index64 scan: {printable(typed)}\n")
     with (

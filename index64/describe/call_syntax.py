@@ -33,7 +33,7 @@ _MOST_VALUES = 8
 
 
 def function_named_in(text: str) -> str:
-    """The function that a CALL seems to name, even if it does not parse."""
+    """Returns the function that a CALL seems to name, even if it does not parse."""
     match = re.match(r"\s*([\w:.]*)", text)
     return match[1].replace(".", "::") if match else ""
 

@@ -38,7 +38,7 @@ class Entry(Request):
 
 
 def _failing(name: str, error: Index64Error) -> "Operator":
-    """One case, which ends in this error."""
+    """Returns an operator with one case, which ends in this error."""
     from index64.model.operators import Operator
     from index64.model.sizes import Size
 

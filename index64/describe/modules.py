@@ -20,7 +20,7 @@ class ModuleSource:
     file: str | None = None
     # The command of `index64` that runs this module.
     command: str | None = None
-    rehearsed, home = False, None
+    rehearsed, may_be_slow, home = False, False, None
 
     def __str__(self) -> str:
         return self.file or self.module

@@ -21,7 +21,10 @@ from index64.model.tensors import TensorSpec
 def make_operator(
     name: str, call: Call, entry: EntryPoint, up_to: int, as_pinned: bool = False
 ) -> Operator:
-    """With `as_pinned`, its one size is what the call pins."""
+    """Returns the operator that checks a call.
+
+    With `as_pinned`, its one size is what the call pins.
+    """
     if not call.tensors:
         raise CallError("nothing to check: the call has no tensor, such as float32[n]")
     caller = _Caller(call, entry, up_to)

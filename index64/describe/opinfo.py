@@ -55,7 +55,7 @@ class OpInfoSource:
     may_be_slow = True
 
     def survey(self, tell: Callable[[str], None] = lambda text: None) -> dict[str, Any]:
-        """For each operator its forms, or why it has none. Unknown names are left out."""
+        """Returns each operator's forms, or why it has none. Unknown names are left out."""
         folder = _folder()
 
         def files() -> dict[str, Path]:

@@ -109,7 +109,10 @@ class _Section:
 
 
 def _folder_of(files: Sequence[str], path: Path) -> Path:
-    """Where the project file is a link, an entry's paths may start at either end of it."""
+    """Returns the folder at which an entry's paths start.
+
+    Where the project file is a link, an entry's paths may start at either end of it.
+    """
     ends = path.parent, path.resolve().parent
     return next((end for end in ends if all(os.path.exists(end / e) for e in files)), ends[0])
 

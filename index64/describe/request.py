@@ -48,7 +48,7 @@ class Request:
     # Paths are kept as they were typed, for the command that reruns a case.
     folder: str = field(default_factory=os.getcwd)
     as_pinned: bool = False
-    rehearsed = True
+    rehearsed, may_be_slow = True, False
 
     @property
     def files(self) -> list[str]:

@@ -43,7 +43,7 @@ WORDS_IN_NAMES = (SMALL, AIMED, "pinned", "by", "total", "up_to", *MEMBERS)
 
 
 def _shrunk(pin: Number) -> Number:
-    """It keeps its remainder."""
+    """Returns a small value for a pin, with the same remainder."""
     return min(pin, pin % _PIN_STEP + _PIN_STEP) if type(pin) is int else pin
 
 
@@ -97,7 +97,10 @@ class Sizer:
         return {**usual, **{e: min(max(self._least[e], 2), usual[e]) for e in self.free}}
 
     def allows(self, values: Values) -> bool:
-        """Counts only the arguments, since a survey measures what the function allocates."""
+        """Tells whether the call has this size.
+
+        Only the arguments count, since a survey measures what it allocates.
+        """
         specs = self._tensors_at(values)
         return specs is not None and sum(spec.nbytes for spec in specs) <= self.up_to
 
@@ -135,14 +138,19 @@ class Sizer:
         return math.prod(shape)
 
     def _evaluate(self, values: Values) -> list[TensorSpec]:
-        """The tensors. It raises if any part of the call has no value."""
+        """Returns the call's tensors at this size.
+
+        It raises if any part of the call has no value.
+        """
         known = self.call.resolve(values)
         for expression in self._outside_tensors:
             expression.value(known)
         return [tensor.spec(known) for tensor in self.call.tensors]
 
     def _tensors_at(self, values: Values) -> list[TensorSpec] | None:
-        """The tensors, unless a bound is passed, one is empty or an expression has no value."""
+        """Returns the tensors, unless a bound is passed, one is empty or an expression has no
+        value.
+        """
         try:
             known, bounds = self.call.resolve(values), self.call.bounds
             if any(known[name] > most for name, most in bounds.items() if name not in self.pinned):
@@ -153,7 +161,7 @@ class Sizer:
         return specs if all(spec.numel for spec in specs) else None
 
     def _layout(self, values: Values) -> Layout:
-        """`values`, if the call has such a size."""
+        """Returns `values`, if the call has such a size."""
         try:
             values = self._with_room(values)
         except Index64Error:
@@ -161,7 +169,10 @@ class Sizer:
         return values if self._tensors_at(values) else None
 
     def _with_room(self, values: Values) -> dict[str, Number]:
-        """Distinct positions need as many places, so a free bound grows with their number."""
+        """Returns the values with room for each input of distinct positions.
+
+        Distinct positions need as many places, so a free bound grows with their number.
+        """
         roomy = dict(values)
         for tensor in self.call.tensors:
             if tensor.holds == "unique" and (name := str(tensor.numbers[0])) in self.free:
@@ -243,13 +254,16 @@ class Sizer:
         return values
 
     def _below_any_limit(self, small: Values) -> Callable[[int], Layout] | None:
-        """The small size may keep a pin that is past 16 bits, and so shows a fault already."""
+        """Returns what makes a size smaller still, if one is needed.
+
+        The small size may keep a pin that is past 16 bits, and so shows a fault already.
+        """
         wide = [name for name in self.pinned if type(small[name]) is int and small[name] >= 2**15]
         shrunk = {**small, **{name: _shrunk(small[name]) for name in wide}}
         return (lambda _: self._layout(shrunk)) if wide else None
 
     def _along_name(self, label: str, values: Values, name: str) -> Size:
-        """A size that grows and shrinks by this one name."""
+        """Returns a size that grows and shrinks by this one name."""
         return Size(
             label,
             values,
@@ -270,7 +284,7 @@ class Sizer:
         return self._along_name("pinned", values, largest)
 
     def _within_limit(self, size: Size) -> Size | None:
-        """Where a size is over --up-to, the largest of its family that is not takes its turn."""
+        """Returns the size or, if that is over --up-to, the largest of its family that is not."""
         if self.allows(size.params) if size.pinned else self.nbytes(size.params) <= self.up_to:
             return size
         low, high = 0, size.extent
@@ -288,7 +302,7 @@ class Sizer:
 
     @cached_property
     def _least(self) -> dict[str, Number]:
-        """The least values that leave every tensor some elements."""
+        """Returns the least values that leave every tensor some elements."""
         least = {**self._small, **self.pinned}
         for name in self.free:
             trials = ({**least, name: value} for value in range(1, int(least[name]) + 1))
@@ -296,7 +310,7 @@ class Sizer:
         return least
 
     def _families(self, usual: Values) -> Iterator[tuple[Size, str]]:
-        """Each size, with the name that makes it large."""
+        """Yields each size, with the name that makes it large."""
         least = dict(self._least)
         strides = self.call.names_in([size for item in self.call.tensors for size in item.strides])
         axes = [name for name in self.free if name in self.dimensions or name not in strides]
@@ -360,7 +374,7 @@ class Sizer:
         return layout
 
     def _reaching(self, others: Values, name: str, tensor: TensorArgument, span: int) -> int | None:
-        """The least value of `name` at which the tensor spans this many elements."""
+        """Returns the least value of `name` at which the tensor spans this many elements."""
 
         def reaches(value: int) -> bool:
             try:

@@ -10,7 +10,7 @@ from index64.model.errors import Index64Error
 
 
 def is_ready() -> bool:
-    """Whether memory can be folded lazily with no build."""
+    """Tells whether memory can be folded lazily with no build."""
     return bool(load_runtime.cache_info().currsize)
 
 

@@ -106,7 +106,7 @@ def compute(region: int, dtype: torch.dtype, formula: Formula) -> None:
 
 
 def forget_computed() -> list[BaseException]:
-    """When a probe ends. It gives what was raised meanwhile."""
+    """Forgets all formulas as a probe ends, and returns what they have raised meanwhile."""
     raised = _errors[:]
     del _callbacks[:], _errors[:]
     _noted.clear()
@@ -123,7 +123,9 @@ class Span:
 
     @classmethod
     def of(cls, tensor: torch.Tensor) -> "Span | None":
-        """None outside a probe, and for memory that it does not watch."""
+        """Returns the tensor's span, or None outside a probe and for memory that it does
+        not watch.
+        """
         if tensor.layout != torch.strided or tensor.is_meta or not tensor.numel():
             return None
         if (region := runtime().index64_probe_find_region(tensor.data_ptr())) < 0:
@@ -146,7 +148,7 @@ class Span:
         return bool(runtime().index64_probe_is_writable(self.region))
 
     def back(self, elements: torch.Tensor | None = None, itemsize: int = 1) -> None:
-        """All of it, or the pages of these elements."""
+        """Gives real pages to the whole span, or only to these elements."""
         if elements is None:
             runtime().index64_probe_back(self.region, self.start, self.stop)
             return

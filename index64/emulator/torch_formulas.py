@@ -51,7 +51,7 @@ class Call:
 
     @cached_property
     def line(self) -> tuple[str, int]:
-        """The launcher's own, if that is written in Python."""
+        """Returns the launcher's file and line, if that is written in Python."""
         frames = ((each.f_code.co_filename, line) for each, line in traceback.walk_stack(None))
         outside = (each for each in frames if not each[0].startswith(_WATCHERS))
         file, line = next((e for e in outside if not e[0].endswith("functools.py")), ("", 0))

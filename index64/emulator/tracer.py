@@ -20,6 +20,7 @@ from index64.model.contents import Offsets
 from index64.model.errors import Again
 from index64.model.tensors import Values
 from index64.model.verdict import original_file
+from index64.probe.options import TraceOptions
 from index64.probe.tracer import (
     ACCESS,
     BLOCK,
@@ -30,11 +31,10 @@ from index64.probe.tracer import (
     Arithmetic,
     Comparison,
     Event,
-    Harvest,
     Kind,
     Limits,
-    Manner,
     NarrowOperation,
+    Observed,
     OnLaunch,
     Sink,
     Site,
@@ -71,7 +71,7 @@ class _Event(ctypes.Structure):
     )
 
 
-class _Harvest(ctypes.Structure):
+class _Observed(ctypes.Structure):
     _fields_ = (
         ("rows", ctypes.c_void_p),
         ("row_count", ctypes.c_size_t),
@@ -80,16 +80,19 @@ class _Harvest(ctypes.Structure):
         ("accesses", ctypes.c_uint64),
         ("digest", ctypes.c_uint64),
         ("atomics", ctypes.c_uint64),
-        *((name, ctypes.c_bool) for name in ("skipped_rounds", "inexact", "guessed", "counts")),
+        *((name, ctypes.c_bool) for name in ("skipped_iterations", "inexact", "guessed", "counts")),
         ("needs_values", ctypes.c_bool),
         ("skipped_launches", ctypes.c_uint64),
         ("polled", ctypes.c_bool),
     )
 
 
-class _Manner(ctypes.Structure):
+class _TraceOptions(ctypes.Structure):
     _fields_ = (
-        *((name, ctypes.c_bool) for name in ("widened", "values", "steady", "surveys", "recounts")),
+        *(
+            (name, ctypes.c_bool)
+            for name in ("widened", "values", "has_uniform_data", "surveys", "launches_are_counted")
+        ),
         ("most_launches", ctypes.c_uint64),
     )
 
@@ -159,7 +162,7 @@ class HostTracer(Tracer):
         self._runtime, self._type_names = regions.runtime(), type_names
 
     @contextmanager
-    def watching(self, on_launch: OnLaunch, manner: Manner) -> Iterator[None]:
+    def watching(self, on_launch: OnLaunch, options: TraceOptions) -> Iterator[None]:
         errors: list[BaseException] = []
 
         def launched(config: "ctypes._Pointer[LaunchConfig]") -> None:
@@ -171,8 +174,8 @@ class HostTracer(Tracer):
 
         callback = _Callback(launched)
         self._periods: list[torch.Tensor] = []
-        how = _Manner(*(getattr(manner, field[0]) for field in _Manner._fields_))
-        sites = "\n".join(["", *manner.on_purpose, ""])
+        how = _TraceOptions(*(getattr(options, field[0]) for field in _TraceOptions._fields_))
+        sites = "\n".join(["", *options.hash_sites, ""])
         self._runtime.index64_probe_begin(callback, ctypes.byref(how), os.fsencode(sites))
         try:
             yield
@@ -190,9 +193,9 @@ class HostTracer(Tracer):
         regions.noted(self.region_at(address)).period = period.nbytes
         return bytes_at(address, nbytes)
 
-    def harvest(self) -> Harvest:
-        raw = _Harvest()
-        self._runtime.index64_probe_harvest(ctypes.byref(raw))
+    def collect(self) -> Observed:
+        raw = _Observed()
+        self._runtime.index64_probe_collect(ctypes.byref(raw))
         rows = np.empty((raw.row_count, 5), dtype=np.int64)
         ctypes.memmove(rows.ctypes.data, raw.rows or 0, rows.nbytes)
         # The launcher's own operators have noted what they wrote.
@@ -201,7 +204,7 @@ class HostTracer(Tracer):
             if (noted := regions.noted(region)).formula or noted.period:
                 noted.note_writes(by_blocks[by_blocks[:, REGION] == region, START:])
         events = [_event(each, self._type_names) for each in raw.events[: raw.event_count]]
-        return Harvest(rows, events, *(getattr(raw, field[0]) for field in raw._fields_[4:]))
+        return Observed(rows, events, *(getattr(raw, field[0]) for field in raw._fields_[4:]))
 
     def run(self, first: int, count: int, thread: int, limits: Limits) -> None:
         self._runtime.index64_probe_run_blocks(

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch.utils._pytree import tree_map_only
@@ -52,7 +52,7 @@ def allocation_limit(most_bytes: int) -> Iterator[None]:
 
 
 def read_by_launcher(tensor: torch.Tensor) -> None:
-    """Before its memory is read with no operator, as by `tolist`."""
+    """Readies a tensor whose memory is about to be read with no operator, as by `tolist`."""
     if span := Span.of(tensor):
         if is_large(tensor):
             raise Unsupported("it cannot be probed: the launcher reads all of a large tensor")
@@ -61,13 +61,13 @@ def read_by_launcher(tensor: torch.Tensor) -> None:
 
 
 def shapes_only(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    """The result on torch's meta device, or None where its shape depends on the data."""
+    """Returns the result on torch's meta device, or None where its shape depends on the data."""
 
-    def hollow(tensor: torch.Tensor) -> torch.Tensor:
+    def meta(tensor: torch.Tensor) -> torch.Tensor:
         shape, strides = tensor.shape, tensor.stride()
         return torch.empty_strided(shape, strides, dtype=tensor.dtype, device="meta")
 
-    args, kwargs = tree_map_only(torch.Tensor, hollow, (args, dict(kwargs)))
+    args, kwargs = tree_map_only(torch.Tensor, meta, (args, dict(kwargs)))
     if func is torch.ops.aten.cumsum.default:
         # On the meta device torch works it out with a mask of its length squared.
         dtype = func(torch.empty(0, dtype=args[0].dtype), 0, **kwargs).dtype
@@ -83,18 +83,21 @@ def shapes_only(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> An
 class WatchedTorch(Interception):  # type: ignore[no-untyped-call]
     """Runs operators on watched memory. A subclass says how its tensors are made."""
 
+    # In all of this process's probes.
+    operators_run: ClassVar[int] = 0
+
     def __init__(self, gpu: PretendedGpu | None = None) -> None:
         super().__init__(gpu)
         self._bytes_left = _most_bytes.get()
-        self._operators_left = _MOST_OPERATORS
+        self._last_operator = WatchedTorch.operators_run + _MOST_OPERATORS
         self._is_probing = bool(regions.runtime().index64_probe_is_active())
 
     def allocated(self, make: Callable[..., Any], args: Sequence[Any], kwargs: Any) -> Any:
-        """The empty tensor, in memory that costs nothing until it is touched."""
+        """Returns the empty tensor, in memory that costs nothing until it is touched."""
         raise NotImplementedError
 
     def evaluated(self, func: Any, args: Sequence[Any], kwargs: Any) -> Any:
-        """The operator's result, in memory that is watched."""
+        """Returns the operator's result, in memory that is watched."""
         raise NotImplementedError
 
     def run(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -138,8 +141,8 @@ class WatchedTorch(Interception):  # type: ignore[no-untyped-call]
         return tensor
 
     def _operate(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        self._operators_left -= 1
-        if self._operators_left < 0:
+        WatchedTorch.operators_run += 1
+        if WatchedTorch.operators_run > self._last_operator:
             raise Unsupported(f"cannot be probed: it runs over {_MOST_OPERATORS:,} torch operators")
         read, written = [], []
         for position, parameter in enumerate(func._schema.arguments):
@@ -149,16 +152,16 @@ class WatchedTorch(Interception):  # type: ignore[no-untyped-call]
             written += tensors_in(value) if is_written else []
             read += [] if is_written and only_written else tensors_in(value)
         spans = list(filter(None, map(Span.of, read)))
-        is_known, hollow = all(e.is_known for e in spans), shapes_only(func, args, kwargs)
-        call = Call(func, args, kwargs, tensors_in(hollow))
+        is_known, meta = all(e.is_known for e in spans), shapes_only(func, args, kwargs)
+        call = Call(func, args, kwargs, tensors_in(meta))
         is_costly = any(map(is_large, (*read, *written, *call.shapes)))
         is_long = is_costly or bool(call.shapes and any(each.numel() > _MANY for each in read))
         if is_known and (is_long or _may_lose_bits(call, read)):
             with suppress(NoFormula):
                 return self._by_formula(call, is_long, spans, written)
-        if hollow is None and is_costly:
+        if meta is None and is_costly:
             raise Unsupported(f"cannot be probed: torch's {call.name} needs all of a large tensor")
-        if hollow is None or (is_known and not is_costly):
+        if meta is None or (is_known and not is_costly):
             for span in spans:
                 span.read_by_launcher()
                 span.note(Access.READ)
@@ -168,7 +171,7 @@ class WatchedTorch(Interception):  # type: ignore[no-untyped-call]
             return self.evaluated(func, args, kwargs)
         for span in (each for each in spans if each.is_known):
             span.note(Access.READ)
-        result = self._stand_in(hollow, written)
+        result = self._stand_in(meta, written)
         for span in filter(None, map(Span.of, tensors_in(result, written))):
             span.note(Access.UNWATCHED_WRITE)
         return result
@@ -189,16 +192,16 @@ class WatchedTorch(Interception):  # type: ignore[no-untyped-call]
             assign(tensor, formula)
         return results if len(results) > 1 else results[0]
 
-    def _stand_in(self, hollow: Any, written: Sequence[torch.Tensor]) -> Any:
-        if written and len(tensors_in(hollow)) == len(written):
+    def _stand_in(self, meta: Any, written: Sequence[torch.Tensor]) -> Any:
+        if written and len(tensors_in(meta)) == len(written):
             targets = iter(written)
-            return tree_map_only(torch.Tensor, lambda _: next(targets), hollow)
+            return tree_map_only(torch.Tensor, lambda _: next(targets), meta)
 
         def like(tensor: torch.Tensor) -> Any:
             make = torch.ops.aten.empty_strided.default
             return self._allocate(make, tensor.shape, tensor.stride(), dtype=tensor.dtype)
 
-        return tree_map_only(torch.Tensor, like, hollow)
+        return tree_map_only(torch.Tensor, like, meta)
 
 
 def _may_lose_bits(call: Call, read: Sequence[torch.Tensor]) -> bool:

@@ -63,9 +63,8 @@ def aimed(
         faults = [e for e in (verdict, *verdict.others) if (e.location or e.cause) not in lines]
         if verdict.outcome == "failed" and faults:
             lines.update(e.location or e.cause for e in faults)
-            failed.append(
-                (each, replace(faults[0], others=tuple(faults[1:]), reached=verdict.reached))
-            )
+            new = replace(faults[0], others=tuple(faults[1:]))
+            failed.append((each, new.measured(reached=verdict.measures.reached)))
         elif verdict.outcome in ("skipped", "error") and verdict.cause != "up_to":
             open_.append((each, verdict))
     furthest = found[0].furthest or case

@@ -9,8 +9,8 @@ from index64.engine.probed_launch import trace_case
 from index64.engine.probers import PROBE_SECONDS, prepared
 from index64.model.cases import Case, all_cases, at_listed_pins
 from index64.model.origin import Origin
-from index64.model.verdict import Verdict
-from index64.probe.tracer import Manner
+from index64.model.verdict import Ending, Verdict
+from index64.probe.options import Sampling, TraceOptions
 
 
 def _conduct(origin: Origin) -> list[object] | Verdict:
@@ -21,11 +21,11 @@ def _conduct(origin: Origin) -> list[object] | Verdict:
     small = next(all_cases(origin))
     large = min(all_cases(origin), key=lambda each: abs(each.max_offset - 2**31))
     cases = small, large, *at_listed_pins(small)
-    traces = [trace_case(each, Manner(surveys=True)) for each in cases]
+    traces = [trace_case(each, TraceOptions(Sampling.CORNERS, surveys=True)) for each in cases]
     if traces[0].launched.outcome != "passed":
-        return replace(traces[0].launched, fatal=False)
+        return replace(traces[0].launched, ending=Ending.CUT_SHORT)
     return [
-        (e.launched.cause, e.launched.grids, e.coverage, {*e.operations}, e.variants)
+        (e.launched.cause, e.launched.measures.grids, e.coverage, {*e.operations}, e.variants)
         for e in traces
     ]
 

@@ -23,7 +23,9 @@ class Shrunk:
 
 
 def _next_extent(low: int, high: int) -> int:
-    """Cheap sizes first, then the power of two at which limits tend to lie, then halves."""
+    """Returns the next extent to try: cheap ones first, then the power of two at which limits tend
+    to lie, then halves.
+    """
     if high > 4 * max(low, 1):
         return math.isqrt(max(low, 1) * high)
     power = 1 << (high.bit_length() - 1)

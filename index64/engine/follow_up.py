@@ -10,9 +10,10 @@ from index64.backends import target_for
 from index64.engine.bisection import Shrunk, shrink
 from index64.engine.other_sizes import largest_that_fits
 from index64.engine.scheduler import Attempt
+from index64.engine.selection import probe_policy
 from index64.model.cases import Case, all_cases
 from index64.model.results import OtherFault
-from index64.model.verdict import Verdict, limit_between
+from index64.model.verdict import Ending, Verdict, limit_between
 
 # The most work for one fault's limit: in the accesses of probes, and in the elements of launches.
 _MOST_ACCESSES, _MOST_ELEMENTS = 200_000_000, 2**35
@@ -43,10 +44,10 @@ class _LimitSearch:
     def _judge(self, case: Case) -> Verdict:
         # The run probes each listed size with its values, so one such probe serves both.
         found = self._sample(case, self._by_values or (case.extent is None and not case.aim))
-        self._work += found.work + _ACCESSES_FOR_A_PROBE
+        self._work += found.measures.accesses + _ACCESSES_FOR_A_PROBE
         if found.outcome != "failed":
             return found
-        absent = Verdict("skipped", "not_probed") if found.cut_short else Verdict()
+        absent = Verdict() if found.ending is Ending.COMPLETE else Verdict("skipped", "not_probed")
         return next((e for e in (found, *found.others) if e.location == self._line), absent)
 
     def improved(self, known: Shrunk | None, case: Case) -> Shrunk | None:
@@ -61,7 +62,8 @@ class _LimitSearch:
 def _families(case: Case) -> list[Case]:
     """Returns the operator's sizes that a probe can shrink, those of ordinary proportions first."""
     sizes = (each for each in all_cases(case.origin) if each.dtype == case.dtype)
-    resizable = (e for e in sizes if e.size.resize and e.size.probe and not e.size.pinned)
+    probed = (each for each in sizes if probe_policy(each).is_routine)
+    resizable = (each for each in probed if each.size.resize and not each.size.pinned)
     is_past = sorted(resizable, key=lambda e: (e.max_offset < 2**31, e.present_extent))
     return [replace(each, probed=True) for each in is_past]
 
@@ -71,25 +73,24 @@ def _key(case: Case, values: bool) -> object:
 
 
 def _bytes(case: Case, verdict: Verdict) -> int:
-    return case.tensor_bytes + verdict.allocated
+    return case.tensor_bytes + verdict.measures.allocated
 
 
 def _just_under(case: Case, nbytes: float) -> Case | None:
-    """The largest size of the case's family whose tensors are smaller."""
+    """Returns the largest size of the case's family whose tensors are smaller."""
     return largest_that_fits(case, lambda each: each.tensor_bytes < nbytes)
 
 
 def _explained_by(probed: Verdict, whole: Verdict) -> Verdict:
     """Adds to the failure of a whole launch the faulty lines that a probe on the host has found."""
-    if not probed.explanation:
+    if not probed.diagnosis.explanation:
         return whole
     heading = "A probe on the host shows"
     others = (replace(e, reason=f"{e.reason}\n{heading} this.") for e in probed.others)
     return replace(
-        whole,
-        reason=f"{whole.reason}\n{heading} why:\n{probed.explanation}",
+        whole.diagnosed(overflow=probed.diagnosis.overflow),
+        reason=f"{whole.reason}\n{heading} why:\n{probed.diagnosis.explanation}",
         location=probed.location or whole.location,
-        overflow=probed.overflow,
         others=tuple(others),
     )
 
@@ -106,7 +107,9 @@ def _other_faults(case: Case, attempt: Attempt) -> list[tuple[Case, Attempt]]:
 
 def _as_other(case: Case, fault: Verdict, least_bytes: int | None = None) -> OtherFault:
     other = OtherFault(fault.location, fault.cause, fault.reason, least_bytes)
-    return replace(other, sizes=case.describe(), overflow=fault.overflow, limit=fault.limit)
+    return replace(
+        other, sizes=case.describe(), overflow=fault.diagnosis.overflow, limit=fault.diagnosis.limit
+    )
 
 
 class FollowUp:
@@ -127,7 +130,10 @@ class FollowUp:
         return verdict
 
     def _sample_once(self, case: Case, values: bool) -> Verdict:
-        """The faults of one kernel are mostly bisected through the same sizes."""
+        """Returns the case's probe, and keeps it.
+
+        The faults of one kernel are mostly bisected through the same sizes.
+        """
         if (key := _key(case, values)) not in self._sampled:
             self._sampled[key] = self._sample(case, values)
             if values and case.extent is None:
@@ -162,12 +168,11 @@ class FollowUp:
             lines += [shrunk.describe()] if shrunk else []
         if shrunk and shrunk.exact and shrunk.passing:
             sizes = vars(shrunk.passing.params), vars(shrunk.failing.params)
-            verdict = replace(verdict, limit=limit_between(*sizes))
+            verdict = verdict.diagnosed(limit=limit_between(*sizes))
         script = None
         if case.operator.script:
-            failing, wrong = (
-                (shrunk.failing, shrunk.verdict.wrong) if shrunk else (case, verdict.wrong)
-            )
+            failing, shown = (shrunk.failing, shrunk.verdict) if shrunk else (case, verdict)
+            wrong = shown.diagnosis.wrong
             name, index = (wrong[0], wrong[1].index) if wrong else (None, None)
             script = case.operator.script(
                 failing.params, attempt.devices[0].torch.type, name, index
@@ -176,7 +181,10 @@ class FollowUp:
         return Diagnosed(replace(verdict, reason="\n".join(lines)), script, least)
 
     def _shrink(self, case: Case, verdict: Verdict, by_probe: bool) -> Shrunk | None:
-        """The result is the same whichever cases have run before, and however long they took."""
+        """Returns the smallest failing size.
+
+        That is the same whichever cases have run before, and however long they took.
+        """
         if not by_probe:
             return self._shrink_by_launches(case, verdict)
         # Only a line tells that two failures are one fault.

@@ -27,7 +27,7 @@ _files: dict[int, tuple[torch.Tensor, int]] = {}
 
 
 def _period_file(period: torch.Tensor, unit: int) -> int:
-    """A descriptor of the caller's own."""
+    """Returns a file that holds the period, as a descriptor that the caller must close."""
     if id(period) not in _files:
         if len(_files) >= _KEPT_FILES:
             os.close(_files.pop(next(iter(_files)))[1])

@@ -41,7 +41,9 @@ class Imports:
         self._opened: set[str] = set()
 
     def watch_data_files(self) -> None:
-        """From now on, a file that the user's code opens counts too, whether or not it exists."""
+        """Makes each file that the user's code opens from now on count too, whether or not it
+        exists.
+        """
 
         def hear(event: str, given: tuple[Any, ...]) -> None:
             if event == "open" and not isinstance(given[0], int):

@@ -23,7 +23,7 @@ from index64.engine.worker import kill_tree
 from index64.fixtures.budget import oom_kills
 from index64.fixtures.devices import Device
 from index64.model.cases import Case
-from index64.model.verdict import Verdict
+from index64.model.verdict import Ending, Verdict
 from index64.probe.diagnosis import trap_verdict
 from index64.probe.tracer import Kind
 
@@ -135,7 +135,7 @@ class Worker:
     def call(
         self, function: Callable[..., Result], *arguments: Any, timeout: float = _HARNESS_SECONDS
     ) -> Result | Verdict:
-        """The function's result, or a verdict on why there is none."""
+        """Returns the function's result, or a verdict on why there is none."""
         self._keep_time()
         process = self.start()
         process.output.truncate(0)
@@ -157,7 +157,7 @@ class Worker:
                     process.is_warming = False
                     continue
                 if kind == "result":
-                    if isinstance(value, Verdict) and value.fatal:
+                    if isinstance(value, Verdict) and value.ending is Ending.FATAL:
                         self.close()
                     return value  # type: ignore[no-any-return]
                 phase, doing = (value, doing) if kind == "phase" else (phase, value)
@@ -183,7 +183,10 @@ class Worker:
             raise OutOfTime
 
     def _waited(self, process: _Process, timeout: float, doing: str) -> bool:
-        """Whether a message came in time. Meanwhile it says for how long the work has gone on."""
+        """Tells whether a message came in time.
+
+        Meanwhile it says for how long the work has gone on.
+        """
         started, channel = time.monotonic(), select.poll()
         channel.register(process.channel, select.POLLIN)
         try:
@@ -198,7 +201,7 @@ class Worker:
             self.named_seconds += (time.monotonic() - started) * bool(doing)
 
     def kill(self) -> None:
-        """Safe from another thread, whose call then returns."""
+        """Kills the worker. That is safe from another thread, whose call then returns."""
         if process := self._process:
             process.kill()
 
@@ -210,7 +213,9 @@ class Worker:
 
 @contextlib.contextmanager
 def warming(function: Callable[..., object], *arguments: Any) -> Iterator[None]:
-    """The next worker to start within this has already begun that call."""
+    """Starts a worker on this call, and hands it to the next `Worker` that needs one within the
+    context.
+    """
     _warm.append(_started_on(function, *arguments))
     try:
         yield

@@ -26,7 +26,9 @@ def _pair() -> tuple[socket.socket, socket.socket]:
 
 
 def import_for_good(name: str) -> None:
-    """The collector would go through torch's objects again and again, and copy them in a fork."""
+    """Imports a module, and hides its objects from the collector, which would copy their pages in
+    each fork.
+    """
     gc.disable()
     import_module(name)
     gc.freeze()
@@ -72,7 +74,7 @@ def _open_by_starting() -> socket.socket:
 
 
 def serve(descriptor: int) -> NoReturn:
-    """Until the parent has gone."""
+    """Forks a worker for each request, until the parent has gone."""
     import_for_good("index64.engine.runner")
     parent = socket.socket(fileno=descriptor)
     endings: dict[int, int] = {}
@@ -118,7 +120,7 @@ def _become_worker(folder: str, environment: dict[str, str], *files: int) -> NoR
 
 class Child:
     def __init__(self, files: Sequence[int]) -> None:
-        """`files` are its channel, its lifeline and its output."""
+        """Starts a worker. `files` are its channel, its lifeline and its output."""
         global _socket
         self._ending, theirs = os.pipe()
         self._status: int | None = None
@@ -141,7 +143,7 @@ class Child:
         return self._status is not None or bool(select.select([self._ending], [], [], 0)[0])
 
     def wait(self) -> int:
-        """Its exit status, or less than 0 for a signal."""
+        """Waits for the worker, and returns its exit status, or less than 0 for a signal."""
         if self._status is None:
             with open(self._ending, "rb") as pipe:
                 told = pipe.read()

@@ -9,7 +9,9 @@ _FEWEST_BLOCKS = 16
 
 
 def past_a_whole_block(case: Case, grids: Sequence[Sequence[int]]) -> Case | None:
-    """A size just past a boundary, made so much larger that its last block starts past it too."""
+    """Returns a size just past a boundary made so much larger that its last block starts past it
+    too.
+    """
     span = case.max_offset + 1
     boundary = 1 << (span.bit_length() - 1)
     is_just_past = boundary >= _LEAST_BOUNDARY and 0 < span - boundary < boundary // 256
@@ -24,7 +26,7 @@ def past_a_whole_block(case: Case, grids: Sequence[Sequence[int]]) -> Case | Non
 
 
 def largest_that_fits(case: Case, fits: Callable[[Case], bool]) -> Case | None:
-    """To within a hundredth."""
+    """Returns the largest size of the case's family that fits, to within a hundredth."""
     low, high, best = 0, case.present_extent, None
     while high - low > max(1, low // 100) and not case.size.pinned:
         extent = (

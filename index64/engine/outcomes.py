@@ -2,11 +2,12 @@
 
 import re
 import traceback
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 
+from index64.backends.target import RecordsLaunches
 from index64.engine.phases import launching
 from index64.memory.layouts import is_returned
 from index64.model.cases import Case
@@ -26,7 +27,7 @@ from index64.model.errors import (
 )
 from index64.model.operators import Tensors
 from index64.model.results import Cause
-from index64.model.verdict import Verdict, display_location
+from index64.model.verdict import Ending, Verdict, display_location
 
 _REPORTED_GRIDS = 8
 # cuDNN and cuBLAS have only one status for a kernel that has died.
@@ -42,7 +43,7 @@ def _one_line(error: BaseException) -> str:
 
 
 def our_trouble(error: BaseException) -> Verdict:
-    """For an exception that is not the kernel's fault."""
+    """Returns the verdict for an exception that is not the kernel's fault."""
     if isinstance(error, TooLarge):
         return Verdict("skipped", "up_to", str(error))
     if isinstance(error, DoesNotFit):
@@ -54,11 +55,14 @@ def our_trouble(error: BaseException) -> Verdict:
     if isinstance(error, Index64Error):
         return Verdict("error", "harness", str(error))
     if is_out_of_memory(error):
-        return Verdict("error", "out_of_memory", f"out of memory: {_one_line(error)}", fatal=True)
+        return Verdict(
+            "error", "out_of_memory", f"out of memory: {_one_line(error)}", ending=Ending.FATAL
+        )
     on_gpu = torch.cuda.is_initialized() or torch.xpu.is_initialized()  # type: ignore[no-untyped-call]
     frame = traceback.extract_tb(error.__traceback__)[-1]
     place = display_location(f"{frame.filename}:{frame.lineno}")
-    return Verdict("error", "harness", f"{_one_line(error)} (at {place})", fatal=on_gpu)
+    ending = Ending.FATAL if on_gpu else Ending.CUT_SHORT
+    return Verdict("error", "harness", f"{_one_line(error)} (at {place})", ending=ending)
 
 
 def _meaning(error: BaseException) -> Verdict:
@@ -78,8 +82,11 @@ def _meaning(error: BaseException) -> Verdict:
     elif isinstance(error, DeviceFault):
         cause = "crash"
     if isinstance(error, DeviceFault):
-        return Verdict("failed", cause, str(error), display_location(error.location), fatal=True)
-    return Verdict("failed", cause, _one_line(error), fatal=cause != "assertion")
+        return Verdict(
+            "failed", cause, str(error), display_location(error.location), ending=Ending.FATAL
+        )
+    ending = Ending.CUT_SHORT if cause == "assertion" else Ending.FATAL
+    return Verdict("failed", cause, _one_line(error), ending=ending)
 
 
 def _dead_context(device: torch.device) -> Verdict | None:
@@ -98,7 +105,7 @@ class Launched:
 
 
 def awaited(result: object, device: torch.device) -> tuple[torch.Tensor, ...]:
-    """The tensors among what a launch returned, once the device has finished."""
+    """Waits for the device, and returns the tensors among what a launch returned."""
     if device.type != "cpu":
         torch.get_device_module(device).synchronize(device)
     results = result if isinstance(result, tuple | list) else [result]
@@ -115,13 +122,16 @@ def launch(case: Case, kernel: Any, tensors: Tensors, device: torch.device) -> L
             raise
         except BaseException as error:  # a launch may call sys.exit or pytest.fail
             verdict = _dead_context(device) or _meaning(error)
-    launches = getattr(kernel, "__dict__", {}).get("launches", [])
+    launches = kernel.launches if isinstance(kernel, RecordsLaunches) else ()
     grids = tuple(each.grid for each in launches[:_REPORTED_GRIDS])
-    return Launched(replace(verdict, grids=grids), returned)
+    return Launched(verdict.measured(grids=grids), returned)
 
 
 def match_returned(case: Case, returned: tuple[torch.Tensor, ...]) -> dict[str, torch.Tensor]:
-    """By name. With no golden, what a launch returns is looked at even if it is not declared."""
+    """Names the tensors that a launch returned.
+
+    With no golden, those that are not declared are kept too.
+    """
     names = [name for name, spec in case.specs.items() if is_returned(spec)]
     if len(returned) < len(names):
         raise Index64Error(f"the launch must return {', '.join(names)}, as declared")

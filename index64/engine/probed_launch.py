@@ -10,8 +10,9 @@ import torch
 from index64.backends import target_for
 from index64.engine.outcomes import launch, match_returned, wrong_form
 from index64.engine.probed_values import Kept, compare_with_golden, compare_with_itself
+from index64.engine.selection import probe_policy
 from index64.laws import demand
-from index64.laws.common import Bench, NoLaw, TensorsByName
+from index64.laws.common import Evaluator, NoLaw, TensorsByName
 from index64.memory import patterns
 from index64.memory.layouts import is_returned
 from index64.model.cases import Case
@@ -19,14 +20,15 @@ from index64.model.operators import Tensors
 from index64.model.tensors import InOut, Input, Output, TensorSpec
 from index64.model.verdict import Verdict
 from index64.probe import intervals
+from index64.probe.constant_data import ConstantDataSampler
 from index64.probe.corners import CornerSampler, EndSampler, LastBlockSampler
 from index64.probe.even import EvenSampler
 from index64.probe.judge import judge
-from index64.probe.knowledge import Plan
-from index64.probe.sampling import Sampler
-from index64.probe.steady import SteadySampler
+from index64.probe.known_bytes import Plan
+from index64.probe.options import LAUNCHER_ONLY, Sampling, TraceOptions
+from index64.probe.sampling import Sampler, State
 from index64.probe.trace import Region, Trace
-from index64.probe.tracer import LOSSES, NO_ROWS, REGION, STOP, Access, Manner, Tracer
+from index64.probe.tracer import LOSSES, NO_ROWS, REGION, STOP, Access, Tracer
 
 _LARGEST_UNFOLDED = 2**20
 _LARGEST_LEARNT_FROM = 2**18
@@ -34,8 +36,19 @@ _LARGEST_LEARNT_FROM = 2**18
 # is done where only values depend on it.
 _MOST_DEMANDS, _FEW_LAUNCHES = 3, 3
 _MOST_KEPT = 32
-_MOST_THOROUGH_LAUNCHES = 4096
+# The longest loop of launches that runs whole, where none of them may be left out.
+_LONGEST_WHOLE_LOOP = 4096
 _small_traces: dict[object, Trace] = {}
+
+_SAMPLERS: dict[Sampling, type[Sampler]] = {
+    Sampling.LANDMARKS: Sampler,
+    Sampling.EVERY_BLOCK: Sampler,
+    Sampling.CORNERS: CornerSampler,
+    Sampling.LAST_BLOCK: LastBlockSampler,
+    Sampling.CORNERS_AND_ENDS: EndSampler,
+    Sampling.CONSTANT_DATA: ConstantDataSampler,
+    Sampling.EVEN_DATA: EvenSampler,
+}
 
 # Gets the outputs, by region, of a run that ended well, while their memory is still there.
 Look = Callable[[Tracer, Trace, Mapping[int, torch.Tensor]], None]
@@ -74,35 +87,31 @@ def _allocate(
 
 def _run(
     case: Case,
-    manner: Manner,
+    options: TraceOptions,
     plan: Plan,
-    thorough: bool,
     look: Look | None,
     given: TensorsByName,
     may_demand: bool,
 ) -> tuple[Trace, bool]:
-    """The trace, and whether the plan has changed so that the launcher must run again."""
+    """Runs the launcher once.
+
+    It returns the trace, and whether the plan has changed so that it must run again.
+    """
     tracer = target_for(case.operator, "cpu").tracer(case.dtype)
     passed = {name: spec for name, spec in case.specs.items() if not is_returned(spec)}
     regions = dict(enumerate(_region(name, spec) for name, spec in passed.items()))
-    kind: type[Sampler] = SteadySampler if manner.steady else Sampler
-    if case.is_even and not (manner.steady or thorough):
-        kind, manner = EvenSampler, manner._replace(steady=True)
-    if manner.surveys and not (manner.steady or thorough):
-        fuller = EndSampler if manner.seeks_ends else CornerSampler
-        kind = LastBlockSampler if manner.glances else fuller
-    manner = manner._replace(
-        values=manner.values or plan.needs_values or look is not None,
-        recounts=plan.has_counted_launches,
-        # A scan in several launches hands its total from each to the next, so none can be left out.
-        most_launches=_MOST_THOROUGH_LAUNCHES
-        if thorough or plan.looking_back
-        else manner.most_launches,
+    if case.is_even and options.sampling is Sampling.LANDMARKS:
+        options = options._replace(sampling=Sampling.EVEN_DATA)
+    # A scan in several launches hands its total from each to the next, so none can be left out.
+    if options.sampling is Sampling.EVERY_BLOCK or plan.looking_back:
+        options = options._replace(most_launches=_LONGEST_WHOLE_LOOP)
+    options = options._replace(
+        values=options.values or plan.needs_values or look is not None,
+        launches_are_counted=plan.has_counted_launches,
     )
-    sampler = kind(tracer, regions, plan, thorough, manner.budget)
+    sampler = _SAMPLERS[options.sampling](tracer, regions, plan, options)
     trace = sampler.trace
-    trace.has_values = manner.values
-    with tracer.watching(sampler.on_launch, manner):
+    with tracer.watching(sampler.on_launch, options):
         seeds = {name: seed for seed, name in enumerate(case.specs)}
         tensors = {n: _allocate(tracer, spec, seeds[n], given.get(n)) for n, spec in passed.items()}
         launched = launch(case, tracer.kernel, Tensors(**tensors), torch.device("cpu"))
@@ -110,17 +119,19 @@ def _run(
         trace.launched, trace.variants = launched.verdict, tracer.variants()
         trace.coverage = frozenset(tracer.coverage())
         kernels = len(trace.kernels_only().launches)
-        needed = trace.starved or trace.unsettled or kernels <= _FEW_LAUNCHES
-        if sampler.restart or (may_demand and needed and plan.want(sampler.knowledge.demands)):
+        needed = trace.missing_data or trace.unsettled or kernels <= _FEW_LAUNCHES
+        if sampler.state is State.MUST_RESTART:
+            return trace, True
+        if may_demand and needed and plan.want(sampler.known_bytes.demands):
             return trace, True
         allocated = map(tracer.region_bytes, count(len(passed)))
         trace.allocated = sum(takewhile(lambda nbytes: nbytes >= 0, allocated))
-        if launched.verdict.outcome == "passed" and not sampler.stopped:
+        if launched.verdict.outcome == "passed" and sampler.state is State.RUNNING:
             outputs = {i: tensors[name] for i, name in enumerate(passed) if name in case.outputs}
             outputs |= _adopt_returned(tracer, case, trace, launched.returned)
             if look and not trace.wrong:
                 look(tracer, trace, outputs)
-        if manner.surveys:
+        if options.surveys:
             trace.operations = tuple(tracer.operations())
             trace.comparisons = tuple(tracer.comparisons())
         trace.indexed = frozenset(filter(tracer.region_is_indexed, trace.regions))
@@ -157,20 +168,20 @@ def _adopt_returned(
 
 
 def _traced(
-    case: Case,
-    manner: Manner,
-    thorough: bool = False,
-    look: Look | None = None,
-    given: TensorsByName | None = None,
+    case: Case, options: TraceOptions, look: Look | None = None, given: TensorsByName | None = None
 ) -> Trace:
-    plan, demands, again = Plan(is_hopeless=not case.size.probe), 0, True
+    """Runs the launcher until its plan no longer changes, and returns the last trace."""
+    follows_data = probe_policy(case).follows_data
+    plan, demands, again = Plan(ignores_data=not follows_data), 0, True
+    follows_data = follows_data and not (options.has_uniform_data or options.surveys)
     while again:
-        before = replace(plan, styles=dict(plan.styles), looking_back=set(plan.looking_back))
-        may_demand = (
-            demands < _MOST_DEMANDS and case.size.probe and not (manner.steady or manner.surveys)
+        before = replace(
+            plan, block_modes=dict(plan.block_modes), looking_back=set(plan.looking_back)
         )
-        trace, again = _run(case, manner, plan, thorough, look, given or {}, may_demand)
-        demands += plan == before
+        may_demand = follows_data and demands < _MOST_DEMANDS
+        trace, again = _run(case, options, plan, look, given or {}, may_demand)
+        if plan == before:
+            demands += 1
     return trace
 
 
@@ -184,7 +195,7 @@ def evaluate(case: Case, inputs: TensorsByName) -> TensorsByName:
             tracer.contents(index, 0, trace.regions[index].nbytes)
             results[trace.regions[index].name] = tensor.clone()
 
-    trace = _traced(case, Manner(), True, keep, inputs)
+    trace = _traced(case, TraceOptions(Sampling.EVERY_BLOCK), keep, inputs)
     if not (results and trace.whole):
         raise NoLaw(
             "a small version of it does not run to its end"
@@ -194,78 +205,82 @@ def evaluate(case: Case, inputs: TensorsByName) -> TensorsByName:
     return results
 
 
-_BENCH = Bench(evaluate, _LARGEST_LEARNT_FROM, is_safe=True)
+_EVALUATOR = Evaluator(evaluate, _LARGEST_LEARNT_FROM, is_safe=True)
 
 
-def _against_itself(case: Case, manner: Manner) -> tuple[Trace, demand.Breach | None]:
+def _against_itself(case: Case, options: TraceOptions) -> tuple[Trace, demand.Breach | None]:
     kept: dict[str, Kept] = {}
 
     def keep(tracer: Tracer, trace: Trace, outputs: Mapping[int, torch.Tensor]) -> None:
-        kept.update({trace.regions[i].name: Kept(tracer, trace, i, t) for i, t in outputs.items()})
+        for index, tensor in outputs.items():
+            kept[trace.regions[index].name] = Kept(case, tracer, trace, index, tensor)
 
-    if why := demand.why_no_law(case, _BENCH):
-        trace = _traced(case, manner)
+    if why := demand.why_no_law(case, _EVALUATOR):
+        trace = _traced(case, options)
         trace.values_reason = why
         return trace, None
-    trace = _traced(case, manner, look=keep)
+    trace = _traced(case, options, look=keep)
     if any(event.kind in LOSSES and event.sink for event in trace.events):
         return trace, None  # the cause says more than its values could
-    return trace, compare_with_itself(case, trace, kept, _BENCH)
+    return trace, compare_with_itself(case, trace, kept, _EVALUATOR)
 
 
-def _law_holds_below_limits(case: Case, manner: Manner, breach: demand.Breach) -> bool:
+def _law_holds_below_limits(case: Case, options: TraceOptions, breach: demand.Breach) -> bool:
     """Tries it where no width can matter, with the end and then the breach aligned as they were."""
     cut_at_breach = case.resized(breach.expectation.end) if breach.expectation.end else None
     controls = [demand.safe_version(case)]
     if cut_at_breach and (aligned := demand.safe_version(cut_at_breach)):
         controls.append(aligned)
-    tried = (_against_itself(each, manner) if each else None for each in dict.fromkeys(controls))
+    tried = (_against_itself(each, options) if each else None for each in dict.fromkeys(controls))
     if not all(each and each[0].compared and not each[1] for each in tried):
         return False
-    return not any(_against_itself(each, manner)[1] for each in demand.safe_versions(case)[1:])
+    return not any(_against_itself(each, options)[1] for each in demand.safe_versions(case)[1:])
 
 
-def _thoroughly_traced(case: Case, manner: Manner) -> Trace:
-    """Many large cases have the same small versions."""
+def _traced_once(case: Case, options: TraceOptions) -> Trace:
+    """Returns the trace of a small case, and keeps it, since many large cases have the same small
+    versions.
+    """
     key = (
         case.origin,
         case.dtype,
         case.describe(),
         case.constant,
         case.aim and case.aim.view,
-        manner,
+        options,
     )
-    _small_traces[key] = trace = _small_traces.pop(key, None) or _traced(case, manner, True)
+    _small_traces[key] = trace = _small_traces.pop(key, None) or _traced(case, options)
     if len(_small_traces) > _MOST_KEPT:
         del _small_traces[next(iter(_small_traces))]
     return trace
 
 
-def trace_case(case: Case, manner: Manner, thorough: bool = False, values: bool = True) -> Trace:
-    if thorough:
-        return _thoroughly_traced(case, manner)
-    if manner.steady or manner.widened or manner.surveys or not values:
-        return _traced(case, manner)
+def trace_case(case: Case, options: TraceOptions, values: bool = True) -> Trace:
+    """Runs the case's launcher under a tracer. With `values`, a probe's are compared too."""
+    if options.sampling is Sampling.EVERY_BLOCK:
+        return _traced_once(case, options)
+    if options.has_uniform_data or options.widened or options.surveys or not values:
+        return _traced(case, options)
     if case.goldens:
         return _traced(
-            case, manner, look=lambda tracer, *rest: compare_with_golden(tracer, case, *rest)
+            case, options, look=lambda tracer, *rest: compare_with_golden(tracer, case, *rest)
         )
-    trace, breach = _against_itself(case, manner)
+    trace, breach = _against_itself(case, options)
     if breach and breach.expectation.step is not None:
-        demand.learn_alone(case, _BENCH)
-        trace, breach = _against_itself(case, manner)
+        demand.learn_alone(case, _EVALUATOR)
+        trace, breach = _against_itself(case, options)
     if breach:
-        if not _law_holds_below_limits(case, manner, breach):
+        if not _law_holds_below_limits(case, options, breach):
             trace.compared.clear()
             trace.values_reason = "its result depends on position, though not at the smallest sizes"
         else:
-            trace.wrong = breach.verdict(demand.place_read(case, _BENCH, breach))
+            trace.wrong = breach.verdict(demand.place_read(case, _EVALUATOR, breach))
     return trace
 
 
 def outgrows_its_room(case: Case) -> bool:
-    """What the launcher allocates shows with hardly a block run."""
-    return _traced(case, Manner(budget=1)).launched.cause == "up_to"
+    """Tells whether the case exceeds --up-to with what its launcher allocates."""
+    return _traced(case, LAUNCHER_ONLY).launched.cause == "up_to"
 
 
 def probe(case: Case, values: bool = True) -> Verdict:
@@ -278,13 +293,16 @@ def probe(case: Case, values: bool = True) -> Verdict:
 
 
 def _worst_way(case: Case, values: bool) -> Verdict:
-    """Of the first way of launching that fails, or else of the first that does not pass."""
+    """Probes each autotuned configuration.
+
+    It returns the first failure, or else the first verdict that is no pass.
+    """
     traces: list[Trace] = []
     verdicts: list[Verdict] = []
 
-    def tracing(case: Case, manner: Manner, thorough: bool = False) -> Trace:
+    def tracing(case: Case, options: TraceOptions) -> Trace:
         compares = values and bool(case.goldens or not verdicts)
-        traces.append(trace_case(case, manner._replace(variant=len(verdicts)), thorough, compares))
+        traces.append(trace_case(case, options._replace(variant=len(verdicts)), compares))
         return traces[-1]
 
     while not verdicts or len(verdicts) < traces[0].variants[0]:

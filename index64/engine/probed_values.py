@@ -9,9 +9,10 @@ import torch
 from index64.engine.comparison import compare
 from index64.engine.golden_inputs import golden_inputs
 from index64.laws import demand
-from index64.laws.common import Bench, NoLaw, Positions
+from index64.laws.common import Evaluator, NoLaw, Positions, inputs_of
 from index64.memory.layouts import Span
 from index64.model.cases import Case
+from index64.model.contents import Uniform
 from index64.model.operators import Tensors
 from index64.model.verdict import Verdict, wrong_values
 from index64.probe import intervals
@@ -34,7 +35,7 @@ def _is_partial_sum(trace: Trace, index: int) -> bool:
 
 
 def _spans_to_compare(written: Intervals, region: Region) -> list[Span]:
-    """In elements: around each landmark, and an even spread of the rest."""
+    """Returns the elements around each landmark, and an even spread of the rest."""
     size, marks = region.itemsize or 1, region.landmarks()
     at_marks = written[:, 0].searchsorted(marks, side="right") - 1
     spread = np.linspace(0, len(written) - 1, min(len(written), _MOST_SPANS)).astype(np.int64)
@@ -49,7 +50,10 @@ def _spans_to_compare(written: Intervals, region: Region) -> list[Span]:
 def compare_with_golden(
     tracer: Tracer, case: Case, trace: Trace, outputs: Mapping[int, torch.Tensor]
 ) -> None:
-    """A value is final only from the last sampled launch on: any block may write anywhere."""
+    """Notes in the trace which sampled values differ from the golden.
+
+    A value is final only from the last sampled launch on: any block may write anywhere.
+    """
     last, trace.values_reason = _last_sampled(trace), _NOTHING_FINAL
 
     def mismatch(inputs: Tensors, index: int, written: Intervals) -> Verdict | None:
@@ -79,13 +83,22 @@ def compare_with_golden(
                 trace.wrong_fill[index] = fill
 
 
+def _may_repeat_an_index(case: Case) -> bool:
+    """Tells whether two blocks may be sent to one row, of which a probe runs only one."""
+    contents = (spec.values for spec in inputs_of(case).values())
+    return any(isinstance(e, Uniform) and e.is_whole and e.low < e.high for e in contents)
+
+
 class Kept:
     """The final values of one output, kept while small cases run in the tracer's memory."""
 
-    def __init__(self, tracer: Tracer, trace: Trace, index: int, tensor: torch.Tensor) -> None:
+    def __init__(
+        self, case: Case, tracer: Tracer, trace: Trace, index: int, tensor: torch.Tensor
+    ) -> None:
         self.shape, self._strides, self._dtype = tuple(tensor.shape), tensor.stride(), tensor.dtype
         final = NONE
-        if not _is_partial_sum(trace, index):
+        is_contested = tracer.region_is_indexed(index) and _may_repeat_an_index(case)
+        if trace.whole or not (is_contested or _is_partial_sum(trace, index)):
             final = trace.touched(index, *WRITES, since=_last_sampled(trace))
             final = intervals.without(final, trace.unsure.get(index, NONE))
         size = tensor.dtype.itemsize
@@ -117,7 +130,7 @@ class Kept:
 
 
 def compare_with_itself(
-    case: Case, trace: Trace, kept: Mapping[str, Kept], bench: Bench
+    case: Case, trace: Trace, kept: Mapping[str, Kept], evaluator: Evaluator
 ) -> demand.Breach | None:
     def wanted(name: str, positions: Positions) -> bool:
         return name in kept and bool(kept[name].holds(positions).any())
@@ -125,7 +138,9 @@ def compare_with_itself(
     trace.values_reason = _NOTHING_FINAL
     try:
         found = (
-            demand.expectations(case, bench, wanted, with_sums=False) if any(kept.values()) else []
+            demand.expectations(case, evaluator, wanted, with_sums=False)
+            if any(kept.values())
+            else []
         )
     except NoLaw as why:
         trace.values_reason, found = str(why), []

@@ -14,9 +14,10 @@ from index64.engine.isolation import OutOfTime, Worker
 from index64.engine.other_sizes import past_a_whole_block
 from index64.engine.prebuilding import prepare
 from index64.engine.probed_launch import probe
+from index64.engine.selection import probe_policy
 from index64.engine.surveys import Aims, aim
 from index64.model.cases import Case
-from index64.model.verdict import Doubt, Verdict
+from index64.model.verdict import Suspicion, Verdict
 
 PROBE_SECONDS = 120.0
 _MOST_HELPERS = 3
@@ -44,7 +45,7 @@ def probe_in(worker: Worker, case: Case, values: bool, timeout: float | None) ->
         # Blocks' faults are caught in the worker. This was the launcher, which may have been
         # misled by a count that the sampled blocks left incomplete.
         reason = f"not probed: under sampling, {verdict.reason}"
-        return Verdict("skipped", "not_probed", reason, doubt=Doubt())
+        return Verdict("skipped", "not_probed", reason, suspicion=Suspicion())
     return verdict
 
 
@@ -80,7 +81,7 @@ class Helpers:
             self._begun |= {e: self._threads.submit(self._help, e) for e in reversed([*cases])}
 
     def take(self, case: Case, values: bool) -> Verdict | None:
-        """None if the caller must make this probe itself."""
+        """Returns the probe that a helper has made, or None if the caller must make it."""
         if (future := self._begun.pop(case, None)) and not future.cancel():
             wait([future], _PATIENCE_SECONDS)
         verdict, seconds = self._found.pop((case, values), (None, 0.0))
@@ -88,13 +89,13 @@ class Helpers:
         return verdict
 
     def drop(self, case: Case) -> None:
-        """Its turn is over, whether or not it was probed."""
+        """Forgets a case whose turn is over, whether or not it was probed."""
         if future := self._begun.pop(case, None):
             future.cancel()
         self._found.pop((case, True), None)
 
     def take_aims(self, case: Case) -> Aims | None:
-        """None if the caller must aim the case itself."""
+        """Returns the aims that a helper has found, or None if the caller must aim the case."""
         if (future := self._begun.pop(case, None)) and not future.cancel():
             wait([future], _PATIENCE_SECONDS)
         return self._aims.pop(case, None)
@@ -110,9 +111,11 @@ class Helpers:
                     self._aims[case] = aims
                 return
             verdict = self._probe(case, True)
-            larger = verdict.outcome == "passed" and past_a_whole_block(case, verdict.grids)
+            larger = verdict.outcome == "passed" and past_a_whole_block(
+                case, verdict.measures.grids
+            )
             if larger:
-                self._probe(larger, values=not case.size.probe)
+                self._probe(larger, values=not probe_policy(case).is_routine)
 
     def _probe(self, case: Case, values: bool) -> Verdict:
         worker = self._worker()

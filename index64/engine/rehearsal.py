@@ -5,12 +5,12 @@ from index64.model.verdict import Verdict
 
 
 def objection(small: Case, verdict: Verdict, traced: bool) -> Verdict | None:
-    """What every case of the operator ends in, if the call cannot be checked."""
+    """Returns what every case of the operator ends in, if the call cannot be checked."""
     if verdict.outcome == "error":
         return verdict
     if verdict.outcome == "skipped" and verdict.cause != "not_probed":
         return Verdict("error", "call", verdict.reason, verdict.location)
-    if verdict.is_from_a_loss:
+    if verdict.diagnosis.is_proven:
         return None  # a wrong call loses no bits, so this is the kernel's own fault
     if verdict.outcome in ("failed", "refused"):
         happens = "is refused" if verdict.outcome == "refused" else "fails"
@@ -22,7 +22,7 @@ def objection(small: Case, verdict: Verdict, traced: bool) -> Verdict | None:
             "If the kernel needs certain sizes, give them with --where."
         )
         return Verdict("error", "call", message, verdict.location)
-    if traced and not verdict.grids:
+    if traced and not verdict.measures.grids:
         message = (
             f"nothing to check: {small.origin.name} launches no kernel at {small.describe()}\n"
             "The kernels of torch's own operators, and those that torch.compile generates, are "

@@ -19,7 +19,7 @@ from index64.engine.probed_launch import outgrows_its_room
 from index64.engine.probers import PROBE_SECONDS, Helpers, aims_in, probe_in, spare_helpers
 from index64.engine.rehearsal import objection
 from index64.engine.scheduler import Attempt, Scheduler, first_mode
-from index64.engine.selection import HOST_VERIFY_LIMIT
+from index64.engine.selection import probe_policy
 from index64.engine.surveys import Aims
 from index64.engine.whole_values import Learnt, learn
 from index64.fixtures.devices import Device
@@ -28,14 +28,11 @@ from index64.model.cases import Case, all_cases
 from index64.model.origin import Origin
 from index64.model.results import CaseResult, Mode
 from index64.model.settings import Settings
-from index64.model.verdict import Doubt, Verdict
+from index64.model.verdict import Suspicion, ValueCheck, Verdict
 
 _HOST = Device("host")
 _MOST_UNFOLDED = 2**29
-# Just past 2^33, so that the wrap of an index of pairs can be confirmed too.
-_CONFIRM_LIMIT = HOST_VERIFY_LIMIT + 2**20
-# Of a size that is declared unfit for probes, a larger whole launch is for the nightly tier.
-_UNFIT_LIMIT = 2**25
+# Under this many elements, a whole launch costs next to nothing.
 _CHEAP = 2**22
 
 
@@ -51,23 +48,23 @@ def _result(case: Case, attempt: Attempt, told: Diagnosed, seconds: float = 0.0)
         cause=verdict.cause,
         location=verdict.location,
         max_offset=case.max_offset,
-        reached=verdict.reached,
+        reached=verdict.measures.reached,
         tensor_bytes=case.tensor_bytes,
-        peak_bytes=verdict.peak_bytes,
+        peak_bytes=verdict.measures.peak_bytes,
         values_compared=bool(case.goldens)
-        and not (verdict.outcome == "passed" and verdict.values == "none"),
-        values=verdict.values or ("golden" if case.goldens else "none"),
-        values_reason=verdict.values_reason,
+        and not (verdict.outcome == "passed" and verdict.values.against == "none"),
+        values=verdict.values.against or ("golden" if case.goldens else "none"),
+        values_reason=verdict.values.why_none,
         sizes=case.describe(),
         shards=attempt.shards,
-        grids=verdict.grids,
+        grids=verdict.measures.grids,
         seconds=seconds,
         script=told.script,
         least_bytes=told.least_bytes,
         other_faults=told.others,
         operations=attempt.operations,
-        overflow=verdict.overflow,
-        limit=verdict.limit,
+        overflow=verdict.diagnosis.overflow,
+        limit=verdict.diagnosis.limit,
     )
 
 
@@ -99,7 +96,10 @@ class Runner:
         self._after_rehearsal: defaultdict[Origin, list[Case]] = defaultdict(list)
 
     def expect(self, cases: Sequence[Case]) -> None:
-        """The cases that will be run, in order, by a process that has the machine to itself."""
+        """Starts work ahead on the cases that will be run.
+
+        It is for a process that has the machine to itself.
+        """
         self._helpers = Helpers(spare_helpers(self._settings.memory), self._settings.timeout)
         at_once: list[Case] = []
         for case in cases:
@@ -125,7 +125,10 @@ class Runner:
         return self.run_as(case)[0]
 
     def run_as(self, case: Case) -> tuple[CaseResult, list[Case]]:
-        """Also returns the case at the size of its result, and at that of each further fault."""
+        """Runs a case.
+
+        With its result it returns the case at that result's size, and at each further fault's.
+        """
         started, origin, self._helpers.seconds = self._clock(), case.origin, 0.0
         self._own_deadline = (
             started + (self._settings.budget_each or math.inf) - self._spent[origin]
@@ -138,7 +141,7 @@ class Runner:
             flag = "--budget" if time.time() > self._deadline else "--budget-each"
             verdict = Verdict("skipped", "budget", f"{flag} was spent")
             attempt = Attempt(verdict, self._mode(case), [self._first])
-        if attempt.verdict.cause == "timeout" and hasattr(origin.source, "may_be_slow"):
+        if attempt.verdict.cause == "timeout" and origin.source.may_be_slow:
             reason = f"it may hang, or only be slow: {attempt.verdict.reason}"
             attempt = replace(attempt, verdict=Verdict("skipped", "not_probed", reason))
         self._helpers.drop(case)
@@ -171,7 +174,7 @@ class Runner:
         if first.verdict.outcome == "passed" and (
             gap := self._architectures.left_out.get(case.origin)
         ):
-            first = replace(first, verdict=replace(gap, reached=first.verdict.reached))
+            first = replace(first, verdict=gap.measured(reached=first.verdict.measures.reached))
         return replace(first, further=tuple(rest), operations=tuple(found.operations))
 
     def _is_late(self, is_building: bool) -> bool:
@@ -179,7 +182,7 @@ class Runner:
         return is_spent or time.time() > self._deadline
 
     def _clock(self) -> float:
-        """It stands still during builds."""
+        """Returns the seconds on a clock that stands still during builds."""
         return time.monotonic() - sum(each.named_seconds for each in self._all_workers())
 
     def _at_its_sizes(self, case: Case) -> Attempt:
@@ -189,9 +192,10 @@ class Runner:
             if fitting := largest_that_fits(case, self._fits):
                 attempt = replace(self.attempt(fitting), case=fitting)
         elif attempt.verdict.outcome == "passed" and (
-            larger := past_a_whole_block(case, attempt.verdict.grids)
+            larger := past_a_whole_block(case, attempt.verdict.measures.grids)
         ):
-            by_probe = traceable and case.size.probe and "probe" in case.operator.modes
+            can_probe = traceable and "probe" in case.operator.modes
+            by_probe = can_probe and probe_policy(case).is_routine
             if by_probe or case.probed or self._settings.tier == "nightly":
                 verdict = self.sample(larger, False) if by_probe else self.attempt(larger).verdict
                 if verdict.outcome == "failed":
@@ -200,26 +204,28 @@ class Runner:
         return attempt
 
     def _with_reach(self, case: Case, attempt: Attempt) -> Attempt:
-        """A whole launch traces nothing, so the host is asked how far a call's kernels go."""
+        """Adds how far a call's kernels go, from a probe on the host, since a whole launch traces
+        nothing.
+        """
         verdict, host = attempt.verdict, target_for(case.operator, "cpu")
         is_wanted = case.origin.source.rehearsed and case.size.tier != "small"
-        if not (is_wanted and verdict.outcome == "passed" and verdict.reached is None):
+        if not (is_wanted and verdict.outcome == "passed" and verdict.measures.reached is None):
             return attempt
         probed = self.sample(attempt.case or case, False) if host.traceable else verdict
-        reached = probed.reached if probed.outcome == "passed" else None
-        return replace(attempt, verdict=replace(verdict, reached=reached))
+        reached = probed.measures.reached if probed.outcome == "passed" else None
+        return replace(attempt, verdict=verdict.measured(reached=reached))
 
     def _fits(self, case: Case) -> bool:
         timeout = self._settings.timeout or PROBE_SECONDS
         return self._prober.call(outgrows_its_room, case, timeout=timeout) is not True
 
     def unfinished(self, case: Case) -> CaseResult:
-        """What to record if `run` never returns."""
+        """Returns what to record if `run` never returns."""
         verdict = Verdict("error", "harness", "the case did not finish")
         return _result(case, Attempt(verdict, self._mode(case), [self._first]), Diagnosed(verdict))
 
     def attempt(self, case: Case) -> Attempt:
-        """The case's outcome, undiagnosed."""
+        """Runs a case, and returns its outcome with no diagnosis."""
         mode, first = self._mode(case), [self._first]
         target = target_for(case.operator, self._first.torch)
         if target.excluded:
@@ -231,15 +237,14 @@ class Runner:
         if not target.traceable:
             return self._launch_whole(case, "probe")
         verdict = self._follow_up.probe(case)
-        limit = _CONFIRM_LIMIT if case.size.probe else _UNFIT_LIMIT
-        if verdict.doubt and case.max_offset <= limit:
-            return self._confirmed(case, verdict, verdict.doubt)
+        if verdict.suspicion and case.max_offset <= probe_policy(case).confirm_limit:
+            return self._confirmed(case, verdict, verdict.suspicion)
         return Attempt(verdict, mode, first)
 
-    def _confirmed(self, case: Case, verdict: Verdict, doubt: Doubt) -> Attempt:
-        """By a whole launch, if that can settle what the probe left open."""
-        is_harmless = case.max_offset < _CHEAP and doubt.allocated < 2**31
-        needs_law = doubt.needs_values and not (case.goldens or is_harmless)
+    def _confirmed(self, case: Case, verdict: Verdict, suspicion: Suspicion) -> Attempt:
+        """Runs the case as a whole launch, if that can settle what its probe left open."""
+        is_harmless = case.max_offset < _CHEAP and suspicion.allocated < 2**31
+        needs_law = suspicion.needs_values and not (case.goldens or is_harmless)
         why = allowance.objection(case) if self._settings.tier == "quick" else None
         if case.origin in self._too_slow and case.max_offset >= _CHEAP:
             why = why or "a whole launch of it has already run out of time"
@@ -248,13 +253,13 @@ class Runner:
         if not why:
             self._status("confirming a suspicion")
             # With no golden only its windows are looked at, and the rest can be folded.
-            folds = not (case.goldens or doubt.needs_whole_output or doubt.unread)
+            folds = not (case.goldens or suspicion.needs_whole_output or suspicion.unread)
             asked = "probe" if folds and case.tensor_bytes > _MOST_UNFOLDED else "auto"
-            confirmed = self._launch_whole(case, asked, doubt)
+            confirmed = self._launch_whole(case, asked, suspicion)
             whole = confirmed.verdict
             if whole.cause == "timeout":
                 self._too_slow.add(case.origin)
-            is_blind = needs_law and whole.values != "self"
+            is_blind = needs_law and whole.values.against != "self"
             if whole.outcome in ("failed", "refused") or (
                 whole.outcome == "passed" and not is_blind
             ):
@@ -263,7 +268,7 @@ class Runner:
         return Attempt(replace(verdict, reason=f"{verdict.reason}; {why}"), "probe", [self._first])
 
     def sample(self, case: Case, values: bool = True) -> Verdict:
-        """A probe on the host, whatever the run's devices are."""
+        """Probes the case on the host, whatever the run's devices are."""
 
         def probe(capability: int) -> Verdict:
             early = self._helpers.take(case, values) if capability == GPU.capability else None
@@ -273,7 +278,7 @@ class Runner:
         return self._architectures.worst(case, probe)
 
     def _rehearsed(self, case: Case) -> Attempt | None:
-        """The case's outcome, if the rehearsal of its operator settles that."""
+        """Returns the case's outcome, if the rehearsal of its operator settles that."""
         origin = case.origin
         if not origin.source.rehearsed:
             return None
@@ -303,14 +308,14 @@ class Runner:
     def _prepare(self, case: Case, device: Device) -> Verdict:
         return self._workers[device].call(prepare, case, device.torch, False)
 
-    def _launch_whole(self, case: Case, asked: str, doubt: Doubt | None = None) -> Attempt:
+    def _launch_whole(self, case: Case, asked: str, suspicion: Suspicion | None = None) -> Attempt:
         lead = self._scheduler.next_lead()
         ready = self._prepare(case, lead)
         if ready.outcome != "passed":
             return Attempt(ready, first_mode(asked), [lead])
         if case.goldens:
-            return self._scheduler.launch(case, lead, asked, doubt, None)
-        return self._launch_against_itself(case, lead, asked, doubt)
+            return self._scheduler.launch(case, lead, asked, suspicion, None)
+        return self._launch_against_itself(case, lead, asked, suspicion)
 
     def _learn(self, case: Case, lead: Device) -> Learnt:
         self._prepare(case, lead)
@@ -323,27 +328,31 @@ class Runner:
         )
 
     def _launch_against_itself(
-        self, case: Case, lead: Device, asked: str, doubt: Doubt | None
+        self, case: Case, lead: Device, asked: str, suspicion: Suspicion | None
     ) -> Attempt:
         learnt = self._learn(case, lead)
-        attempt = self._scheduler.launch(case, lead, asked, doubt, learnt)
+        attempt = self._scheduler.launch(case, lead, asked, suspicion, learnt)
         verdict, why = attempt.verdict, learnt.why_not
-        if verdict.outcome == "failed" and verdict.values == "self" and not verdict.wrong:
+        if (
+            verdict.outcome == "failed"
+            and verdict.values.against == "self"
+            and not verdict.diagnosis.wrong
+        ):
             controls = (
                 self._scheduler.launch(safe, lead, "auto", None, self._learn(safe, lead))
                 for safe in safe_versions(case)
             )
             if any(each.verdict.outcome == "failed" for each in controls):
                 why = "its result depends on position, though not at the smallest sizes"
-                attempt = self._scheduler.launch(case, lead, asked, doubt, None)
+                attempt = self._scheduler.launch(case, lead, asked, suspicion, None)
         if attempt.verdict.outcome == "passed" and learnt.constant is not None:
             counting = replace(case, constant=learnt.constant)
-            counted = self._launch_against_itself(counting, lead, asked, doubt)
+            counted = self._launch_against_itself(counting, lead, asked, suspicion)
             if counted.verdict.outcome == "failed":
                 reason = f"{counted.verdict.reason}\n{counting.describe_data()}"
                 return replace(counted, verdict=replace(counted.verdict, reason=reason))
-            attempt = attempt if attempt.verdict.values else counted
-        why = (
-            None if attempt.verdict.values else why or "no law that it obeys reaches these outputs"
-        )
-        return replace(attempt, verdict=replace(attempt.verdict, values_reason=why))
+            attempt = attempt if attempt.verdict.values.against else counted
+        if attempt.verdict.values.against:
+            return attempt
+        values = ValueCheck(why_none=why or "no law that it obeys reaches these outputs")
+        return replace(attempt, verdict=replace(attempt.verdict, values=values))

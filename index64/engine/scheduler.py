@@ -19,7 +19,7 @@ from index64.model.cases import Case
 from index64.model.results import Mode, Operation
 from index64.model.settings import Settings
 from index64.model.units import format_size
-from index64.model.verdict import Doubt, Verdict, wrong_values
+from index64.model.verdict import Suspicion, Verdict, wrong_values
 
 # Where a block's threads take turns, as CUB's do, the host is slow. A nightly run waits for them.
 _SECONDS_FOR_2_30_ELEMENTS = {"gpu": 5, "quick": 60, "nightly": 240}
@@ -43,20 +43,18 @@ def first_mode(asked: str) -> Mode:
 
 
 def _joined(case: Case, verdicts: Sequence[Verdict]) -> Verdict:
-    """One verdict for all the shards of a case."""
+    """Returns one verdict for all the shards of a case."""
     order = ("failed", "error", "refused", "skipped", "passed")
     worst = min(verdicts, key=lambda verdict: order.index(verdict.outcome))
-    if worst.wrong and worst.wrong[0] in case.specs:
-        name = worst.wrong[0]
-        mismatch = combine(
-            each.wrong[1] for each in verdicts if each.wrong and each.wrong[0] == name
-        )
+    wrong = [each.diagnosis.wrong for each in verdicts if each.diagnosis.wrong]
+    if worst.diagnosis.wrong and (name := worst.diagnosis.wrong[0]) in case.specs:
+        mismatch = combine(each for output, each in wrong if output == name)
         assert mismatch is not None
-        worst = replace(
-            wrong_values(name, mismatch, case.specs[name].dtype.itemsize), grids=worst.grids
-        )
-    values = next(filter(None, (each.values for each in verdicts)), None)
-    return replace(worst, values=values, peak_bytes=max(verdict.peak_bytes for verdict in verdicts))
+        joined = wrong_values(name, mismatch, case.specs[name].dtype.itemsize)
+        worst = joined.measured(grids=worst.measures.grids)
+    values = next((each.values for each in verdicts if each.values.against), worst.values)
+    peak_bytes = max(each.measures.peak_bytes for each in verdicts)
+    return replace(worst, values=values).measured(peak_bytes=peak_bytes)
 
 
 def _shortage(needed: int, free: int, mode: Mode) -> Verdict:
@@ -85,21 +83,26 @@ class Scheduler:
         self._turn = 0
 
     def next_lead(self) -> Device:
-        """The devices take turns to be the first choice."""
+        """Returns the device to try first. They take turns."""
         self._turn += 1
         return self._devices[self._turn % len(self._devices)]
 
     def launch(
-        self, case: Case, lead: Device, asked: str, doubt: Doubt | None, learnt: Learnt | None
+        self,
+        case: Case,
+        lead: Device,
+        asked: str,
+        suspicion: Suspicion | None,
+        learnt: Learnt | None,
     ) -> Attempt:
-        """In the first mode that fits. The kernel is already built."""
+        """Launches the case in the first mode that fits. The kernel is already built."""
         mode = first_mode(asked)
         extra = self._workers[lead].call(
             whole_launch.temporaries, case, lead.torch, timeout=self.timeout(case)
         )
         if isinstance(extra, Verdict):
             return Attempt(extra, mode, [lead])
-        extra += doubt.allocated if doubt else 0
+        extra += suspicion.allocated if suspicion else 0
 
         if mode == "probe" and not lead.is_gpu and case.max_offset > VERIFY_LIMIT:
             reason = "its blocks cannot be sampled, and a whole launch would take too long"
@@ -107,12 +110,12 @@ class Scheduler:
         wanted: list[Mode] = ["full", "sharded"] if asked == "auto" else [mode]
         if not can_fold(lead.torch) and mode == "probe":
             wanted = ["full"]
-        only_full = not can_fold(lead.torch) or (doubt and doubt.needs_whole_output)
+        only_full = not can_fold(lead.torch) or (suspicion and suspicion.needs_whole_output)
         modes = [m for m in wanted if m in case.operator.modes and (m == "full" or not only_full)]
         reason = f"it cannot run in {mode} mode on {lead.name}"
         attempt = Attempt(Verdict("skipped", "mode", reason), mode, [lead])
         for mode in modes:
-            attempt = self._launch_in(mode, case, lead, extra, doubt, learnt)
+            attempt = self._launch_in(mode, case, lead, extra, suspicion, learnt)
             if attempt.verdict.cause != "memory":
                 break
         return attempt
@@ -123,7 +126,7 @@ class Scheduler:
         case: Case,
         lead: Device,
         extra: int,
-        doubt: Doubt | None,
+        suspicion: Suspicion | None,
         learnt: Learnt | None,
     ) -> Attempt:
         specs, turn = case.specs, self._devices.index(lead)
@@ -138,7 +141,7 @@ class Scheduler:
         if not fitting:
             return Attempt(_shortage(needed, max(room.values()), mode), mode, [lead])
 
-        unread, timeout = doubt.unread if doubt else None, self.timeout(case)
+        unread, timeout = suspicion.unread if suspicion else None, self.timeout(case)
 
         def run(device: Device, shard: layouts.Shard, status: str) -> Verdict:
             need = [(self._pools[device], needed)]
@@ -177,7 +180,7 @@ class Scheduler:
     def _share_out(
         self, run_one: Callable[[Device, int], Verdict], devices: Sequence[Device], count: int
     ) -> list[Verdict]:
-        """Each device takes one shard, and then the next that waits."""
+        """Runs the shards. Each device takes one, and then the next that waits."""
         waiting: SimpleQueue[int] = SimpleQueue()
         for number in range(len(devices), count):
             waiting.put(number)
@@ -185,7 +188,7 @@ class Scheduler:
 
         def serve(device: Device, number: int) -> None:
             # Wrong values are counted over all shards. Anything else would only happen again.
-            while all(each.outcome == "passed" or each.wrong for each in verdicts):
+            while all(each.outcome == "passed" or each.diagnosis.wrong for each in verdicts):
                 verdicts.append(run_one(device, number))
                 try:
                     number = waiting.get_nowait()

@@ -55,7 +55,9 @@ class SlidingWindows:
         return bool((bits != poison).any())
 
     def move(self) -> bool:
-        """Whether all that they have left behind was right."""
+        """Moves each window that is due, and tells whether all that they have left behind was
+        right.
+        """
         for name in self._starts:
             memory, size = self._buffers[name].memory, self._buffers[name].tensor.dtype.itemsize
             assert isinstance(memory, HostRange)
@@ -74,7 +76,7 @@ class SlidingWindows:
         return True
 
     def rest(self) -> Shard | None:
-        """What is still to be compared, or None if some of that was never real."""
+        """Returns what is still to be compared, or None if some of that was never real."""
         rest = dict(self._shard)
         for name, start in self._starts.items():
             if self._stop(name) < self._tail(name):

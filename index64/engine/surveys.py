@@ -8,6 +8,7 @@ from itertools import chain, combinations, groupby, islice, product
 import torch
 
 from index64.backends import target_for
+from index64.emulator.watched_torch import WatchedTorch
 from index64.engine.probed_launch import evaluate, trace_case
 from index64.laws.common import NoLaw, TensorsByName, differing, inputs_of, part_of_input
 from index64.model.cases import Case, all_cases
@@ -22,11 +23,12 @@ from index64.model.space import (
 )
 from index64.model.verdict import display_location
 from index64.probe.aiming import Search, Survey
+from index64.probe.constant_data import CONSTANTS
 from index64.probe.judge import ending_of
-from index64.probe.losses import usual_sites
-from index64.probe.steady import CONSTANTS
-from index64.probe.trace import Trace
-from index64.probe.tracer import LOSSES, Access, Kind, Manner, Sink, Site
+from index64.probe.losses import hash_sites
+from index64.probe.options import Sampling, TraceOptions
+from index64.probe.trace import Approximation, Trace
+from index64.probe.tracer import LOSSES, Access, Kind, Sink, Site
 
 _MOST_SUSPECTS, _MOST_SHRUNK, _MOST_GUESSES = 8, 3, 8
 # Sampled blocks leave counts short, which the largest constant makes up for.
@@ -55,26 +57,39 @@ def _suspects(trace: Trace) -> dict[str, bool]:
         line = str(display_location(each.location))
         found[line] = found.get(line, False) or each.sink != Sink.BRANCH
     ending = ending_of(trace)
-    if ending.outcome == "failed" and not (found or trace.launcher_misled or trace.stale):
+    if ending.outcome == "failed" and not (
+        found or trace.has(Approximation.MISLED_LAUNCHER) or trace.stale_data
+    ):
         found[str(ending.location or ending.cause)] = True
     return found
 
 
 def _survey_of(trace: Trace, room: int) -> Survey:
     ending = ending_of(trace)
-    if ending.cause in _NO_FAULT and not (trace.launcher_misled or trace.unsettled):
+    if ending.cause in _NO_FAULT and not (
+        trace.has(Approximation.MISLED_LAUNCHER) or trace.unsettled
+    ):
         is_overflow = any(e.kind == Kind.SIGNED_OVERFLOW and e.sink for e in trace.events)
         return Survey(False, suspects=_suspects(trace) if is_overflow else {})
     if trace.allocated > room:
         return Survey(False)
-    doubt = trace.unsettled or (ending.reason if ending.outcome in ("skipped", "error") else None)
-    if trace.starved and not doubt:
-        doubt = f"it depends on {trace.starved[0].text}, which takes the whole launch"
+    why_incomplete = trace.unsettled or (
+        ending.reason if ending.outcome in ("skipped", "error") else None
+    )
+    if trace.missing_data and not why_incomplete:
+        why_incomplete = f"it depends on {trace.missing_data[0].text}, which takes the whole launch"
     is_admitted = (
-        trace.launched.outcome == "passed" or trace.launcher_misled or bool(trace.unsettled)
+        trace.launched.outcome == "passed"
+        or trace.has(Approximation.MISLED_LAUNCHER)
+        or bool(trace.unsettled)
     )
     return Survey(
-        is_admitted, trace.operations, _suspects(trace), doubt, trace.reached, trace.comparisons
+        is_admitted,
+        trace.operations,
+        _suspects(trace),
+        why_incomplete,
+        trace.reached,
+        trace.comparisons,
     )
 
 
@@ -82,31 +97,41 @@ class _Surveyor:
     def __init__(self, case: Case, space: SizeSpace) -> None:
         self._case, self._space = case, space
         self._small = next(all_cases(case.origin))
-        on_purpose = usual_sites(self._small, partial(trace_case, values=False))
-        self._manner = Manner(surveys=True, on_purpose=on_purpose)
+        hashes = hash_sites(self._small, partial(trace_case, values=False))
+        self._options = TraceOptions(Sampling.CORNERS, surveys=True, hash_sites=hashes)
         self.variants = 1
 
-    def survey(self, view: View | None, point: Point, glances: bool, variant: int = 0) -> Survey:
+    def survey(
+        self, view: View | None, point: Point, sampling: Sampling, variant: int = 0
+    ) -> Survey:
         case = self._case.aimed_at(point, view)
-        manner, room = self._manner._replace(variant=variant), self._space.up_to - case.tensor_bytes
+        options, room = (
+            self._options._replace(variant=variant),
+            self._space.up_to - case.tensor_bytes,
+        )
         if room < 0:
             return Survey(False)
-        trace = trace_case(case, manner._replace(glances=glances))
+        before = WatchedTorch.operators_run
+        trace = trace_case(case, options._replace(sampling=sampling))
         self.variants = max(self.variants, trace.variants[0])
-        survey = replace(_survey_of(trace, room), launches=trace.skipped_launches)
-        if (trace.starved or trace.unsettled) and not glances:
-            steady = trace_case(replace(case, constant=_FULLEST), manner._replace(steady=True))
-            better = _survey_of(steady, room)
+        launches, operators = trace.skipped_launches, WatchedTorch.operators_run - before
+        survey = replace(_survey_of(trace, room), launches=launches, operators=operators)
+        if (trace.missing_data or trace.unsettled) and sampling is Sampling.CORNERS:
+            options = options._replace(sampling=Sampling.CONSTANT_DATA)
+            better = _survey_of(trace_case(replace(case, constant=_FULLEST), options), room)
             operations, suspects = (*survey.operations, *better.operations), better.suspects
-            doubt = better.doubt if better.is_admitted else None
+            why_incomplete = better.why_incomplete if better.is_admitted else None
             return replace(
-                survey, operations=operations, suspects={**survey.suspects, **suspects}, doubt=doubt
+                survey,
+                operations=operations,
+                suspects={**survey.suspects, **suspects},
+                why_incomplete=why_incomplete,
             )
         return survey
 
     def whole_and_small(self) -> tuple[Point, Survey]:
         """Runs every block of the small size, which reaches code that no corner does."""
-        trace = trace_case(self._small, self._manner, thorough=True)
+        trace = trace_case(self._small, self._options._replace(sampling=Sampling.EVERY_BLOCK))
         return self._small.size.params, Survey(True, trace.operations)
 
     def _results(self, view: View | None) -> TensorsByName | None:
@@ -136,12 +161,13 @@ class _Surveyor:
     def _is_read_in_place(self, view: View) -> bool:
         """Tells a launcher that passes strides on from one that makes a dense copy."""
         small = self._small
-        trace = trace_case(small.aimed_at(small.size.params, view), self._manner).kernels_only()
+        trace = trace_case(small.aimed_at(small.size.params, view), self._options).kernels_only()
         places = (at for at, each in trace.regions.items() if each.name in view.tensors)
         return any(len(trace.touched(at, *Access)) for at in places)
 
     def _runs_other_code(self, view: View) -> bool:
-        dense, other = (self.survey(each, self._small.size.params, True) for each in (None, view))
+        point = self._small.size.params
+        dense, other = (self.survey(each, point, Sampling.LAST_BLOCK) for each in (None, view))
         return other.is_admitted and bool(other.peaks.keys() - dense.peaks.keys())
 
     def views(self) -> Iterator[View]:
@@ -172,7 +198,9 @@ class _Surveyor:
         """Yields the operations that grow with a number which spells out a stride."""
         point = self._small.size.params
         for view in self._suiting(self._spelled_views()):
-            dense, gapped = (self.survey(each, point, False).peaks for each in (None, view))
+            dense, gapped = (
+                self.survey(each, point, Sampling.CORNERS).peaks for each in (None, view)
+            )
             yield from (e for e, peak in dense.items() if gapped.get(e, 0) > peak * GAP / 2)
 
 
@@ -194,7 +222,8 @@ def aim(case: Case) -> Aims:
         surveys += search.surveys
         corners = list({tuple(each.values()): each for each in search.corners}.values())
         for variant, corner in product(range(1, surveyor.variants), corners):
-            surveys.append((corner, survey := surveyor.survey(view, corner, False, variant)))
+            survey = surveyor.survey(view, corner, Sampling.CORNERS, variant)
+            surveys.append((corner, survey))
             for line in survey.suspects.keys() - suspects.keys():
                 suspects[line] = case.aimed_at(corner, view)
         open_ends |= dict.fromkeys(search.unfinished, "it was still growing when the search ended")
@@ -202,4 +231,6 @@ def aim(case: Case) -> Aims:
             # The first corner has ordinary proportions, so it is taken if it goes far enough.
             far = max(corners, key=lambda each: min(search.survey(each).reached, 2**32))
             furthest = case.aimed_at(far)
+        if search.is_exhausted:
+            break
     return Aims(surveys, suspects, furthest, open_ends, set(surveyor.by_strides()))

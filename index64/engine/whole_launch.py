@@ -26,7 +26,7 @@ from index64.model.cases import Case
 from index64.model.operators import Tensors
 from index64.model.tensors import InOut
 from index64.model.units import format_size
-from index64.model.verdict import Verdict, wrong_values
+from index64.model.verdict import Ending, ValueCheck, Verdict, wrong_values
 from index64.probe.calibration import small_versions
 
 # The byte with which the host back end fills what a launcher allocates.
@@ -79,9 +79,9 @@ class _Run:
                 outputs = {name: each.tensor for name, each in buffers.items()} | returned
                 held = list(breaches(case, self.learnt, outputs, self.shard))
                 broken = next((each for each in held if each.outcome != "passed"), None)
-                fault = broken or replace(fault, values="self" if held else None)
+                fault = broken or replace(fault, values=ValueCheck("self" if held else None))
             meter.sample()
-            return replace(fault, grids=launched.verdict.grids)
+            return fault.measured(grids=launched.verdict.measures.grids)
 
     def _slid(
         self, kernel: Any, tensors: Tensors, buffers: Mapping[str, Buffer], meter: PeakMeter
@@ -165,18 +165,21 @@ def run_shard(
     unread: tuple[str, int] | None = None,
     learnt: Learnt | None = None,
 ) -> Verdict:
-    """`allowance` is what the launch is expected to allocate for itself."""
+    """Launches the case once, and compares the shard's part.
+
+    `allowance` is what the launch is expected to allocate for itself.
+    """
     if device.type != "cpu":
         torch.get_device_module(device).set_device(device)
         torch.get_device_module(device).reset_peak_memory_stats(device)
     with PeakMeter() as meter:
         verdict = _settled(case, shard, device, meter, allowance, unread, learnt)
-        if verdict.cause == "unwritten" and verdict.wrong and not case.goldens:
+        if verdict.cause == "unwritten" and verdict.diagnosis.wrong and not case.goldens:
             # With no golden, a gap is a fault only if small sizes leave none.
             smalls = small_versions(case)
             gaps = (_settled(small, layouts.full(small.specs), device, meter) for small in smalls)
             if not smalls or any(gap.outcome != "passed" for gap in gaps):
-                verdict = Verdict(grids=verdict.grids, values=verdict.values)
+                verdict = Verdict(values=verdict.values, measures=verdict.measures)
         meter.sample()
     if device.type == "cpu":
         peak = meter.peak + sum(layout.tile for layout in shard.values() if layout.folded)
@@ -186,6 +189,6 @@ def run_shard(
         if can_fold(device):
             mapped = (name for name, spec in case.specs.items() if not is_returned(spec))
             peak += sum(shard[name].nbytes for name in mapped)
-        if not verdict.fatal:
+        if verdict.ending is not Ending.FATAL:
             api.empty_cache()
-    return replace(verdict, peak_bytes=peak)
+    return verdict.measured(peak_bytes=peak)

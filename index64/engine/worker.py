@@ -32,7 +32,7 @@ def _signal_each(processes: Iterable[psutil.Process], number: int) -> None:
 
 
 def kill_tree(pid: int) -> None:
-    """Compilers are in process groups of their own, so each is killed by name."""
+    """Kills a process and each of its descendants. Compilers are in process groups of their own."""
     with contextlib.suppress(psutil.Error):
         root, stopped = psutil.Process(pid), set[psutil.Process]()
         try:
@@ -50,7 +50,7 @@ def _die_with_parent(lifeline: int) -> None:
 
 
 def _arm(lifeline: int, armed: bool) -> None:
-    """A hung launch may hold the GIL, so Linux itself kills us if the lifeline closes meanwhile."""
+    """Has Linux kill this process if the lifeline closes, since a hung launch may hold the GIL."""
     with contextlib.suppress(OSError):
         fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
         fcntl.fcntl(lifeline, _F_SETSIG, signal.SIGKILL)

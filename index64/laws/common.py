@@ -25,7 +25,7 @@ class NoLaw(Exception):
 
 
 @dataclass(frozen=True)
-class Bench:
+class Evaluator:
     """Where small cases run."""
 
     # The outputs of a case that is given these inputs. It raises NoLaw if the launch does not pass.
@@ -57,7 +57,7 @@ class Expectation:
     end: int = 0
 
     def __getstate__(self) -> dict[str, object]:
-        """torch cannot unpickle every dtype."""
+        """Returns the fields with the values as bits, since torch cannot unpickle every dtype."""
         return {**vars(self), "values": (patterns.as_bits(self.values).numpy(), self.values.dtype)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -66,7 +66,7 @@ class Expectation:
 
 
 def stored(case: Case, name: str, offsets: torch.Tensor) -> torch.Tensor:
-    """What an input's storage holds at these offsets."""
+    """Returns what an input's storage holds at these offsets."""
     spec = case.specs[name]
     assert isinstance(spec, Input)
     if callable(spec.values):
@@ -79,7 +79,7 @@ def stored(case: Case, name: str, offsets: torch.Tensor) -> torch.Tensor:
 def offsets_of(
     axes: Sequence[torch.Tensor], strides: Sequence[int], start: int = 0
 ) -> torch.Tensor:
-    """Of every combination of these places along each axis."""
+    """Returns the offset of every combination of these places along each axis."""
     offsets = torch.tensor(start)
     for places, stride in zip(axes, strides, strict=True):
         offsets = offsets.unsqueeze(-1) + places * stride
@@ -100,7 +100,10 @@ def inputs_of(case: Case) -> dict[str, Input]:
 
 
 def differing(actual: torch.Tensor, expected: torch.Tensor, leeway: float = 1.0) -> torch.Tensor:
-    """While a law is learnt, the leeway is less than when it is demanded."""
+    """Returns a mask of the elements that differ by more than rounding.
+
+    While a law is learnt, the leeway is less than when it is demanded.
+    """
     unequal = patterns.as_bits(actual) != patterns.as_bits(expected)
     if not (actual.is_floating_point() and unequal.any()):
         return unequal

@@ -2,19 +2,19 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from index64.laws.common import Bench, Expectation, NoLaw, Positions, differing
+from index64.laws.common import Evaluator, Expectation, NoLaw, Positions, differing
 from index64.laws.lookups import lookup_expectations
 from index64.laws.slices import SliceLaw
 from index64.laws.sums import sum_expectations
 from index64.memory import patterns
 from index64.model.cases import Case, all_cases
 from index64.model.units import format_count
-from index64.model.verdict import Mismatch, Verdict, wrong_values
+from index64.model.verdict import Mismatch, ValueCheck, Verdict, wrong_values
 
 # Whether any of these elements of an output can be looked at.
 Wanted = Callable[[str, Positions], bool]
@@ -44,27 +44,30 @@ class Breach:
         )
         found = wrong_values(self.expectation.name, mismatch, first.dtype.itemsize)
         reason = f"{found.reason}\nThat is the kernel's own result {self.expectation.law}.{note}"
-        return replace(found, reason=reason, values="self", wrong=None)
+        return Verdict("failed", found.cause, reason, values=ValueCheck("self"))
 
 
-def _teacher(case: Case, family: object, bench: Bench) -> Case:
+def _teacher(case: Case, family: object, evaluator: Evaluator) -> Case:
     """Returns the first of the operator's sizes in the family, whichever has run first."""
     for each in (e for e in all_cases(case.origin) if e.size.resize and e.dtype == case.dtype):
         with suppress(NoLaw):
-            if SliceLaw(each, bench).family(each) == family:
+            if SliceLaw(each, evaluator).family(each) == family:
                 return each
     return case
 
 
-def _slice_law(case: Case, bench: Bench, alone: bool = False) -> SliceLaw:
-    """Probes are many and quick, so a family of sizes shares its law until one size breaks it."""
-    law = SliceLaw(case, bench)
-    family = law.family(case), bench.is_safe
+def _slice_law(case: Case, evaluator: Evaluator, alone: bool = False) -> SliceLaw:
+    """Returns the case's slice law.
+
+    Probes are many and quick, so a family of sizes shares its law until one size breaks it.
+    """
+    law = SliceLaw(case, evaluator)
+    family = law.family(case), evaluator.is_safe
     own = family, law.small(case).describe()
-    key = own if alone or own in _slice_laws or not bench.is_safe else family
+    key = own if alone or own in _slice_laws or not evaluator.is_safe else family
     if key not in _slice_laws:
         try:
-            law.learn(case if key is own else _teacher(case, family[0], bench))
+            law.learn(case if key is own else _teacher(case, family[0], evaluator))
             _slice_laws[key] = law
         except NoLaw as why:
             _slice_laws[key] = why
@@ -73,35 +76,43 @@ def _slice_law(case: Case, bench: Bench, alone: bool = False) -> SliceLaw:
     return known
 
 
-def learn_alone(case: Case, bench: Bench) -> None:
-    """A law may hold only for some remainders of the size, as where a ratio is whole."""
+def learn_alone(case: Case, evaluator: Evaluator) -> None:
+    """Learns a law for this size alone.
+
+    A law may hold only for some remainders of the size, as where a ratio is whole.
+    """
     with suppress(NoLaw):
-        _slice_law(case, bench, alone=True)
+        _slice_law(case, evaluator, alone=True)
 
 
-def expectations(case: Case, bench: Bench, wanted: Wanted, with_sums: bool) -> list[Expectation]:
-    """It raises NoLaw where there are none."""
+def expectations(
+    case: Case, evaluator: Evaluator, wanted: Wanted, with_sums: bool
+) -> list[Expectation]:
+    """Returns what the laws expect of the case's outputs.
+
+    It raises NoLaw if they expect nothing.
+    """
     if not case.size.resize:
         raise NoLaw(
             "it is a small size itself" if case.size.tier == "small" else "it has no `resize`"
         )
     if case.constant is not None:
-        return sum_expectations(case, bench)
-    if found := lookup_expectations(case, bench):
+        return sum_expectations(case, evaluator)
+    if found := lookup_expectations(case, evaluator):
         return found
     try:
-        return list(_slice_law(case, bench).expectations(case, wanted))
+        return list(_slice_law(case, evaluator).expectations(case, wanted))
     except NoLaw:
         with suppress(NoLaw):
-            if with_sums and (found := sum_expectations(case, bench)):
+            if with_sums and (found := sum_expectations(case, evaluator)):
                 return found
         raise
 
 
-def why_no_law(case: Case, bench: Bench) -> str | None:
+def why_no_law(case: Case, evaluator: Evaluator) -> str | None:
     """Says why no value of a probe could be compared, in which case none need be worked out."""
     try:
-        expectations(case, bench, lambda name, positions: False, with_sums=False)
+        expectations(case, evaluator, lambda name, positions: False, with_sums=False)
     except NoLaw as why:
         return str(why)
     return None
@@ -118,7 +129,10 @@ def elements(tensor: torch.Tensor, positions: Positions) -> torch.Tensor:
 def breach_of(
     expectation: Expectation, seen: np.ndarray, read: Callable[[Positions], torch.Tensor]
 ) -> Breach | None:
-    """`seen` says which of the expectation's elements can be looked at."""
+    """Returns the elements that break an expectation, if any do.
+
+    `seen` says which of the expectation's elements can be looked at.
+    """
     # Where the small case wrote nothing, it says nothing.
     written = patterns.as_bits(expectation.values) != patterns.poison(expectation.values.dtype)
     seen = seen & written.numpy()
@@ -131,7 +145,9 @@ def breach_of(
 
 
 def safe_version(case: Case, elements: int = _SAFE_ELEMENTS) -> Case | None:
-    """Too small for any fault of width, and large enough for a slow dependence on position."""
+    """Returns the case too small for any fault of width, and large enough for a slow dependence on
+    position.
+    """
     extent = case.present_extent
     safe = extent * elements // (max(spec.numel for spec in case.specs.values()) + 1)
     aligned = (safe - (safe - extent) % unit for unit in (3072, 48, 1) if 2 * unit <= safe)
@@ -144,15 +160,17 @@ def safe_versions(case: Case) -> list[Case]:
     return list(dict.fromkeys(filter(None, (safe_version(case, each) for each in sizes))))
 
 
-def place_read(case: Case, bench: Bench, breach: Breach) -> str:
-    """Where the inputs were really read, if reading them there gives the wrong values."""
+def place_read(case: Case, evaluator: Evaluator, breach: Breach) -> str:
+    """Returns a sentence on where the inputs were really read, if reading them there gives the
+    wrong values.
+    """
     step, name = breach.expectation.step, breach.expectation.name
     if step is None:
         return ""
     chosen = torch.from_numpy(np.isin(breach.expectation.positions, breach.positions))
 
     def explains(moved: int) -> torch.Tensor:
-        others = _slice_law(case, bench).at(case, step, moved)
+        others = _slice_law(case, evaluator).at(case, step, moved)
         return ~differing(breach.actual, next(e for e in others if e.name == name).values[chosen])
 
     sizes = {spec.dtype.itemsize for spec in case.specs.values()} | {1}

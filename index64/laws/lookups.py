@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 
 from index64.laws.common import (
-    Bench,
+    Evaluator,
     Expectation,
     NoLaw,
     at_extent,
@@ -28,15 +28,15 @@ def _bound(case: Case, name: str) -> int | None:
 
 
 def _with_rows(case: Case, ids: str, rows: int) -> Case:
-    """The case with a table of about this many rows, and no fewer."""
+    """Returns the case with a table of about this many rows, and no fewer."""
     extent = -(-rows * case.present_extent // (_bound(case, ids) or 1))
     return next(
         (c for n in range(3) if (_bound(c := at_extent(case, extent + n), ids) or 0) >= rows), case
     )
 
 
-def _gathered(case: Case, ids: str, bench: Bench) -> Iterator[Expectation]:
-    """What a table of just the rows that are used makes of them."""
+def _gathered(case: Case, ids: str, evaluator: Evaluator) -> Iterator[Expectation]:
+    """Yields what a table of just the rows that are used makes of them."""
     inputs = inputs_of(case)
     whole = {
         name: [torch.arange(n) for n in spec.shape] for name, spec in inputs.items() if name == ids
@@ -44,11 +44,14 @@ def _gathered(case: Case, ids: str, bench: Bench) -> Iterator[Expectation]:
     used, ranks = torch.unique(part_of_input(case, ids, whole[ids]).long(), return_inverse=True)
     small = _with_rows(case, ids, len(used) + 1)
     rows, bound = _bound(small, ids) or 0, _bound(case, ids) or 0
-    if rows >= bound or max(spec.numel for spec in small.specs.values()) > bench.most:
+    if rows >= bound or max(spec.numel for spec in small.specs.values()) > evaluator.most:
         raise NoLaw("even the rows that it looks up are large")
 
     def axes_of(little: tuple[int, ...], large: tuple[int, ...], count: int) -> list[torch.Tensor]:
-        """Along a table's axis, a row may be several elements long."""
+        """Returns the places on each axis that the used rows take up.
+
+        Along a table's axis, a row may be several elements long.
+        """
         axes = []
         for few, many in zip(little, large, strict=True):
             if few != many and (few * bound != many * rows or few % rows):
@@ -66,7 +69,7 @@ def _gathered(case: Case, ids: str, bench: Bench) -> Iterator[Expectation]:
                 raise NoLaw(f"{name} changes with the table")
             shapes = tuple(small.specs[name].shape), tuple(spec.shape)
             given[name] = part_of_input(case, name, axes_of(*shapes, rows))
-    for name, values in bench.evaluate(small, given).items():
+    for name, values in evaluator.evaluate(small, given).items():
         declared, little = case.specs.get(name), tuple(values.shape)
         shape = (
             tuple(declared.shape) if declared else tuple(bound if n == rows else n for n in little)
@@ -77,7 +80,7 @@ def _gathered(case: Case, ids: str, bench: Bench) -> Iterator[Expectation]:
         yield Expectation(name, shape, positions, values[box].reshape(-1), _LAW)
 
 
-def lookup_expectations(case: Case, bench: Bench) -> list[Expectation]:
+def lookup_expectations(case: Case, evaluator: Evaluator) -> list[Expectation]:
     smaller = at_extent(case, case.present_extent // 2)
     moving = [name for name in inputs_of(case) if _bound(case, name) != _bound(smaller, name)]
     if len(moving) != 1:
@@ -87,20 +90,20 @@ def lookup_expectations(case: Case, bench: Bench) -> list[Expectation]:
     if count != smaller.specs[ids].numel or count > _MOST_IDS:
         return []
     medium = _with_rows(case, ids, 4 * count + 16)
-    if max(spec.numel for spec in medium.specs.values()) > 4 * bench.most:
+    if max(spec.numel for spec in medium.specs.values()) > 4 * evaluator.most:
         raise NoLaw("even the rows that it looks up are large")
     whole = {
         name: [torch.arange(n) for n in spec.shape] for name, spec in inputs_of(medium).items()
     }
-    outputs = bench.evaluate(
+    outputs = evaluator.evaluate(
         medium, {n: part_of_input(medium, n, axes) for n, axes in whole.items()}
     )
     holding = {
         each.name
-        for each in _gathered(medium, ids, bench)
+        for each in _gathered(medium, ids, evaluator)
         if tuple(outputs[each.name].shape) == each.shape
         and not differing(outputs[each.name].reshape(-1)[each.positions], each.values, 0.125).any()
     }
     if not holding:
         raise NoLaw("its result depends on where in the table a row is")
-    return [each for each in _gathered(case, ids, bench) if each.name in holding]
+    return [each for each in _gathered(case, ids, evaluator) if each.name in holding]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 
 from index64.laws.common import (
-    Bench,
+    Evaluator,
     Expectation,
     NoLaw,
     Positions,
@@ -19,6 +19,7 @@ from index64.laws.common import (
 )
 from index64.memory.layouts import boundaries
 from index64.model.cases import Case
+from index64.model.contents import Bounded, SuitsAnySize
 from index64.model.space import dense_strides
 from index64.model.tensors import Output
 
@@ -50,8 +51,8 @@ def _grown(small: Sequence[int], large: Sequence[int]) -> tuple[int, ...]:
 class SliceLaw:
     """The law of one family of sizes. A window is a slice, `step` alignments from the start."""
 
-    def __init__(self, case: Case, bench: Bench) -> None:
-        self._bench = bench
+    def __init__(self, case: Case, evaluator: Evaluator) -> None:
+        self._evaluator = evaluator
         per_unit = max(spec.numel for spec in case.specs.values()) / max(case.present_extent, 1)
         self.alignment = next((a for a in _ALIGNMENTS if a * per_unit <= _ALIGNED_ELEMENTS), 1)
         self._shortest = min(8, 2**13 // max(1, int(per_unit)))
@@ -59,7 +60,7 @@ class SliceLaw:
         # A tensor with one element for each block of another is cut only between two blocks.
         while not self._cuts_all_alike(case):
             self.alignment *= 2
-            if self.alignment * per_unit > bench.most:
+            if self.alignment * per_unit > evaluator.most:
                 raise NoLaw("no small slice cuts all of its tensors at the same place")
 
     @property
@@ -97,7 +98,7 @@ class SliceLaw:
         return (case.present_extent - self.small(case).present_extent) // self.alignment
 
     def _window(self, case: Case, step: int, moved: int = 0) -> TensorsByName:
-        """What the small case makes of one slice of the large case's inputs."""
+        """Returns what the small case makes of one slice of the large case's inputs."""
         small, steps, inputs = self.small(case), self._steps(case), {}
         for name, spec in inputs_of(case).items():
             little = inputs_of(small).get(name)
@@ -105,24 +106,24 @@ class SliceLaw:
                 raise NoLaw("its inputs change with the size")
             growth = _grown(little.shape, spec.shape)
             if callable(spec.values) and not _suits(
-                spec.values, little.values, any(growth), self._bench
+                spec.values, little.values, any(growth), self._evaluator
             ):
                 raise NoLaw(f"a slice of {name} need not suit a smaller size")
             starts = [each * step // steps for each in growth]
             axes = [torch.arange(at, at + n) for at, n in zip(starts, little.shape, strict=True)]
             inputs[name] = part_of_input(case, name, axes, moved if any(growth) else 0)
-        return self._bench.evaluate(small, inputs)
+        return self._evaluator.evaluate(small, inputs)
 
     def learn(self, case: Case) -> None:
         steps = _SHIFTS[-1] + 1
         medium = at_extent(case, self.small(case).present_extent + steps * self.alignment)
-        if max(spec.numel for spec in medium.specs.values()) > self._bench.most:
+        if max(spec.numel for spec in medium.specs.values()) > self._evaluator.most:
             raise NoLaw("even a slice of it is large")
         whole = {
             name: [torch.arange(n) for n in spec.shape] for name, spec in inputs_of(medium).items()
         }
         inputs = {name: part_of_input(medium, name, axes) for name, axes in whole.items()}
-        outputs = self._bench.evaluate(medium, inputs)
+        outputs = self._evaluator.evaluate(medium, inputs)
         windows = {step: self._window(medium, step) for step in (0, *_SHIFTS, steps)}
         for name, output in outputs.items():
             if rule := _rule_for(
@@ -130,7 +131,7 @@ class SliceLaw:
             ):
                 self._rules[name] = rule
         if not self._rules:
-            again = self._bench.evaluate(medium, inputs)
+            again = self._evaluator.evaluate(medium, inputs)
             if any(differing(again[name], each).any() for name, each in outputs.items()):
                 raise NoLaw("it is not repeatable")
             raise NoLaw("a slice of its result is not its result for that slice")
@@ -140,7 +141,7 @@ class SliceLaw:
     def expectations(
         self, case: Case, wanted: Callable[[str, Positions], bool]
     ) -> Iterator[Expectation]:
-        """At both ends, and at each boundary of a tensor."""
+        """Yields what the law expects at both ends, and at each boundary of a tensor."""
         steps, small = self._steps(case), self.small(case)
         # The shapes are exact once a window has run. These serve to say whether one is wanted.
         longer = (small.present_extent - self._learnt_at) / self.alignment
@@ -168,7 +169,9 @@ class SliceLaw:
     def _core(
         self, name: str, shape: Sequence[int], step: int, steps: int
     ) -> tuple[tuple[slice, ...], Positions]:
-        """The part of a window that does not feel its edges, and where that lies in the whole."""
+        """Returns the part of a window that does not feel its edges, and where that lies in the
+        whole.
+        """
         rule = self._rules[name]
         edges = zip(shape, rule.before, rule.after, strict=True)
         box = tuple(
@@ -182,7 +185,10 @@ class SliceLaw:
         return box, offsets_of(axes, strides).reshape(-1).numpy()
 
     def at(self, case: Case, step: int, moved: int = 0) -> Iterator[Expectation]:
-        """With `moved`, as if the inputs that grow were read that many elements away."""
+        """Yields what one slice should give.
+
+        With `moved`, the inputs that grow are read that many elements away.
+        """
         steps = self._steps(case)
         for name, values in self._window(case, step, moved).items():
             if name in self._rules:
@@ -193,12 +199,13 @@ class SliceLaw:
                 yield Expectation(name, shape, positions, values[box].reshape(-1), law, step, end)
 
 
-def _suits(values: object, smaller: object, grows: bool, bench: Bench) -> bool:
-    """Whether a function's values, such as lengths or indices, are right at another size too."""
-    bounds = [getattr(each, "bound", None) for each in (values, smaller)]
-    if bounds[0] is not None:
-        return bool(bounds[0] == bounds[1])
-    is_harmless = bench.is_safe or not grows or hasattr(values, "suits_any_size")
+def _suits(values: object, smaller: object, grows: bool, evaluator: Evaluator) -> bool:
+    """Tells whether a function's values, such as lengths or indices, are right at another
+    size too.
+    """
+    if isinstance(values, Bounded):
+        return isinstance(smaller, Bounded) and values.bound == smaller.bound
+    is_harmless = evaluator.is_safe or not grows or isinstance(values, SuitsAnySize)
     return values == smaller and is_harmless
 
 

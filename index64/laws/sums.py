@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from index64.laws.common import Bench, Expectation, NoLaw, at_extent, inputs_of
+from index64.laws.common import Evaluator, Expectation, NoLaw, at_extent, inputs_of
 from index64.memory import patterns
 from index64.model.cases import Case
 from index64.model.tensors import drawn_values
@@ -21,7 +21,7 @@ _PERIODS = (1, 2, 3)
 
 
 def _step(case: Case) -> int:
-    """The extent over which every input that grows comes round to the same values."""
+    """Returns the extent over which every input that grows comes round to the same values."""
     extent, step = case.present_extent, 1
     smaller = at_extent(case, extent // 2)
     for name, spec in inputs_of(case).items():
@@ -45,15 +45,19 @@ def _start_of_input(case: Case, small: Case, name: str) -> torch.Tensor:
     return patterns.shaped(storage, spec)
 
 
-def _lines(case: Case, bench: Bench) -> Iterator[tuple[Expectation, int]]:
-    """For each output that goes up by the same at each period: its value, and the most of that."""
+def _lines(case: Case, evaluator: Evaluator) -> Iterator[tuple[Expectation, int]]:
+    """Yields the value of each output that goes up by the same at each period, with its largest
+    rise.
+    """
     step = _step(case)
     periods, rest = divmod(case.present_extent, step)
     smalls = [at_extent(case, rest + count * step) for count in _PERIODS]
-    if periods <= _PERIODS[-1] or smalls[-1].max_offset > bench.most:
+    if periods <= _PERIODS[-1] or smalls[-1].max_offset > evaluator.most:
         raise NoLaw("a few periods of its inputs are not much less than all of them")
     results = [
-        bench.evaluate(each, {name: _start_of_input(case, each, name) for name in inputs_of(case)})
+        evaluator.evaluate(
+            each, {name: _start_of_input(case, each, name) for name in inputs_of(case)}
+        )
         for each in smalls
     ]
     for name, first in results[0].items():
@@ -71,13 +75,15 @@ def _lines(case: Case, bench: Bench) -> Iterator[tuple[Expectation, int]]:
             yield Expectation(name, shape, positions, wanted, law), int(rise.abs().max())
 
 
-def sum_expectations(case: Case, bench: Bench) -> list[Expectation]:
-    return [expectation for expectation, _ in _lines(case, bench)]
+def sum_expectations(case: Case, evaluator: Evaluator) -> list[Expectation]:
+    return [expectation for expectation, _ in _lines(case, evaluator)]
 
 
-def counting_constant(case: Case, bench: Bench, constants: tuple[int, ...]) -> int | None:
-    """The first constant that makes some result grow, so that it passes every limit on the way."""
+def counting_constant(case: Case, evaluator: Evaluator, constants: tuple[int, ...]) -> int | None:
+    """Returns the first constant that makes some result grow, so that it passes every limit on the
+    way.
+    """
     for constant in constants:
-        if any(rise for _, rise in _lines(replace(case, constant=constant), bench)):
+        if any(rise for _, rise in _lines(replace(case, constant=constant), evaluator)):
             return constant
     return None

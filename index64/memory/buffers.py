@@ -24,13 +24,13 @@ class Buffer:
     slack: torch.Tensor
 
     def overrun(self, poison: int) -> int | None:
-        """How many elements past the end the first stray write lies."""
+        """Returns how many elements past the end the first stray write lies."""
         stray = (patterns.as_bits(self.slack) != poison).nonzero()
         return int(stray[0]) if len(stray) else None
 
 
 def can_fold(device: torch.device) -> bool:
-    """Whether tensors there can be mapped page by page. ROCm calls its GPUs cuda too."""
+    """Tells whether tensors there can be mapped page by page. ROCm calls its GPUs cuda too."""
     return device.type == "cpu" or (device.type == "cuda" and not torch.version.hip)
 
 
@@ -109,7 +109,10 @@ def buffers_for(
     second_poison: bool = False,
     given: Mapping[str, torch.Tensor] | None = None,
 ) -> Iterator[dict[str, Buffer]]:
-    """One for each tensor that a launch is given. `given` has values for some of the inputs."""
+    """Gives a buffer for each tensor that a launch is given.
+
+    `given` has values for some of the inputs.
+    """
     with ExitStack() as stack:
         yield {
             name: stack.enter_context(

@@ -48,7 +48,9 @@ def is_returned(spec: TensorSpec) -> bool:
 
 
 def boundaries(spec: TensorSpec) -> list[int]:
-    """The elements at which an offset in bytes, elements or 16-byte vectors needs another bit."""
+    """Returns the elements at which an offset in bytes, elements or 16-byte vectors needs another
+    bit.
+    """
     size = spec.dtype.itemsize
     marks = {limit * unit // size for limit in (2**31, 2**32) for unit in (1, size, 16)}
     return sorted(mark for mark in marks if mark < spec.span)
@@ -79,7 +81,7 @@ def _whole(spec: TensorSpec, compared: Sequence[Span]) -> Layout:
 
 
 def _sparing(spec: TensorSpec, compared: Sequence[Span]) -> Layout:
-    """The least memory with which these elements of the tensor can be compared."""
+    """Returns the least memory with which these elements of the tensor can be compared."""
     if is_returned(spec):
         return _whole(spec, compared)
     if is_output(spec):
@@ -101,7 +103,7 @@ def full(specs: Mapping[str, TensorSpec]) -> Shard:
 
 
 def shard(specs: Mapping[str, TensorSpec], index: int, count: int) -> Shard:
-    """One of `count` launches, which between them compare each element once."""
+    """Returns one of `count` launches, which between them compare each element once."""
 
     def share(spec: TensorSpec) -> list[Span]:
         start, stop = spec.numel * index // count, spec.numel * (index + 1) // count
@@ -111,7 +113,9 @@ def shard(specs: Mapping[str, TensorSpec], index: int, count: int) -> Shard:
 
 
 def sliding(specs: Mapping[str, TensorSpec], count: int) -> Shard | None:
-    """One launch in the memory of one of `count` shards, if poison shows how far it has come."""
+    """Returns the layout of one launch in the memory of one of `count` shards, if poison shows how
+    far it has come.
+    """
 
     def layout(spec: TensorSpec) -> Layout:
         if not is_output(spec):
@@ -128,7 +132,7 @@ def sliding(specs: Mapping[str, TensorSpec], count: int) -> Shard | None:
 
 
 def probe(specs: Mapping[str, TensorSpec]) -> Shard:
-    """One launch, with windows at each boundary and at both ends."""
+    """Returns the layout of one launch, with windows at each boundary and at both ends."""
 
     def windows(spec: TensorSpec) -> list[Span]:
         reach = GRANULE // 2 // spec.dtype.itemsize
@@ -142,7 +146,10 @@ def probe(specs: Mapping[str, TensorSpec]) -> Shard:
 
 
 def _golden_copy(spec: TensorSpec) -> int:
-    """The golden reads inputs of its own. Those of the usual period count under comparing."""
+    """Returns the bytes of the golden's own copy of an input.
+
+    Those of the usual period count under comparing.
+    """
     if not isinstance(spec, Input):
         return 0
     unit = fold_unit(spec)
@@ -164,7 +171,9 @@ def memory_needed(specs: Mapping[str, TensorSpec], layouts: Shard) -> int:
 
 
 def fewest_shards(specs: Mapping[str, TensorSpec], budget: int, at_least: int = 1) -> list[Shard]:
-    """The fewest that each fit the budget. If none do, those that come closest."""
+    """Returns the fewest shards that each fit the budget or, if none do, those that come
+    closest.
+    """
     windowed = sum(s.nbytes for s in specs.values() if is_output(s) and not is_returned(s))
     most = max(1, min(MAX_SHARDS, windowed // GRANULE))
     count = min(most, max(at_least, windowed // max(budget, 1)))

@@ -30,12 +30,18 @@ def as_bits(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def poison(dtype: torch.dtype, second: bool = False) -> int:
-    """As a value of `as_bits`. The second settles elements whose right value is the first."""
+    """Returns the poison as a value of `as_bits`.
+
+    The second settles elements whose right value is the first.
+    """
     return _POISON.get(dtype.itemsize, 0) - second
 
 
 def _odd_factor(spec: Input) -> int:
-    """An offset that wraps is wrong by a multiple of 2^31. The period must not divide that."""
+    """Returns the prime in an input's period.
+
+    An offset that wraps is wrong by a multiple of 2^31. The period must not divide that.
+    """
     units = (spec.span, spec.nbytes, spec.nbytes // 16)
     wraps = {n >> bits for n in units for bits in (31, 32)} | {(n + 2**31) >> 32 for n in units}
     above_all = (prime for prime in _PRIMES[:4] if prime > spec.span >> 31)
@@ -46,14 +52,14 @@ def _odd_factor(spec: Input) -> int:
 
 
 def period_of(spec: Input) -> int | None:
-    """In elements, or None where the values never repeat."""
+    """Returns an input's period in elements, or None where its values never repeat."""
     return (
         spec.period if callable(spec.values) else _odd_factor(spec) * GRANULE // spec.dtype.itemsize
     )
 
 
 def fold_unit(spec: Input) -> int | None:
-    """The fewest bytes that can be mapped over and over to make this input."""
+    """Returns the fewest bytes that can be mapped over and over to make this input."""
     period = period_of(spec)
     return None if period is None else math.lcm(period * spec.dtype.itemsize, GRANULE)
 
@@ -82,7 +88,10 @@ class _Draws:
 
 
 def one_period(spec: Input, seed: int) -> torch.Tensor:
-    """The input's storage as far as it first repeats. It may be shared: do not write to it."""
+    """Returns the input's storage as far as it first repeats.
+
+    It may be shared: do not write to it.
+    """
     if not callable(spec.values):
         values, length = drawn_values(spec), period_of(spec)
         if values and len(values) == 1:
@@ -122,14 +131,14 @@ def tile(target: torch.Tensor, period: torch.Tensor, start: int = 0) -> None:
 
 
 def shaped(storage: torch.Tensor, spec: Input) -> torch.Tensor:
-    """The view of a flat storage that the spec describes."""
+    """Returns the view of a flat storage that the spec describes."""
     if spec.strides is None:
         return storage[spec.offset : spec.span].view(tuple(spec.shape))
     return storage.as_strided(tuple(spec.shape), tuple(spec.strides), spec.offset)
 
 
 def storage_for(spec: Input, values: torch.Tensor) -> torch.Tensor:
-    """A flat storage whose view holds these values."""
+    """Returns a flat storage whose view holds these values."""
     storage = torch.zeros(max(spec.span, 1), dtype=spec.dtype)
     view = shaped(storage, spec)
     # A broadcast view has one element for all of an axis.

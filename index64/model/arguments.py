@@ -31,7 +31,7 @@ def _check_range(dtype: torch.dtype, low: Number, high: Number, exact: bool) -> 
 
 
 def _contents(kind: str, dtype: torch.dtype, count: int, numbers: list[Any]) -> dict[str, Any]:
-    """The `values` and `period` of an input."""
+    """Returns the `values` and `period` of an input."""
     if kind == "tensor":
         _check_range(dtype, min(numbers), max(numbers), exact=False)
         return {"values": contents.Given(tuple(numbers))}
@@ -96,7 +96,7 @@ class TensorArgument:
         return InOut(self.dtype, stored, values=view.values, period=view.period)
 
     def view(self, tensor: torch.Tensor, sizes: Mapping[str, Number]) -> torch.Tensor:
-        """What the function gets, of the tensor that `spec` describes."""
+        """Returns the view that the function gets of the tensor that `spec` describes."""
         if self.role == "in" or not self.strides:
             return tensor
         shape, strides = ([e.whole(sizes) for e in each] for each in (self.shape, self.strides))
@@ -128,7 +128,7 @@ Argument = (
 
 
 def leaves(name: str, argument: Argument) -> Iterator[tuple[str, Argument]]:
-    """What lies inside lists and structs, each by a name that says where."""
+    """Yields what lies inside lists and structs, each by a name that says where."""
     if isinstance(argument, ListArgument):
         several = sum(isinstance(item, TensorArgument) for item in argument.items) > 1
         for index, item in enumerate(argument.items):

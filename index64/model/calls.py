@@ -23,7 +23,9 @@ class Call:
     other_values: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
 
     def leaves(self, parameters: Sequence[str] = ()) -> list[tuple[str, Argument]]:
-        """Each is called after its parameter, so that a failure speaks the file's language."""
+        """Returns the arguments, each named after its parameter, so that a failure speaks the
+        file's language.
+        """
         names = [
             parameters[at] if at < len(parameters) and parameters.count(parameters[at]) == 1 else ""
             for at in range(len(self.arguments))
@@ -37,7 +39,7 @@ class Call:
         return [item for _, item in self.leaves() if isinstance(item, TensorArgument)]
 
     def expressions(self) -> list[Expression]:
-        """All of them, with the tensors' shapes first."""
+        """Returns every expression in the call, the tensors' shapes first."""
         return [
             *(size for tensor in self.tensors for size in tensor.shape),
             *(size for tensor in self.tensors for size in (*tensor.strides, *tensor.numbers)),
@@ -50,7 +52,7 @@ class Call:
         return [item.value(sizes) for _, item in self.leaves() if isinstance(item, Expression)]
 
     def names_in(self, expressions: Sequence[Expression]) -> list[str]:
-        """The names that these rest on, seen through `--where cols=8*k`."""
+        """Returns the names that these expressions rest on, seen through `--where cols=8*k`."""
         names: list[str] = []
         for name in (name for expression in expressions for name in expression.names):
             rule = self.where.get(name)

@@ -103,7 +103,7 @@ class Case:
         return sum(spec.nbytes for spec in self.specs.values())
 
     def resized(self, extent: int) -> "Case | None":
-        """The same case at another extent, where it has one."""
+        """Returns the same case at another extent, where it has one."""
         return None if self._layout(extent) is None else replace(self, extent=extent)
 
     def aimed_at(self, point: Point, view: View | None = None) -> "Case":
@@ -122,7 +122,7 @@ class Case:
         return ", ".join(f"{name}={value}" for name, value in values if name != "dtype")
 
     def describe_data(self) -> str:
-        """For a case with a constant."""
+        """Returns the line that says which constant each input holds."""
         inputs = ((name, constant_of(spec)) for name, spec in self.specs.items())
         return f"Data: {', '.join(f'{name} is all {e}' for name, e in inputs if e is not None)}"
 

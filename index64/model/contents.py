@@ -1,6 +1,7 @@
 """Inputs with structure: each is a function of flat position, so any part can be made alone."""
 
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 import torch
 
@@ -11,8 +12,23 @@ _SHORT_SEGMENT = 16
 _SMALL_COORDINATES = 8
 
 
+@runtime_checkable
+class Bounded(Protocol):
+    """Marks contents of which any slice suits another size that has the same bound."""
+
+    @property
+    def bound(self) -> int: ...
+
+
+@runtime_checkable
+class SuitsAnySize(Protocol):
+    """Marks contents that do no harm at whatever size a kernel is given them."""
+
+    suits_any_size: bool
+
+
 def noise(position: torch.Tensor, bound: int) -> torch.Tensor:
-    """Well-mixed int64 values from 0 to `bound - 1`, the same for the same positions."""
+    """Returns well-mixed int64 values from 0 to `bound - 1`, the same for the same positions."""
     mixed = (position + 1) * 0x2545F4914F6CDD1D
     mixed = (mixed ^ (mixed >> 29)) * 0x5851F42D4C957F2D
     return ((mixed ^ (mixed >> 32)) & (2**63 - 1)) % bound
@@ -33,7 +49,7 @@ class Positions:
 
     @property
     def limits(self) -> tuple[float, float] | None:
-        """The least and the greatest value, if all elements may have the same one."""
+        """Returns the least and the greatest value, if all elements may have the same one."""
         return 0, self.bound - 1
 
 
@@ -101,7 +117,9 @@ class Offsets:
 
     @property
     def pieces(self) -> tuple[int, tuple[int, ...]]:
-        """A period over which the values rise evenly, and the positions at which that changes."""
+        """Returns a period over which the values rise evenly, and the positions at which that
+        changes.
+        """
         count, total = self.segments, self.total
         if total < count:
             return 1, (max(total - 1, 0), count)

@@ -60,7 +60,10 @@ class Again(BaseException):
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """torch's allocators, and the driver, raise plain errors that only their words tell apart."""
+    """Tells whether an error is a failed allocation.
+
+    torch's allocators, and the driver, raise plain errors that only their words tell apart.
+    """
     if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
         return True
     return not isinstance(error, Refused | Index64Error) and bool(_NO_MEMORY.search(str(error)))

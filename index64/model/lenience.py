@@ -16,7 +16,7 @@ def _lenient(add_filter: Callable[..., None]) -> Callable[..., None]:
 
 @contextmanager
 def warnings_never_raise() -> Iterator[None]:
-    """Within this -W error has no effect, be it Python's, pytest's or a test's own."""
+    """Takes the effect from -W error, be it Python's, pytest's or a test's own."""
     with (
         warnings.catch_warnings(),
         patch.object(warnings, "filterwarnings", _lenient(warnings.filterwarnings)),

@@ -32,7 +32,7 @@ def options_of(holder: Any) -> dict[str, Option]:
 
 
 def parsed(holder: Any, typed: Mapping[str, Any]) -> dict[str, Any]:
-    """The values of those of the holder's options that were typed."""
+    """Returns the values of those of the holder's options that were typed."""
     values: dict[str, Any] = {}
     for name, each in options_of(holder).items():
         if (text := typed.get(name)) not in (None, False, ()):
@@ -41,7 +41,7 @@ def parsed(holder: Any, typed: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def spelled(holder: Any) -> Iterator[list[str]]:
-    """The flag and the text of each option that is not at its default."""
+    """Yields the flag and the text of each option that is not at its default."""
     for name, each in options_of(holder).items():
         if (value := getattr(holder, name)) != each.default:
             for item in value if each.repeats else [value]:
@@ -49,5 +49,7 @@ def spelled(holder: Any) -> Iterator[list[str]]:
 
 
 def joined(holder: Any, prefix: str) -> list[str]:
-    """Each as one word, since xdist wants to copy any word that names a file to its gateways."""
+    """Returns each option as one word, since xdist wants to copy any word that names a file to its
+    gateways.
+    """
     return [prefix + "=".join(words).removeprefix("--") for words in spelled(holder)]

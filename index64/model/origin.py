@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import torch
 
@@ -17,26 +17,47 @@ class OperatorSource(Protocol):
 
     @property
     def rehearsed(self) -> bool:
-        """Whether a failure at an operator's first size means that its description is wrong."""
+        """Tells whether a failure at an operator's first size means that its description
+        is wrong.
+        """
+
+    @property
+    def may_be_slow(self) -> bool:
+        """Tells whether right code may outlast its timeout, which then proves nothing."""
 
     @property
     def module(self) -> str | None:
-        """The Python module whose code is checked, if one is named."""
+        """Returns the Python module whose code is checked, if one is named."""
 
     @property
     def home(self) -> Path | None:
-        """The project's folder, if these are calls that a run must account for in full."""
+        """Returns the project's folder, if these are calls that a run must account for in full."""
 
     def __hash__(self) -> int: ...
 
     def operators(self) -> Sequence[Operator]: ...
 
     def rerun(self, name: str, case_id: str, sizes: Mapping[str, Any]) -> Sequence[str] | None:
-        """The arguments of `index64` that run one case again, or None if pytest does that."""
+        """Returns the arguments of `index64` that run one case again, or None if pytest
+        does that.
+        """
+
+
+@runtime_checkable
+class KernelChange(Protocol):
+    """Stands for a changed kernel where the kernel itself cannot be sent to a worker."""
+
+    def applied_to(self, kernel: Any) -> Any:
+        """Returns the changed kernel, given the operator's own."""
 
 
 @dataclass(frozen=True)
 class Origin:
+    """Names one operator of a source.
+
+    It is what crosses to a worker, which makes the operator anew.
+    """
+
     source: OperatorSource
     name: str
     # Mutation runs an operator from a changed copy of its source, built for fewer dtypes.
@@ -66,6 +87,6 @@ def _find(origin: Origin) -> Operator:
     if not (operator := _operators(origin.source).get(origin.name)):
         raise Index64Error(f"{origin.source} no longer defines {origin.name} when read again")
     kernel, dtypes = origin.kernel or operator.kernel, origin.dtypes or operator.dtypes
-    if origin.kernel and hasattr(kernel, "applied_to"):
+    if isinstance(kernel, KernelChange):
         kernel = kernel.applied_to(operator.kernel)
     return replace(operator, kernel=kernel, dtypes=dtypes)

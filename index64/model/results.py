@@ -300,11 +300,13 @@ class Report(_Record):
 
     @property
     def checks(self) -> Mapping[str, int]:
-        """The kernels that `check` or `scan` must account for, each with its number of cases."""
+        """Returns the kernels that `check` or `scan` must account for, each with its number of
+        cases.
+        """
         return cast(Mapping[str, int], self.run.get("checks", {}))
 
     @property
     def unfinished(self) -> list[str]:
-        """The ids that were planned and have no result."""
+        """Returns the ids that were planned and have no result."""
         finished = {case.id for case in self.cases}
         return [planned for planned in self.run.get("planned", ()) if planned not in finished]

@@ -14,7 +14,10 @@ _PIECE = 2**20
 
 
 def _rows(inputs: Sequence[torch.Tensor], rows: Box) -> list[torch.Tensor]:
-    """Inputs with fewer dimensions, and dimensions of 1, are left to broadcast."""
+    """Returns these rows of each input.
+
+    Inputs with fewer dimensions, and dimensions of 1, are left to broadcast.
+    """
 
     def cut(tensor: torch.Tensor) -> torch.Tensor:
         pairs = zip(tensor.shape, rows, strict=False)
@@ -26,7 +29,9 @@ def _rows(inputs: Sequence[torch.Tensor], rows: Box) -> list[torch.Tensor]:
 def _in_pieces(
     function: Callable[..., torch.Tensor], inputs: Sequence[torch.Tensor], rows: Box
 ) -> torch.Tensor:
-    """A few elements of a reduction's output stand for a great many of its input."""
+    """Calls the function on a few rows at a time, since a little of a reduction's output stands for
+    much input.
+    """
     chosen = _rows(inputs, rows)
     dim = next((dim for dim, part in enumerate(rows) if part.stop - part.start > 1), None)
     if dim is None or chosen[0].numel() <= _PIECE:
@@ -38,7 +43,7 @@ def _in_pieces(
 
 
 def by_rows(function: Callable[..., torch.Tensor], *input_names: str) -> Golden:
-    """A golden that calls `function` on whole rows of the named inputs.
+    """Returns a golden that calls `function` on whole rows of the named inputs.
 
     A row is the last dimension of the first input. The output starts with that input's other
     dimensions, and has any number of values for each row.

@@ -119,10 +119,10 @@ def axis_sizes(
     only: Collection[str] | None = None,
     **options: Any,
 ) -> list[Size]:
-    """Sizes at which one length `n` meets each boundary.
+    """Returns sizes at which one length `n` meets each boundary.
 
-    `layout(n)` gives the parameters, or None where the operator has no such size. `quick` names
-    the members that the quick tier verifies, `only` those to keep. `options` go to each Size.
+    `layout(n)` gives the parameters, or None where the operator has no such size. `quick` names the
+    members that the quick tier verifies, `only` those to keep. `options` go to each Size.
     """
     members = {name: (length, layout) for name, length in _AXIS.items()}
     return list(_family(label, members, quick, only, options))
@@ -136,7 +136,9 @@ def matrix_sizes(
     only: Collection[str] | None = None,
     **options: Any,
 ) -> list[Size]:
-    """As `axis_sizes`, for `layout(rows, cols)`: the product or a row's start meets a boundary."""
+    """Returns sizes for `layout(rows, cols)` at which the product or a row's start meets a
+    boundary. Its options are those of `axis_sizes`.
+    """
 
     def with_cols(cols: int) -> Callable[[int], Layout]:
         return lambda rows: layout(rows, cols)
@@ -153,6 +155,9 @@ def span_sizes(
     only: Collection[str] | None = None,
     **options: Any,
 ) -> list[Size]:
-    """As `axis_sizes`, for `layout(span)`: few elements, of which the last lies `span` away."""
+    """Returns sizes for `layout(span)`: few elements, of which the last lies `span` away.
+
+    Its options are those of `axis_sizes`.
+    """
     members = {name: (span + _A_LITTLE, layout) for name, span in _SPAN.items()}
     return list(_family(label, members, quick, only, options))

@@ -34,7 +34,7 @@ class TensorSpec:
 
     @property
     def span(self) -> int:
-        """Elements from the start of the storage to the end of the tensor."""
+        """Counts the elements from the start of the storage to the end of the tensor."""
         return self.numel
 
     @property
@@ -110,7 +110,7 @@ def _default_values(dtype: torch.dtype) -> range:
 
 
 def drawn_values(spec: TensorSpec) -> range | None:
-    """What an input draws its values from, unless a function gives them."""
+    """Returns what an input draws its values from, unless a function gives them."""
     if not isinstance(spec, Input) or callable(spec.values):
         return None
     return _default_values(spec.dtype) if spec.values is None else spec.values
@@ -141,7 +141,7 @@ def constant_of(spec: TensorSpec) -> float | None:
 
 
 def indices(dtype: torch.dtype, shape: Sequence[int], bound: int) -> Input:
-    """An input of positions below `bound`. Its first and last elements are `bound - 1`."""
+    """Returns an input of positions below `bound`. Its first and last elements are `bound - 1`."""
     if dtype.is_floating_point or not 0 < bound <= torch.iinfo(dtype).max + 1:
         raise Index64Error(f"{dtype} cannot hold indices below {bound:,}")
     last = (math.prod(shape) - 1) % INDEX_PERIOD

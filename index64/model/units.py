@@ -15,7 +15,7 @@ _SMALLEST_BOUNDARY = 15
 
 
 def parse_size(text: str) -> int:
-    """Bytes in "8GiB", "8 GB", "8g", "512M", "1.5gb" or "4096".
+    """Returns the bytes in "8GiB", "8 GB", "8g", "512M", "1.5gb" or "4096".
 
     Every unit is a power of 1024, as memory is sold: GB, GiB, Gi and g are all 2^30.
     """
@@ -45,7 +45,9 @@ def format_size(n: int) -> str:
 
 
 def format_count(n: int) -> str:
-    """An exact count, measured from a power of two where one is near: "2^31 + 4,099", "1,000"."""
+    """Returns an exact count, measured from a power of two where one is near: "2^31 + 4,099",
+    "1,000".
+    """
     for power in (n.bit_length() - 1, n.bit_length()):
         if power >= _SMALLEST_BOUNDARY and abs(rest := n - 2**power) <= 2**power // 256:
             return f"2^{power} {'+' if rest > 0 else '-'} {abs(rest):,}" if rest else f"2^{power}"

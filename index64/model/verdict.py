@@ -1,9 +1,11 @@
 """What one launch showed, as a worker hands it back."""
 
+import enum
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from index64.model.results import Cause, Limit, Outcome, Overflow, Values
 from index64.model.units import nearest_boundary
@@ -34,8 +36,8 @@ class Mismatch:
 
 
 @dataclass(frozen=True)
-class Doubt:
-    """A sign of a fault that only a whole launch can confirm."""
+class Suspicion:
+    """Describes a sign of a fault that only a whole launch can confirm."""
 
     # Blocks read each other's output, so no part of it can be folded onto a sink.
     needs_whole_output: bool = False
@@ -48,41 +50,80 @@ class Doubt:
 
 
 @dataclass(frozen=True)
+class Diagnosis:
+    """Holds what is known of why a case went wrong."""
+
+    # An output, and those of its elements that differ from the golden.
+    wrong: tuple[str, Mismatch] | None = None
+    # What a probe saw that would explain a failure, even where it is none by itself.
+    explanation: str | None = None
+    # The arithmetic that is blamed, and the size up to which the fault does not show.
+    overflow: Overflow | None = None
+    limit: Limit | None = None
+    # That arithmetic was followed to an address, a bound or a launch, and is not only suspected.
+    is_proven: bool = False
+
+
+@dataclass(frozen=True)
+class Measures:
+    """Holds how far a run went, and what it took."""
+
+    grids: tuple[tuple[int, int, int], ...] = ()
+    # The largest element offset that a kernel touched, where that was traced.
+    reached: int | None = None
+    # The bytes that the launcher allocated, and the most that were really in use.
+    allocated: int = 0
+    peak_bytes: int = 0
+    # The loads and stores that a probe has watched.
+    accesses: int = 0
+
+
+class ValueCheck(NamedTuple):
+    """Says what values were compared with where that is not the golden, or why with nothing."""
+
+    against: Values | None = None
+    why_none: str | None = None
+
+
+class Ending(enum.Enum):
+    """Says how far a run came."""
+
+    COMPLETE = enum.auto()
+    # It ended at a fault or for lack of data, which may hide faults that come later.
+    CUT_SHORT = enum.auto()
+    # It has also left its process unfit for another case, as a dead GPU context does.
+    FATAL = enum.auto()
+
+
+@dataclass(frozen=True)
 class Verdict:
+    """Holds what one run of a case showed. With no arguments it is a pass."""
+
     outcome: Outcome = "passed"
     cause: Cause | None = None
     reason: str | None = None
     location: str | None = None
-    wrong: tuple[str, Mismatch] | None = None
-    doubt: Doubt | None = None
-    # What a probe saw that would explain a failure, even where it is none by itself.
-    explanation: str | None = None
-    # Arithmetic was seen to lose bits, and to decide something.
-    is_from_a_loss: bool = False
-    # The arithmetic that is blamed, and the size up to which the fault does not show.
-    overflow: Overflow | None = None
-    limit: Limit | None = None
     # The faults at other lines that showed too.
     others: "tuple[Verdict, ...]" = ()
-    # The run ended at a fault, which may hide those that come later.
-    cut_short: bool = False
-    # What values were compared with, where that is not the golden, and why nothing if so.
-    values: Values | None = None
-    values_reason: str | None = None
-    # The largest element offset that a kernel touched, where that was traced.
-    reached: int | None = None
-    allocated: int = 0
-    # What a probe has cost, in accesses.
-    work: int = 0
-    peak_bytes: int = 0
-    grids: tuple[tuple[int, int, int], ...] = ()
-    # The process cannot be trusted with another case.
-    fatal: bool = False
+    suspicion: Suspicion | None = None
+    diagnosis: Diagnosis = Diagnosis()
+    values: ValueCheck = ValueCheck()  # noqa: RUF009 - a tuple
+    measures: Measures = Measures()
+    ending: Ending = Ending.COMPLETE
+
+    def diagnosed(self, **changes: Any) -> "Verdict":
+        """Returns the verdict with these fields of its diagnosis changed."""
+        return replace(self, diagnosis=replace(self.diagnosis, **changes))
+
+    def measured(self, **changes: Any) -> "Verdict":
+        """Returns the verdict with these of its measures changed."""
+        return replace(self, measures=replace(self.measures, **changes))
 
 
 def wrong_values(name: str, mismatch: Mismatch, itemsize: int) -> Verdict:
     cause: Cause = "unwritten" if mismatch.unwritten == mismatch.count else "wrong_value"
-    return Verdict("failed", cause, mismatch.describe(name, itemsize), wrong=(name, mismatch))
+    verdict = Verdict("failed", cause, mismatch.describe(name, itemsize))
+    return verdict.diagnosed(wrong=(name, mismatch))
 
 
 def limit_between(passing: Mapping[str, object], failing: Mapping[str, object]) -> Limit | None:
@@ -99,7 +140,7 @@ def original_file(file: str) -> str:
 
 
 def display_location(location: str | None) -> str | None:
-    """Relative to the working directory where the file is under it."""
+    """Returns the location relative to the working directory, if the file is under that."""
     if not location:
         return None
     file, _, line = location.rpartition(":")

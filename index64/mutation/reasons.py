@@ -12,7 +12,7 @@ FILE_NAME = "harmless.toml"
 
 @cache
 def read_reasons(folder: Path) -> dict[tuple[str, str], str]:
-    """By file name and site."""
+    """Returns the folder's recorded reasons, by file name and site."""
     path = folder / FILE_NAME
     with explained("read", path):
         tables = read_toml(path) if path.exists() else {}

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from index64.backends import target_for
 from index64.engine.runner import Runner
-from index64.engine.selection import HOST_VERIFY_LIMIT, as_probe
+from index64.engine.selection import HOST_VERIFY_LIMIT, as_probe, probe_policy
 from index64.model.cases import Case, all_cases, cheapest_dtype
 from index64.model.errors import Index64Error
 from index64.model.mutants import Mutant
@@ -36,7 +36,9 @@ class Trials:
         return verdict
 
     def counts(self, case: Case, origin: Origin) -> bool:
-        """A failure counts only where the unchanged kernel has none."""
+        """Tells whether a failure of this case counts, which it does if the unchanged kernel has
+        none.
+        """
         unchanged = replace(case, origin=origin)
         if unchanged not in self._unchanged:
             verdict = self.verdict(unchanged)
@@ -95,12 +97,12 @@ class _Subject:
         return self._verdicts[case]
 
     def _settled(self, case: Case) -> Verdict | None:
-        """What a probe makes of a case, if that is the last word."""
+        """Returns what a probe makes of a case, if that is the last word."""
         probed = self._verdict(replace(case, probed=True)) if self._can_probe else None
         return probed if probed and probed.cause != "not_probed" else None
 
     def flaw(self) -> str | None:
-        """Why the mutant is outside the score."""
+        """Returns why the mutant is outside the score."""
         for case in (case for case in self._cases if case.size.tier == "small"):
             verdict = self._settled(case) or self._verdict(case)
             if verdict.cause in _UNUSABLE:
@@ -115,16 +117,19 @@ class _Subject:
         return (as_probe(case, self._target) for case in sorted(large, key=self.promise))
 
     def promise(self, case: Case) -> tuple[bool, bool, int]:
-        """Sizes that the narrow type cannot hold go first, the cheapest foremost."""
-        return not case.size.probe, case.max_offset <= self._limit, case.tensor_bytes
+        """Returns a key that puts first the sizes that the narrow type cannot hold, the cheapest
+        foremost.
+        """
+        is_unfit = not probe_policy(case).is_routine
+        return is_unfit, case.max_offset <= self._limit, case.tensor_bytes
 
     def launches(self) -> Iterator[Case]:
-        """What probes left open."""
+        """Yields the cases that probes left open, which need a whole launch."""
         large = [case for case in self._cases if case.size.tier != "small"]
         return (c for c in large if c.max_offset <= HOST_VERIFY_LIMIT and not self._settled(c))
 
     def unmet(self) -> Iterator[Case]:
-        """Whole launches that were left out, or skipped, as for lack of memory."""
+        """Yields whole launches that were left out, or skipped, as for lack of memory."""
         for case in self.launches():
             if case not in self._verdicts or self._verdicts[case].outcome == "skipped":
                 yield case

@@ -40,12 +40,16 @@ def _record_if_asked(config: pytest.Config, options: argparse.Namespace) -> None
 
 
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    """A conftest.py may already ask for the GPU, or import the kernels."""
+    """Starts to record early, since a conftest.py may already ask for the GPU or import the
+    kernels.
+    """
     _record_if_asked(early_config, early_config.known_args_namespace)
 
 
 def _leave_no_empty(config: pytest.Config, folder: Path) -> None:
-    """pytest-benchmark, which came with index64, makes its folder in every run."""
+    """Removes the empty folder that pytest-benchmark, which came with index64, makes in
+    every run.
+    """
 
     def remove() -> None:
         with suppress(OSError):
@@ -90,7 +94,7 @@ def pytest_make_collect_report(
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    """Only where it is named, so that a project's own tests stay as quick as they were."""
+    """Collects a project file only where it is named, so that a project's own tests stay quick."""
     if not (file_path.name.endswith("index64.toml") and parent.session.isinitpath(file_path)):
         return None
     from index64.plugin.collection import ProjectFile
@@ -119,7 +123,10 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
-    """A wrapper, since a skip mark would end the hook before it reached us."""
+    """Announces an item.
+
+    This is a wrapper, since a skip mark would end the hook before it reached us.
+    """
     if _COLLECTION in sys.modules:
         sys.modules[_COLLECTION].announce(item)
     return (yield)

@@ -141,7 +141,9 @@ class CommandsItem(OurItem):
 
 
 def _benchmark_cases(origin: Origin) -> Iterator[Case]:
-    """An operator with no benchmarks of its own is timed at its quick sizes, or else its small."""
+    """Yields the cases to time: the operator's benchmarks, or else its quick sizes, or else its
+    small ones.
+    """
     operator = origin.operator
     tier = "quick" if any(size.tier == "quick" for size in operator.sizes) else "small"
     for index, size in enumerate([*operator.sizes, *operator.benchmarks]):

@@ -33,7 +33,7 @@ from index64.reports.verdict import fails_strictly
 
 
 def _settling(result: CaseResult) -> dict[str, Any]:
-    """The settings under which a case that was not settled would be."""
+    """Returns the settings under which a case that was not settled would be."""
     if result.cause == "budget":
         return {"budget": None}
     if result.cause == "memory":

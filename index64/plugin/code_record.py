@@ -37,14 +37,18 @@ class CodeRecord:
         self._seen: set[str] = set()
 
     def at_collection(self, sources: Iterable[Path], modules: Iterable[str]) -> dict[str, str]:
-        """Of these files, those that pytest was given, and the project's modules."""
+        """Returns the digests of these files, of those that pytest was given, and of the project's
+        modules.
+        """
         self._packages |= {each.partition(".")[0] for each in modules}
         given = (each.partition("::")[0] for each in self._config.args)
         files = (*map(str, sources), *given, *self._own(imports.Imports().new()))
         return self._digests([_COMMAND, *_VERSIONS, *sorted(set(map(os.path.relpath, files)))])
 
     def since(self) -> dict[str, str]:
-        """Of the project's files that the cases have imported, read or compiled."""
+        """Returns the digests of the project's files that cases have newly imported, read or
+        compiled.
+        """
         compiled = {e: "" for files in list(imports.compiled_for.values()) for e in files.copy()}
         return self._digests(map(os.path.relpath, self._own(compiled | imports.in_workers)))
 

@@ -101,12 +101,14 @@ class ProjectFile(pytest.File):
 
 
 def _unit_of(item: pytest.Item) -> OurItem | CaseBenchmarks | None:
-    """What must stay together in one part."""
+    """Returns what must stay together with the item in one part of a split run."""
     return item if isinstance(item, OurItem) else item.getparent(CaseBenchmarks)
 
 
 def _check_wanted_operators(config: pytest.Config) -> None:
-    """A slip in one of several names must not pass for a check of that operator."""
+    """Raises an error for an unknown name, so that a slip cannot pass for a check of that
+    operator.
+    """
     found = config.stash.get(_FOUND, set())
     missing = [name for name in config.option.index64_operator or () if name not in found]
     if missing and found and not hasattr(config, "workerinput"):
@@ -163,19 +165,21 @@ def keep_our_part(config: pytest.Config, items: list[pytest.Item]) -> None:
 
 
 def _promise(item: pytest.Item) -> tuple[bool, bool]:
-    """Where time may run out, the sizes that show most faults follow the small ones."""
+    """Returns a key that puts small sizes first, and then those that show most faults."""
     if not isinstance(item, CaseItem) or item.case.size.tier == "small":
         return False, False
     return True, not 2**31 < item.case.max_offset < 2**33
 
 
 def _turn(item: Any) -> int:
-    """Kept results first, since a kill would lose them. Then cheap cases before costly ones."""
+    """Returns a key that puts kept results first, since a kill would lose them, and then cheap
+    cases.
+    """
     return -1 if item.finished else max(item.cost, _CHEAP_COST)
 
 
 def plan(config: pytest.Config, items: Sequence[pytest.Item]) -> None:
-    """Once every plugin, such as that of --lf, has chosen its items."""
+    """Announces the run's cases, once every plugin, such as that of --lf, has chosen its items."""
     if (origins := config.stash.get(_ORIGINS, None)) and not config.option.collectonly:
         case_ids = [item.name for item in items if isinstance(item, CaseItem)]
         shared(config).plan(case_ids, origins, empty_part=config.stash[_IS_EMPTY])
@@ -184,7 +188,7 @@ def plan(config: pytest.Config, items: Sequence[pytest.Item]) -> None:
 
 
 def announce(item: pytest.Item) -> None:
-    """What the controller must know before an item runs, in case the item never ends."""
+    """Sends the controller what it must know before an item runs, in case the item never ends."""
     if _unit_of(item):
         shared(item.config).send_setup(item)
     if isinstance(item, CaseItem):

@@ -14,7 +14,7 @@ _MOST_OPEN_WORDS = 6
 
 
 def may_match(keyword: str, entry: Entry, parent: pytest.Collector) -> bool:
-    """Whether some case of the entry could match. It errs only by saying yes."""
+    """Tells whether some case of the entry could match. It errs only by saying yes."""
     words = {each.lower() for each in re.findall(r"[^\s()]+", keyword)} - {"and", "or", "not"}
     around = [*(node.name for node in parent.listchain()), *parent.keywords, f"{entry.name}["]
     sure = {word for word in words if any(word in each.lower() for each in around)}

@@ -45,7 +45,10 @@ class MutantItem(OurItem):
 
 
 def mutant_items(parent: pytest.Collector, origins: Sequence[Origin]) -> Iterator[pytest.Item]:
-    """A shared header's mutant is one item. The other operators that use it get their turn too."""
+    """Yields an item for each mutant of these operators.
+
+    A shared header's mutant is one item. The other operators that use it get their turn too.
+    """
     users: dict[Mutant, list[Origin]] = {}
     others = origins_in(origins[0].source) if origins else []
     for origin in dict.fromkeys([*origins, *others]):

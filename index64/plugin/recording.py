@@ -68,7 +68,10 @@ class Recorder:
         self._building_since = now if what else 0.0
 
     def _keep_deadline(self) -> None:
-        """A test that spends all its time in kernels is never met by a tick."""
+        """Skips a test that is out of time.
+
+        One that spends all of it in kernels is never met by a tick.
+        """
         if time.monotonic() > self._deadline:
             pytest.skip(f"index64 gives a test's kernels {_KERNEL_SECONDS} s")
 
@@ -107,7 +110,7 @@ class Recorder:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[Any]) -> None:
-        """The first parameters of each function, and then the others in no order."""
+        """Keeps the first parameters of each function, and then a shuffled share of the others."""
         functions: dict[str, list[pytest.Item]] = {}
         for item in items:
             functions.setdefault(_function(item), []).append(item)

@@ -85,7 +85,7 @@ class Reporter:
         hand_to(node)
 
     def about(self, keys: Mapping[str, Any]) -> None:
-        """Further keys for the report's `run`."""
+        """Adds keys to the report's `run`."""
         self._run |= keys
 
     def begin(self, setup: dict[str, Any]) -> "Journal":
@@ -115,12 +115,12 @@ class Reporter:
 
     def _take_folder(self) -> None:
         from index64.reports.folder import is_taken, release
-        from index64.reports.store import begin_in
+        from index64.reports.ownership import claim
 
+        # A command of ours has claimed it already, and releases it too.
         if not is_taken(self._settings.report):
-            folder = begin_in(self._settings.report, not self._config.option.index64_report)
-            self._settings = replace(self._settings, report=folder)
-            self._config.add_cleanup(lambda: release(folder))
+            self._settings = claim(self._settings)
+            self._config.add_cleanup(lambda: release(self._settings.report))
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         # The module may have held operators.

@@ -31,7 +31,9 @@ def start_of(settings: Settings) -> dict[str, Any]:
 
 
 def setup_of(devices: Sequence["Device"], notices: Sequence[str]) -> dict[str, Any]:
-    """The part that only a process with torch and the devices can tell."""
+    """Returns the part of the report's `run` that only a process with torch and the devices can
+    tell.
+    """
     import torch
 
     try:

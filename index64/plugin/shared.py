@@ -39,7 +39,7 @@ def first_device(config: pytest.Config, operator: Operator) -> Device:
 
 
 def require_tools(target: Target) -> None:
-    """A missing compiler is told once, at collection."""
+    """Raises an error for a missing compiler, so that it is told once, at collection."""
     if problem := target.missing_tool():
         raise ToolchainError(problem)
 
@@ -60,7 +60,10 @@ class Shared:
         self.unchanged: set[Origin] = set()
 
     def runner(self, operator: Operator) -> Runner:
-        """There are two only where a GPU has no toolkit, so that CUDA files stay on the host."""
+        """Returns the runner for the operator's device.
+
+        There are two only where a GPU has no toolkit, so that CUDA files stay on the host.
+        """
         config, devices = self._config, devices_for(self._config, operator)[0]
         if devices[0] not in self._runners:
             how = run_id_of(config), self.show_status, outset_of(config).deadline
@@ -129,17 +132,23 @@ class Shared:
         return keys
 
     def send_setup(self, item: pytest.Item) -> None:
-        """Only an xdist worker knows its devices and cases. Its first item says them."""
+        """Has an xdist worker's first item carry its devices and cases, which only the worker
+        knows.
+        """
         if self._setup:
             item.user_properties.append((SETUP_PROPERTY, json.dumps(self._setup)))
             self._setup = {}
 
     def send(self, item: pytest.Item, kind: str, record: Any) -> None:
-        """Only text crosses from an xdist worker."""
+        """Sends a record to the controller as text, since nothing else crosses from an xdist
+        worker.
+        """
         item.user_properties.append((kind, json.dumps(to_json(record))))
 
     def send_result(self, item: pytest.Item, kind: str, result: Any) -> None:
-        """Its code goes first, so that a kill leaves no result without that in the journal."""
+        """Sends a result after the digests of its code, so that a kill never leaves it without
+        them.
+        """
         if code := self._code.since():
             item.user_properties.append((CODE_PROPERTY, json.dumps(code)))
         self.send(item, kind, result)

@@ -11,7 +11,9 @@ if TYPE_CHECKING:
 
 @pytest.fixture
 def index64_input(index64_device: "torch.device") -> Callable[..., "torch.Tensor"]:
-    """index64_input(shape, dtype, values=None): a tensor whose values depend on position."""
+    """Gives `make(shape, dtype, values=None)`, which returns a tensor whose values depend on
+    position.
+    """
     import torch
 
     from index64.memory import patterns
@@ -31,7 +33,9 @@ def index64_input(index64_device: "torch.device") -> Callable[..., "torch.Tensor
 
 @pytest.fixture
 def index64_output(index64_device: "torch.device") -> Callable[..., "torch.Tensor"]:
-    """index64_output(shape, dtype): a poisoned tensor, in which unwritten elements show."""
+    """Gives `make(shape, dtype)`, which returns a poisoned tensor in which unwritten
+    elements show.
+    """
     import torch
 
     from index64.memory import patterns
@@ -46,7 +50,7 @@ def index64_output(index64_device: "torch.device") -> Callable[..., "torch.Tenso
 
 @pytest.fixture
 def index64_compare() -> Callable[..., None]:
-    """index64_compare(actual, expected, rtol=0, atol=0), in memory that does not grow.
+    """Gives `check(actual, expected, rtol=0, atol=0)`, which compares in bounded memory.
 
     `expected` is a tensor, or a function from a box of slices to what belongs there.
     """

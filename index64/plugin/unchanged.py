@@ -91,7 +91,10 @@ class KeptResults:
 
     @classmethod
     def of(cls, origin: Origin, settings: Settings, device: Device) -> "KeptResults | None":
-        """A GPU's results are never kept, since its runs may differ."""
+        """Returns the kept results of an entry on the host.
+
+        A GPU's are never kept, since its runs may differ.
+        """
         is_kept = isinstance(origin.source, Entry) and not device.is_gpu
         return cls(origin, origin.source, settings) if is_kept else None  # type: ignore[arg-type]
 

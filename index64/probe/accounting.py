@@ -30,11 +30,13 @@ def _at(location: str) -> str:
     return f"{Path(location).name}: {source_line(location)}"
 
 
-def _never_run(sightings: Sequence[Sighting], doubt: str | None) -> tuple[OperationState, str]:
+def _never_run(
+    sightings: Sequence[Sighting], why_incomplete: str | None
+) -> tuple[OperationState, str]:
     if behind := next((e.seen.guard for e in sightings if e.seen.is_behind_data), None):
         return "unchecked", f"no data took it past {_at(behind)}"
-    if doubt:
-        return "unchecked", doubt
+    if why_incomplete:
+        return "unchecked", why_incomplete
     guard = next((each.seen.guard for each in sightings if each.seen.guard), None)
     return (
         "ruled_out",
@@ -47,23 +49,23 @@ def accounted(
 ) -> Iterator[tuple[Site, Operation]]:
     """Yields the operations, none of them yet as a fault. Those in `open_ends` are unchecked."""
     sightings = defaultdict[Site, list[Sighting]](list)
-    doubted: list[tuple[str, Mapping[Site, int]]] = []
+    incomplete: list[tuple[str, Mapping[Site, int]]] = []
     for point, survey in surveys:
-        doubted += [(survey.doubt, survey.peaks)] if survey.doubt else []
+        incomplete += [(survey.why_incomplete, survey.peaks)] if survey.why_incomplete else []
         for each in survey.operations:
             sightings[each.site].append(Sighting(each, point))
     for site in sorted(sightings, key=lambda e: (e.location.rpartition(":")[0], _line(e), e)):
         ran = [each for each in sightings[site] if each.seen.peak is not None]
         best = max(ran, key=lambda each: each.seen.peak or 0, default=None)
-        doubt = next((why for why, peaks in doubted if site not in peaks), None)
+        why_incomplete = next((why for why, peaks in incomplete if site not in peaks), None)
         # What has come out the same at several sizes does not grow with them.
         is_fixed = (
             len({e.seen.peak for e in ran}) == 1 and len({_spelled(e.point) for e in ran}) > 1
         )
-        reason = open_ends.get(site) or (None if is_fixed else doubt)
+        reason = open_ends.get(site) or (None if is_fixed else why_incomplete)
         state: OperationState = "unchecked" if reason else "bounded"
         if not best:
-            state, reason = _never_run(sightings[site], doubt)
+            state, reason = _never_run(sightings[site], why_incomplete)
         yield (
             site,
             Operation(

@@ -10,10 +10,11 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import permutations
+from itertools import permutations, product
 
 from index64.model.space import Point, SizeSpace
 from index64.probe import thresholds
+from index64.probe.options import Sampling
 from index64.probe.thresholds import Threshold
 from index64.probe.tracer import Comparison, NarrowOperation, Site
 
@@ -21,6 +22,9 @@ LARGEST_SIZE = 2**40
 # All work is limited by counts, so that a loaded machine comes to the same result.
 _MOST_SURVEYS, _MOST_ORDERS, _MOST_THRESHOLDS, _MOST_ALGORITHMS = 400, 24, 256, 32
 _MOST_LAUNCHES = 2**22
+# A launcher that loops over chunks runs torch's operators by the hundred, at a millisecond each.
+# Only such long runs count towards the most.
+_MOST_OPERATORS, _MANY_OPERATORS = 2**14, 256
 _STOPS_ON_THE_WAY = (0.25, 0.5, 0.7, 0.85)
 # A bound of the call costs no run to find. A guard of the launcher costs one for each step.
 _STEPS_TO_A_BOUND, _STEPS_TO_A_GUARD = 6, 2
@@ -47,11 +51,13 @@ class Survey:
     # By its line, each sign of a fault, and whether that is more than a branch that a loss decides.
     suspects: Mapping[str, bool] = field(default_factory=dict)
     # Why operations may have been kept from their peak, if they may.
-    doubt: str | None = None
+    why_incomplete: str | None = None
     reached: int = 0
     comparisons: Sequence[Comparison] = ()
     # Those that the launcher made and that did not run. Each still takes microseconds.
     launches: int = 0
+    # How many of torch's operators the launcher ran.
+    operators: int = 0
 
     @cached_property
     def peaks(self) -> dict[Site, int]:
@@ -62,8 +68,8 @@ class Survey:
         return peaks
 
 
-# With its second argument, it runs only each launch's last block.
-Surveying = Callable[[Point, bool], Survey]
+# Runs the call at a point, with the corners of each grid or only its last block.
+Surveying = Callable[[Point, Sampling], Survey]
 
 
 def _rounded(size: float) -> int:
@@ -94,20 +100,29 @@ def _edge(least: int, past: int, holds: Callable[[int], bool], steps: int) -> in
     return _last_true(low, high, holds, steps)
 
 
+class _Exhausted(Exception):
+    """Ends a search that has spent its work on long loops of torch's operators."""
+
+
 class Search:
     """The surveys of one call, with one layout of its inputs."""
 
     def __init__(self, space: SizeSpace, surveying: Surveying, constants: Sequence[int]) -> None:
-        """The constants are those that unwatched code compares something with."""
+        """Starts a search. `constants` are those that unwatched code compares something with."""
         self._space, self._surveying, self._constants = space, surveying, constants
         self._raises: dict[tuple[object, ...], Point] = {}
-        self._glances: dict[tuple[object, ...], tuple[Point, Survey]] = {}
+        self._quick_surveys: dict[tuple[object, ...], tuple[Point, Survey]] = {}
         self._surveys: dict[tuple[object, ...], tuple[Point, Survey]] = {}
         self.starts = [each for each in space.starts() if space.allows(each)]
         # The points past which no name can grow. The first has ordinary proportions.
         self.corners: list[Point] = []
         # The operations that could perhaps be driven further when the search ended.
         self.unfinished: set[Site] = set()
+        self._operators_left = _MOST_OPERATORS
+
+    @property
+    def is_exhausted(self) -> bool:
+        return self._operators_left < 0
 
     @property
     def surveys(self) -> Iterable[tuple[Point, Survey]]:
@@ -115,22 +130,27 @@ class Search:
 
     def survey(self, point: Point) -> Survey:
         if (key := tuple(point.values())) not in self._surveys:
-            self._surveys[key] = point, self._surveying(point, False)
+            self._surveys[key] = point, self._surveying(point, Sampling.CORNERS)
         return self._surveys[key][1]
 
-    def _glance(self, point: Point) -> Survey:
+    def _quick_survey(self, point: Point) -> Survey:
         if not self._space.allows(point):
             return Survey(False)
-        if (key := tuple(point.values())) not in self._glances:
-            self._glances[key] = point, self._surveying(point, True)
-        return self._glances[key][1]
+        if (key := tuple(point.values())) not in self._quick_surveys:
+            if self.is_exhausted:
+                raise _Exhausted
+            survey = self._surveying(point, Sampling.LAST_BLOCK)
+            self._quick_surveys[key] = point, survey
+            if survey.operators > _MANY_OPERATORS:
+                self._operators_left -= survey.operators
+        return self._quick_surveys[key][1]
 
     def _admits(self, point: Point, algorithm: Algorithm = _ANY) -> bool:
-        glance = self._glance(point)
+        quick = self._quick_survey(point)
         # A size that fails or cannot be probed must not pass for one that is refused.
-        if not glance.is_admitted and (glance.suspects or glance.doubt):
-            self._surveys.setdefault(tuple(point.values()), (point, glance))
-        return glance.is_admitted and algorithm <= glance.peaks.keys()
+        if not quick.is_admitted and (quick.suspects or quick.why_incomplete):
+            self._surveys.setdefault(tuple(point.values()), (point, quick))
+        return quick.is_admitted and algorithm <= quick.peaks.keys()
 
     def _furthest(
         self, at: Callable[[int], Point], least: int, is_exact: bool, algorithm: Algorithm = _ANY
@@ -199,10 +219,19 @@ class Search:
         return [(*pair, *(each for each in names if each not in pair)) for pair in pairs]
 
     def run(self) -> None:
+        """Searches until nothing goes further, or the work is spent."""
+        try:
+            self._search()
+        except _Exhausted:
+            self.unfinished |= self._best().keys()
+
+    def _search(self) -> None:
         starts = [each for each in self.starts if self.survey(each).is_admitted]
         ways = [(starts[0], self._balanced(starts[0]))] if starts else []
-        ways += [(e, self._corner(e, order)) for e in starts for order in self._orders()]
-        self.corners = [corner for _, corner in ways]
+        self.corners += (corner for _, corner in ways)
+        for start, order in product(starts, self._orders()):
+            self.corners.append(self._corner(start, order))
+            ways.append((start, self.corners[-1]))
         for start, corner in ways[: 1 + 2 * len(self._space.free)]:
             for stop in (start, *(self._between(start, corner, e) for e in _STOPS_ON_THE_WAY)):
                 self._admits(stop)
@@ -211,14 +240,14 @@ class Search:
         self._trade()
 
     def _thresholds(self, start: Point) -> Iterator[Threshold]:
-        """Yields each once. A glance at one may meet comparisons that lead to more."""
+        """Yields each once. A survey of one may meet comparisons that lead to more."""
         found = [
             *thresholds.of_remainders(self._space, start),
             *thresholds.of_constants(self._space, start, self._constants),
         ]
         tried: set[object] = set()
         while len(tried) < _MOST_THRESHOLDS:
-            runs = [(point, each.comparisons) for point, each in self._glances.values()]
+            runs = [(point, each.comparisons) for point, each in self._quick_surveys.values()]
             found += thresholds.of_comparisons(self._space, runs, self.corners[0])
             by_key = {(*each.point.values(), each.name): each for each in found}
             if not (new := [key for key in by_key if key not in tried]):
@@ -229,14 +258,16 @@ class Search:
 
     def _visit_algorithms(self, start: Point) -> None:
         """Drives the code that only some sizes choose to the limits of those sizes."""
-        settled = [e.peaks.keys() for e in map(self._glance, self.corners) if not e.doubt]
+        settled = [
+            e.peaks.keys() for e in map(self._quick_survey, self.corners) if not e.why_incomplete
+        ]
         usual = {site for keys in settled for site in keys if all(site in e for e in settled)}
 
         def algorithm_at(point: Point) -> Algorithm | None:
-            glance = self._glance(point)
-            if glance.suspects and math.prod(point.values()) > _SMALL:
-                self._surveys.setdefault(tuple(point.values()), (point, glance))
-            return frozenset(glance.peaks.keys() - usual) if glance.is_admitted else None
+            quick = self._quick_survey(point)
+            if quick.suspects and math.prod(point.values()) > _SMALL:
+                self._surveys.setdefault(tuple(point.values()), (point, quick))
+            return frozenset(quick.peaks.keys() - usual) if quick.is_admitted else None
 
         visits = 0
 
@@ -259,7 +290,7 @@ class Search:
         while settled and (
             waiting := [
                 (point, algorithm)
-                for point, _ in list(self._glances.values())
+                for point, _ in list(self._quick_surveys.values())
                 if (algorithm := algorithm_at(point))
                 if algorithm.difference(*(each for each in visited if each <= algorithm))
             ]
@@ -286,7 +317,7 @@ class Search:
                     yield self._raised(less, taker)
 
     def _is_spent(self) -> bool:
-        every = *self._surveys.values(), *self._glances.values()
+        every = *self._surveys.values(), *self._quick_surveys.values()
         launches = sum(survey.launches for _, survey in every)
         return len(self._surveys) > _MOST_SURVEYS or launches > _MOST_LAUNCHES
 

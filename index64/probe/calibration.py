@@ -8,7 +8,7 @@ _MOST_ELEMENTS = 2**18
 
 
 def small_versions(case: Case) -> list[Case]:
-    """Up to two. Their extents divide by the same powers of two as the case's own.
+    """Returns up to two small cases, whose extents divide by the same powers of two as the case's.
 
     A kernel that drops a ragged tail then drops it at both sizes, and is not blamed for it.
     """

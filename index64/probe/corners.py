@@ -2,20 +2,20 @@
 
 import itertools
 
-from index64.probe.knowledge import Style
+from index64.probe.options import BlockMode
 from index64.probe.sampling import Sampler
 from index64.probe.search import Point
-from index64.probe.tracer import Harvest
+from index64.probe.tracer import Observed
 
 
 class CornerSampler(Sampler):
     """It says what the operations reach, and nothing of what is left unwritten."""
 
-    def _usual_style(self) -> Style:
-        return "hasty"
+    def _usual_mode(self) -> BlockMode:
+        return BlockMode.FEW_ITERATIONS
 
-    def _reads_back(self, harvest: Harvest) -> bool:
-        return False  # what no round has written is unknown, and is followed as such
+    def _reads_back(self, seen: Observed) -> bool:
+        return False  # what no iteration has written is unknown, and is followed as such
 
     def _corners(self) -> list[Point]:
         last = tuple(size - 1 for size in self._shape)

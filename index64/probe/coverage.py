@@ -10,7 +10,7 @@ from index64.model.results import Cause
 from index64.model.units import format_size, nearest_boundary
 from index64.probe import intervals
 from index64.probe.intervals import Intervals
-from index64.probe.trace import LaunchTrace, Region, Trace
+from index64.probe.trace import Approximation, LaunchTrace, Region, Trace
 from index64.probe.tracer import ACCESS, BLOCK, REGION, START, STOP, WRITES, Access
 
 # In elements. Less than this past a boundary may be padding that nothing needs to touch.
@@ -46,7 +46,7 @@ def went_far_in(trace: Trace, index: int, *accesses: Access) -> bool:
 
 
 def _closing_blocks(trace: Trace, launch: LaunchTrace) -> list[int]:
-    """The last block of a launch, and those that write the end of an output."""
+    """Returns the last block of a launch, and those that write the end of an output."""
     blocks = [math.prod(launch.grid) - 1]
     for index, region in trace.regions.items():
         if region.role in ("output", "inout"):
@@ -69,13 +69,17 @@ def _touched_by_closers(trace: Trace, index: int) -> Intervals:
 
 
 def _blocks_draw_tickets(trace: Trace) -> bool:
-    """A block that takes its work from a counter does other work when few blocks run."""
+    """Tells whether blocks take their work from a counter, so that they do other work
+    when few run.
+    """
     counters = (intervals.regions(launch.rows, Access.ATOMIC) for launch in trace.launches)
     return any(trace.regions[index].role == "scratch" for each in counters for index in each)
 
 
 def _wrapped_end(trace: Trace, index: int, smalls: Sequence[Trace]) -> int | None:
-    """How far short, by a multiple of 2^32, the block that owns the end at small sizes stops."""
+    """Returns how far short, by a multiple of 2^32, the block that owns the end at small sizes
+    stops.
+    """
     if not smalls or _blocks_draw_tickets(trace):
         return None
     if any(
@@ -90,7 +94,7 @@ def _wrapped_end(trace: Trace, index: int, smalls: Sequence[Trace]) -> int | Non
 
 
 def _written_twice(trace: Trace, index: int) -> tuple[int, list[int]] | None:
-    """A byte to which two blocks of one launch made plain writes, and those blocks."""
+    """Returns a byte to which two blocks of one launch made plain writes, and those blocks."""
     for launch in trace.launches:
         byte = intervals.first_overlap(intervals.of(launch.rows, index, Access.WRITE))
         if launch.grid and byte is not None:
@@ -105,14 +109,14 @@ def _written_twice(trace: Trace, index: int) -> tuple[int, list[int]] | None:
 def _first_missing(
     trace: Trace, index: int, must_fill: bool, smalls: Callable[[], Sequence[Trace]]
 ) -> int | None:
-    """A byte that should have been touched and was not."""
+    """Returns a byte that should have been touched and was not."""
     region = trace.regions[index]
     touched, size = trace.touched(index, *_accesses(region)), region.itemsize or 1
     if trace.whole:
         missing = intervals.first_gap(touched, region.nbytes)
     else:
         marks = region.landmarks()
-        marks = [*marks[:1], *marks[-1:]] if trace.skipped_rounds else marks
+        marks = [*marks[:1], *marks[-1:]] if trace.has(Approximation.SKIPPED_ITERATIONS) else marks
         missing = next((m for m in marks if not intervals.holds(touched, m)), None)
     if missing is None or must_fill:
         return missing
@@ -135,13 +139,15 @@ def _first_missing(
 
 
 def _alike(trace: Trace, index: int, smalls: Sequence[Trace]) -> list[Trace]:
-    """The small traces in which this region is the same tensor."""
+    """Returns the small traces in which this region is the same tensor."""
     name = trace.regions[index].name
     return [s for s in smalls if index in s.regions and s.regions[index].name == name]
 
 
 def fill_is_overwritten(trace: Trace, index: int, smalls: Sequence[Trace]) -> bool:
-    """Whether, at small sizes, kernels leave nothing of what the launcher filled a region with."""
+    """Tells whether, at small sizes, kernels leave nothing of what the launcher filled a region
+    with.
+    """
     alike = _alike(trace, index, smalls)
     return bool(alike) and all(
         intervals.first_gap(s.kernels_only().touched(index, Access.WRITE), s.regions[index].nbytes)
@@ -176,7 +182,7 @@ def _gap(
         reason += f": the block that owns the end at small sizes stops {format_size(short)} short"
     # A scatter rightly leaves the fill in places, and may repeat itself. A wrap shows both signs.
     certain = (short and twice) if prefilled else (trace.whole or short or twice)
-    certain = certain and not trace.guessed
+    certain = certain and not trace.has(Approximation.GUESSED_BRANCH)
     unread = (region.name, -(-missing // 4096) * 4096) if is_input else None
     if is_input and index in trace.indexed:
         return Gap("unread", reason, certain=False, unread=unread, is_scattered=True)
@@ -193,7 +199,7 @@ def _gap(
 def _gap_under_fill(
     trace: Trace, index: int, has_golden: bool, smalls: Callable[[], Sequence[Trace]]
 ) -> Gap | None:
-    """A memset hides what kernels leave out, so they are looked at without it."""
+    """Returns a gap in what kernels write that a memset of the launcher's has hidden."""
     kernels = trace.kernels_only()
     if not any(len(intervals.of(e.rows, index, *WRITES)) for e in trace.launches if not e.grid):
         return None

@@ -35,7 +35,7 @@ def source_line(location: str | None) -> str:
 
 
 def quoted(location: str | None, text: str) -> list[str]:
-    """The text under its file and line, then that line of the source."""
+    """Returns the text under its file and line, then that line of the source."""
     if not location:
         return [text]
     source = source_line(location)
@@ -55,7 +55,7 @@ def place(event: Event) -> str:
 
 
 def consequence(event: Event, trace: Trace) -> str:
-    """What ended a block."""
+    """Describes what ended a block."""
     if event.kind == Kind.ENDLESS_LOOP:
         return f"a loop never ends: its counter does not reach its bound, {place(event)}"
     if event.kind == Kind.WILD_ACCESS:
@@ -79,7 +79,7 @@ def consequence(event: Event, trace: Trace) -> str:
 
 
 def decision(loss: Event, trace: Trace) -> str:
-    """What came of a loss that left no symptom."""
+    """Describes what came of a loss that left no symptom."""
     what = _DECIDES.get(loss.sink, "it decides an address")
     if loss.sink == Sink.ADDRESS and loss.region >= 0:
         side = "before" if loss.offset < 0 else "past"
@@ -132,7 +132,7 @@ def likely_cause(cause: Cause | None, loss: Overflow | None) -> list[str]:
 
 
 def trap_verdict(kind: Kind, message: str, location: str | None) -> Verdict:
-    """For code that was stopped from within."""
+    """Returns the verdict for code that was stopped from within."""
     if kind == Kind.UNFOLLOWED:
         return Verdict("skipped", "not_probed", message)
     place = display_location(location)

@@ -12,16 +12,17 @@ from numpy.typing import NDArray
 
 from index64.probe import intervals
 from index64.probe.intervals import Intervals
-from index64.probe.knowledge import Style
-from index64.probe.sampling import Sampler
+from index64.probe.options import BlockMode
+from index64.probe.sampling import Sampler, State
 from index64.probe.search import Point
-from index64.probe.tracer import Access, Harvest
+from index64.probe.tracer import Access, Observed
 
 _FEWEST_POINTS = 3
 
 
 def line_through(memory: NDArray[np.uint8], spans: Intervals) -> tuple[int, int] | None:
-    """A word and a step as `Tracer.fill` takes them, if the integers in these spans lie on a line.
+    """Returns a word and a step as `Tracer.fill` takes them, if the integers in these spans lie on
+    a line.
 
     Of the last span only the first integer must: a ragged tile and the sum of all come after it.
     """
@@ -44,14 +45,14 @@ def line_through(memory: NDArray[np.uint8], spans: Intervals) -> tuple[int, int]
 class EvenSampler(Sampler):
     _blocks_are_alike = True
 
-    def _usual_style(self) -> Style:
-        return "hasty"
+    def _usual_mode(self) -> BlockMode:
+        return BlockMode.FEW_ITERATIONS
 
     def _opens_loops(self) -> bool:
         return math.prod(self._launch.grid) > 1  # a lone block scans totals, which are all equal
 
-    def _reads_back(self, harvest: Harvest) -> bool:
-        return False  # what no round has written is unknown, and is followed as such
+    def _reads_back(self, seen: Observed) -> bool:
+        return False  # what no iteration has written is unknown, and is followed as such
 
     def _far_points(self) -> Iterable[Point]:
         yield from super()._far_points()
@@ -67,13 +68,13 @@ class EvenSampler(Sampler):
         if launch.whole:
             return
         # That blocks are alike is the operator's word, so only a loss of bits proves a fault.
-        self.trace.stale = "counts that were taken to be even"
+        self.trace.stale_data = "counts that were taken to be even"
         if intervals.regions(launch.rows, Access.ATOMIC):
             self.trace.unsettled = "its blocks share a counter, which takes the whole launch"
-            self.stopped = True
+            self.state = State.STOPPED if self.state is State.RUNNING else self.state
         for region in intervals.regions(launch.rows, Access.WRITE):
             spans = intervals.merged(intervals.of(launch.rows, region, Access.WRITE))
-            is_sure = intervals.covers(self.knowledge.known[region], spans)
+            is_sure = intervals.covers(self.known_bytes.known[region], spans)
             if self.region(region).role == "scratch" and len(spans) > 1 and is_sure:
                 self._bridge(region, spans)
 
@@ -81,4 +82,4 @@ class EvenSampler(Sampler):
         if line := line_through(self._tracer.written(region).numpy(), spans):
             start, stop = int(spans[0, 1]), int(spans[-1, 0])
             self._tracer.fill(region, start, stop, *line)
-            self.knowledge.add(region, np.array([[start, stop]]))
+            self.known_bytes.add(region, np.array([[start, stop]]))

@@ -25,7 +25,10 @@ def regions(rows: Rows, *accesses: Access) -> list[int]:
 
 
 def of(rows: Rows, region: int, *accesses: Access) -> Intervals:
-    """As recorded: they may overlap, where the rows come from several blocks."""
+    """Returns the bytes of a region that these rows touch, in order.
+
+    Those of several blocks may overlap.
+    """
     chosen = rows[:, START:].compress(_of_kind(rows, accesses) & (rows[:, REGION] == region), 0)
     return _in_order(chosen)
 
@@ -71,7 +74,7 @@ def reach(intervals: Intervals) -> int:
 
 
 def without(disjoint: Intervals, others: Intervals) -> Intervals:
-    """The bytes that are in the first set and not in the second, which is disjoint too."""
+    """Returns the bytes that are in the first set and not in the second, which is disjoint too."""
     if not (len(others) and len(disjoint)):
         return disjoint
     first, past = (

@@ -42,7 +42,7 @@ def _spans(rows: Rows, region: int, access: Access) -> list[list[int]]:
 
 class LookBack:
     def __init__(self, tracer: Tracer, run: Callable[[int], Rows]) -> None:
-        """`run` runs a block, and returns what it touched. This runs the opening ones."""
+        """Runs the opening blocks. `run` runs one block, and returns what it touched."""
         self._tracer = tracer
         *_, earlier = map(run, range(OPENING_BLOCKS - 1))
         before = {

@@ -42,7 +42,9 @@ class Search:
     def _first_busy(
         self, line: Callable[[int], Point], start: int, stop: int
     ) -> tuple[int, int] | None:
-        """A step along the line and its lowest byte, past a few idle points such as empty rows."""
+        """Returns a step along the line and its lowest byte, past a few idle points such as empty
+        rows.
+        """
         for step in range(start, min(stop, start + _MOST_IDLE)):
             if len(touched := self._touched(line(step))):
                 return step, int(touched[0, 0])
@@ -53,19 +55,22 @@ class Search:
         # A block that reaches past the byte strides over the tensor: only its phase is wrong.
         strides = len(touched) and touched[0, 0] <= byte < touched[-1, 1] + self._stride(touched)
         found = self._hop(self._origin, byte) if strides else None
-        return found or self._hop(self._descend(byte), byte) or self._in_the_last_round(byte)
+        return found or self._hop(self._descend(byte), byte) or self._in_the_last_iteration(byte)
 
-    def _in_the_last_round(self, byte: int) -> Point | None:
+    def _in_the_last_iteration(self, byte: int) -> Point | None:
         """Finds the block that a grid-stride loop takes furthest, where gaps make hops miss."""
         touched = self._touched(self._origin)
         # Twice what the slopes give, since they leave out some of the gaps.
-        one_round = 2 * sum(abs(slope) * self._shape[axis] for axis, slope in self._slopes)
-        if len(touched) and 0 <= byte - touched[-1, 1] < one_round < touched[-1, 1] - touched[0, 0]:
+        one_iteration = 2 * sum(abs(slope) * self._shape[axis] for axis, slope in self._slopes)
+        if (
+            len(touched)
+            and 0 <= byte - touched[-1, 1] < one_iteration < touched[-1, 1] - touched[0, 0]
+        ):
             return self.climb(byte, [self._origin])
         return None
 
     def split(self) -> "Search | None":
-        """The same grid with one axis as two, where a kernel divides a block's number."""
+        """Returns the same grid with one axis as two, where a kernel divides a block's number."""
         for axis, slope in self._slopes:
             if period := self._period(axis, slope):
                 break
@@ -80,7 +85,7 @@ class Search:
         return Search((*_moved(tuple(self._shape), axis, period), -(-size // period)), touched)
 
     def _period(self, axis: int, slope: int) -> int | None:
-        """The first step along an axis that departs from its slope."""
+        """Returns the first step along an axis that departs from its slope."""
         size, first = self._shape[axis], self._touched(self._origin)
 
         def departs(step: int) -> bool:
@@ -93,7 +98,10 @@ class Search:
         return period if 1 < period < size - 1 else None
 
     def climb(self, byte: int, starts: Iterable[Point]) -> Point | None:
-        """For tiles in an order of their own: from the nearest start, any step that gets nearer."""
+        """Finds a byte's block by any step that gets nearer.
+
+        It serves for tiles in an order of their own.
+        """
 
         def distance(point: Point) -> float:
             if not len(touched := self._touched(point)):
@@ -114,7 +122,7 @@ class Search:
         return int(touched[-1, 0] - touched[-2, 0]) if len(touched) > 1 else 0
 
     def _descend(self, byte: int) -> Point:
-        """The last point that starts at or before the byte, taking one axis at a time."""
+        """Returns the last point that starts at or before the byte, taking one axis at a time."""
         point = self._origin
         for axis, slope in self._slopes:
             if slope < 0:
@@ -157,7 +165,7 @@ class Search:
         return at(low)
 
     def _shifted(self, point: Point, distance: int) -> Point:
-        """The point whose accesses lie `distance` bytes on, if all points are alike."""
+        """Returns the point whose accesses lie `distance` bytes on, if all points are alike."""
         for axis, slope in self._slopes:
             if slope:
                 steps, distance = divmod(distance, abs(slope))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from index64.model.errors import Unsupported
 from index64.model.tensors import Values
+from index64.probe.options import TraceOptions
 
 # One row for each run of bytes that a block touched. The launcher is block -1.
 Rows = NDArray[np.int64]
@@ -119,15 +120,15 @@ class Event:
 
 
 @dataclass(frozen=True)
-class Harvest:
+class Observed:
     rows: Rows
     events: Sequence[Event] = ()
     accesses: int = 0
     # Sums over the accesses and over the atomics, which are equal if those were.
     digest: int = 0
     atomics: int = 0
-    # Rounds of a long loop were left out, and whether that can have changed what was written.
-    skipped_rounds: bool = False
+    # Iterations of a long loop were left out, and whether that can have changed what was written.
+    skipped_iterations: bool = False
     inexact: bool = False
     # It branched on data that was not known.
     guessed: bool = False
@@ -139,34 +140,6 @@ class Harvest:
     skipped_launches: int = 0
     # It made volatile reads, as a block does that waits for another.
     polled: bool = False
-
-
-class Manner(NamedTuple):
-    """How one run of the launcher differs from the ordinary."""
-
-    # Each branch goes the way that it would if no bits were lost.
-    widened: bool = False
-    # The inputs are constant, so that the rounds of a loop are alike, and so are blocks.
-    steady: bool = False
-    # The sites of arithmetic that is meant to wrap.
-    on_purpose: frozenset[str] = frozenset()
-    # Which way the launcher goes, where a GPU would choose by timing.
-    variant: int = 0
-    # In accesses, where less than the usual will do.
-    budget: int | None = None
-    # Floats are worked out even where no address depends on them.
-    values: bool = False
-    # Only the grid's corners run. Each runs again for the ways that its data did not take, and the
-    # narrow operations are noted.
-    surveys: bool = False
-    # Of a survey: only the last block runs.
-    glances: bool = False
-    # Of a survey: the blocks at the ends of each tensor run too.
-    seeks_ends: bool = False
-    # The last run was of the same call, and has counted the rounds of its loops of launches.
-    recounts: bool = False
-    # The longest such loop in which every launch runs.
-    most_launches: int = 24
 
 
 class Site(NamedTuple):
@@ -203,9 +176,9 @@ class Limits(NamedTuple):
     # In accesses.
     long_after: int
     budget: int
-    # The most rounds of a loop that are all run: by a lone thread, and by threads that cooperate.
-    rounds: int
-    rounds_together: int
+    # The longest loop that is run whole: by a lone thread, and by threads that cooperate.
+    iterations: int
+    iterations_together: int
     # How many blocks each one stands for in its atomic sums.
     weight: int = 1
     # Other blocks of the launch will not run.
@@ -225,27 +198,30 @@ class Tracer(Protocol):
     # What an operator's `launch` is given.
     kernel: Callable[..., Any]
 
-    def watching(self, on_launch: OnLaunch, manner: Manner) -> AbstractContextManager[None]:
-        """One run of the launcher. Its regions end with it."""
+    def watching(self, on_launch: OnLaunch, options: TraceOptions) -> AbstractContextManager[None]:
+        """Returns the context of one run of the launcher. Its regions end with it."""
 
     def allocate(self, nbytes: int, period: torch.Tensor, writable: bool) -> torch.Tensor:
-        """The bytes of a new region, which repeat the period."""
+        """Returns the bytes of a new region, which repeat the period."""
 
     def run(self, first: int, count: int, thread: int, limits: Limits) -> None:
         """Runs blocks, numbered with x fastest: one thread of each, or all for -1."""
 
-    def harvest(self) -> Harvest:
-        """What the launcher and the blocks did since the last harvest."""
+    def collect(self) -> Observed:
+        """Returns what the launcher and the blocks did since they were last collected."""
 
     def contents(self, region: int, start: int, stop: int) -> torch.Tensor:
-        """These bytes. From then on they can be read through any view of the region."""
+        """Returns these bytes. From then on they can be read through any view of the region."""
 
     def region_at(self, address: int) -> int:
-        """Negative if there is none. Only a launcher that allocates needs the `region_` methods."""
+        """Returns the region at an address, or -1.
+
+        Only a launcher that allocates needs the `region_` methods.
+        """
         return -1
 
     def region_bytes(self, region: int) -> int:
-        """Negative past the last."""
+        """Returns a region's size, or -1 past the last region."""
         return -1
 
     def region_itemsize(self, region: int) -> int:
@@ -257,39 +233,48 @@ class Tracer(Protocol):
         return False
 
     def is_in_library(self) -> bool:
-        """During a launch: tells whether its kernel is a library's, and not the user's."""
+        """Tells whether the running kernel is a library's, and not the user's."""
         return False
 
     def library_regions(self) -> Sequence[int]:
-        """After a block of a library's kernel: returns the regions that it was given to write."""
+        """Returns the regions that the last block of a library's kernel was given to write."""
         return ()
 
     def region_line(self, region: int) -> str | None:
-        """Where it was allocated."""
+        """Returns the line at which a region was allocated."""
         return None
 
     def compute(self, region: int, dtype: torch.dtype, values: Values) -> None:
-        """From now on the region's pages get these values when they are first touched."""
+        """Makes the region's pages get these values when they are first touched."""
         raise Unsupported("a large input has no period")
 
     def know_only(self, region: int, known: NDArray[np.int64]) -> None:
-        """Blocks that did not run would have written the region, but for these starts and stops."""
+        """Marks all of a region but these spans as unknown, since blocks that did not run would
+        have written it.
+        """
         return None
 
     def fill(self, region: int, start: int, stop: int, word: int, step: int = 0) -> None:
-        """The region's nth 8 bytes hold `word + n * step`. Only a steady run asks for this."""
+        """Makes the region's nth 8 bytes hold `word + n * step`.
+
+        Only a run on uniform data asks for this.
+        """
         return None
 
     def written(self, region: int) -> torch.Tensor:
-        """All its bytes, of which only those that blocks have written may be read."""
+        """Returns all of a region's bytes, of which only those that blocks have written may be
+        read.
+        """
         raise Unsupported("its probes cannot use even data")
 
     def variants(self) -> tuple[int, str]:
-        """After a run: how many ways the launcher can go, and which it went."""
+        """Returns how many configurations the launcher can take, and which the last run took."""
         return 1, ""
 
     def coverage(self) -> Set[str]:
-        """After a run: a mark for each kernel that it launched and each branch that it chose."""
+        """Returns a mark for each kernel that the last run launched, and each branch that
+        it chose.
+        """
         return frozenset()
 
     def comparisons(self) -> Iterable[Comparison]:
@@ -297,7 +282,7 @@ class Tracer(Protocol):
         return ()
 
     def operations(self) -> Iterable[NarrowOperation]:
-        """After a survey: those of each function that has run."""
+        """Returns the narrow operations of each function that the last survey has run."""
         return ()
 
     def backed_bytes(self) -> int:

@@ -102,7 +102,10 @@ class Search:
         return Path(location.rpartition(":")[0]).resolve()
 
     def line_of(self, fault: CaseResult) -> Line:
-        """No edit adds a line, so a fault has the same one in every round."""
+        """Returns a fault's line in the original file.
+
+        No edit adds a line, so that holds in every round.
+        """
         location = fault.location or ":0"
         return self._workspace.original_of(self._file(location)), int(location.rpartition(":")[2])
 

@@ -14,7 +14,7 @@ class Workspace:
     """Each file stands at its own absolute path under `root`, so relative paths mean the same."""
 
     def __init__(self, root: Path, files: Mapping[Path, bytes], top: Path) -> None:
-        """All else in the files' folders, from `top` down, is linked."""
+        """Copies the files, and links all else in their folders from `top` down."""
         self._root = root
         self.write(files)
         folders = {e for file in files for e in file.parents if e.is_relative_to(top)}

@@ -36,7 +36,10 @@ class Choice:
 
 
 def _merit(call: NotedCall) -> tuple[object, ...]:
-    """Sizes that differ tell the ties apart, and wide rows are most like a model's."""
+    """Returns a key that is higher for a call that makes a better entry.
+
+    Sizes that differ tell the ties apart, and wide rows are most like a model's.
+    """
     tensors = [each.value for each in leaves_of(call) if isinstance(each.value, NotedTensor)]
     shapes = [each.shape for each in tensors] or [()]
     largest = max(shapes, key=math.prod)
@@ -58,7 +61,9 @@ def _layouts(call: NotedCall) -> Iterator[str]:
 
 
 def _is_degenerate(tensor: NotedTensor) -> bool:
-    """As where every label is the one to ignore, so that a kernel has nothing to do."""
+    """Tells whether all of a tensor's integers are equal, as where every label is the one to
+    ignore.
+    """
     is_constant = tensor.extremes is not None and len(set(tensor.extremes)) == 1
     return is_constant and "int" in tensor.dtype and math.prod(tensor.shape) > 4
 
@@ -75,7 +80,10 @@ class _Job:
     lacking: Set[KernelName]
 
     def repeats_an_entry(self, draft: Draft, is_needed: bool) -> bool:
-        """A user who has changed an entry's pins does not get it back for a mere branch."""
+        """Tells whether the project file has this call already.
+
+        A user who has changed an entry's pins does not get it back for a mere branch.
+        """
         new = draft.request()
         alike = (e for e in self.entries if (e.call, e.grid) == (new.call, new.grid))
         return any(set(each.where) == set(new.where) or not is_needed for each in alike)
@@ -91,7 +99,10 @@ def _for_callee(job: _Job, home: Path, trials: Trials) -> Choice:
     choice, left, failures = Choice(), dict(job.ways), 0
 
     def wanted() -> list[NotedCall]:
-        """Past the most forms, only a kernel that has no entry yet gets one."""
+        """Returns the calls that may still get an entry.
+
+        Past the most forms, only a kernel that has no entry yet gets one.
+        """
         has_room = len(job.entries) + len(choice.drafts) < MOST_FORMS
         lacking = job.lacking - choice.covered
         return [e for e in left if has_room or any(way[0] in lacking for way in left[e])]
@@ -151,7 +162,10 @@ def _in_workers(
 
 
 def _reached_by(requests: Sequence[Request], wanted: Set[str], trials: Trials) -> set[str]:
-    """An entry that does not run is taken to reach all, since it fails the check by itself."""
+    """Returns the marks that these entries reach.
+
+    An entry that does not run is taken to reach all, since it fails the check by itself.
+    """
     found: set[str] = set()
     for request in requests:
         marks = trials.coverage(request, wanted - found) if wanted - found else set()

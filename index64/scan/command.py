@@ -22,7 +22,7 @@ _MOST_CRASHES, _FUNCTIONS_FOR_A_RUN = 20, 20
 
 
 def _with_our_python(command: Sequence[str]) -> list[str]:
-    """index64 is installed for that one."""
+    """Returns the command with our own Python, for which index64 is installed."""
     program, *rest = command or ["pytest"]
     if program in ("pytest", "py.test"):
         return [sys.executable, "-m", "pytest", *rest]
@@ -56,7 +56,7 @@ def _progress(folder: Path, seconds: float) -> str:
 
 
 def _held(pid: int) -> int:
-    """Of a run, whatever it starts: what no file backs."""
+    """Returns the memory that a process and its descendants hold, and that no file backs."""
     held = 0
     with suppress(psutil.Error):
         for each in [root := psutil.Process(pid), *root.children(recursive=True)]:
@@ -66,7 +66,9 @@ def _held(pid: int) -> int:
 
 
 def _keep_within(most_bytes: int, pids: Sequence[int], folder: Path) -> None:
-    """Tests for a GPU may fill the host. The largest run ends, as if it had crashed."""
+    """Ends the largest run if all together pass the limit, since tests for a GPU may fill
+    the host.
+    """
     if sum((held := {pid: _held(pid) for pid in pids}).values()) > most_bytes:
         pid = max(held, key=held.__getitem__)
         kill_tree(pid)
@@ -77,7 +79,10 @@ def _keep_within(most_bytes: int, pids: Sequence[int], folder: Path) -> None:
 def record(
     command: Sequence[str], folder: Path, log: Path, memory: int | None, tell: Callable[[str], None]
 ) -> int:
-    """Its exit status. Many tests are shared between several runs of it."""
+    """Runs the command, and returns its exit status.
+
+    Many tests are shared between several runs of it.
+    """
     words, started = _with_our_python(command), time.monotonic()
 
     def start() -> "subprocess.Popen[bytes]":

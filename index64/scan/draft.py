@@ -85,7 +85,10 @@ def _factors(text: str) -> list[str]:
 
 
 def _strides(tensor: NotedTensor, sizes: Sequence[str]) -> list[str]:
-    """Each stays the same multiple of, or as much more than, the span of the axes within it."""
+    """Spells a view's strides.
+
+    Each stays the same multiple of, or as much more than, the span within it.
+    """
     texts, span, spelt = ["0"] * len(sizes), 1, "1"
     for axis in sorted(range(len(sizes)), key=lambda at: (tensor.strides[at], -at)):
         if stride := tensor.strides[axis]:
@@ -213,5 +216,5 @@ class Draft:
         )
 
     def at(self, **values: int) -> Request:
-        """With the other names as they were recorded."""
+        """Returns the request at these values, with the other names as they were recorded."""
         return replace(self, where={}).request(**{**self.free, **values})

@@ -24,7 +24,7 @@ class Evidence:
         return len(self._sizes)
 
     def series(self, slot: Slot) -> tuple[int, ...]:
-        """Its size in each call, the draft's first."""
+        """Returns the slot's size in each call, the draft's first."""
         return tuple(each[slot] for each in self._sizes)
 
     def tensors(self, leaf: int) -> list[NotedTensor]:

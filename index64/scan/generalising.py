@@ -34,7 +34,10 @@ def _replayed(draft: Draft, evidence: Evidence, trials: Trials) -> tuple[Draft, 
 
 
 def _without_copied_layouts(draft: Draft, base: Survey) -> Draft:
-    """A view that the launcher copies shows its kernels nothing new, and is slow to probe."""
+    """Makes dense each view that the launcher copies.
+
+    A view that the launcher copies shows its kernels nothing new, and is slow to probe.
+    """
     pairs = zip(draft.tensors.values(), base.footprints, strict=True)
     copied = {each for each, footprint in pairs if each.strides and footprint.is_copied}
 
@@ -73,7 +76,10 @@ def _general(draft: Draft, calls: Sequence[NotedCall], trials: Trials) -> Draft 
 def generalise(
     call: NotedCall, calls: Sequence[NotedCall], home: str, trials: Trials
 ) -> Draft | str:
-    """Or why that could not be done. `calls` are all those of the same function."""
+    """Returns the general form of a recorded call, or the reason that it has none.
+
+    `calls` are all those of the same function.
+    """
     first = _general(Draft(call, home, call.callee.has_backward), calls, trials)
     if isinstance(first, str) and call.callee.has_backward:
         second = _general(Draft(call, home), calls, trials)

@@ -79,7 +79,7 @@ def _seeds(draft: Draft, evidence: Evidence) -> Iterator[tuple[Slot, str]]:
 
 
 def _guesses(ties: Sequence[Tie], draft: Draft) -> Iterator[frozenset[Tie]]:
-    """The likely ties, and then sets that differ from those in more and more."""
+    """Yields the likely ties, and then sets that differ from those in more and more."""
     likely, open_ = frozenset(each for each in ties if each.is_likely), ties[1:]
     alike = {(draft.sizes[e.slot], e.is_likely): None for e in open_}
     groups = [[e for e in open_ if (draft.sizes[e.slot], e.is_likely) == key] for key in alike]
@@ -116,7 +116,9 @@ class _Growth:
         )
 
     def _holds(self, draft: Draft, name: str, value: int) -> bool:
-        """It runs, and gets as far into each tensor as the recorded call did."""
+        """Tells whether the call runs at this size, and gets as far into each tensor as the
+        recorded one did.
+        """
         survey = self._trials.survey(draft.at(**{name: value}))
         return survey.passed and not self._stops_short(survey)
 
@@ -184,7 +186,10 @@ class _Growth:
             )
 
     def _with_rule(self, draft: Draft, name: str, other: int, common: int) -> Draft:
-        """Where the tests use only multiples, the kernel may be written for no others."""
+        """Returns the draft with the step and the least value that the name needs.
+
+        Where the tests use only multiples, the kernel may be written for no others.
+        """
         value = draft.free[name]
         steps = [2**n for n in range(11) if common % 2**n == 0 and 2**n < common]
         # A multiple may depend on other arguments, which the tests vary too.
@@ -203,7 +208,7 @@ class _Growth:
 
 
 def grown(draft: Draft, evidence: Evidence, base: Survey, trials: Trials) -> list[Draft]:
-    """With one more name in each."""
+    """Returns a series of drafts, each with one more size that grows."""
     growth, drafts, tried = _Growth(draft, evidence, base, trials), list[Draft](), set[Slot]()
     first = next((at for at in draft.tensors if not evidence.is_weight(at)), None)
     last_resort = [(each, "n") for each in draft.sizes if each.leaf == first]

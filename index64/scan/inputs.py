@@ -77,7 +77,10 @@ def _with_columns(draft: Draft, evidence: Evidence) -> Draft:
 
 
 def first_guesses(draft: Draft, evidence: Evidence) -> Iterator[Draft]:
-    """Each is closer to the recorded data than the last, and so less general."""
+    """Yields guesses at what the inputs hold.
+
+    Each is closer to the recorded data, and so less general.
+    """
     for leaf, tensor in draft.tensors.items():
         if tensor.dtype in _MAY_INDEX:
             draft = draft.holding(leaf, _as_offsets(draft, evidence, leaf) or _as_recorded(tensor))
@@ -105,7 +108,9 @@ def _moved(draft: Draft, one: Survey, other: Survey) -> set[int]:
 
 
 def _as_index(draft: Draft, evidence: Evidence, leaf: int, trials: Trials) -> Contents | None:
-    """None if its values steer no access, or if no size of the call bounds them."""
+    """Returns the input as indices or lengths, or None if it steers no access or no size
+    bounds it.
+    """
     tensor, name = draft.tensors[leaf], draft.leaves[leaf].name.lower()
     low, high = tensor.extremes or (0, 0)
 

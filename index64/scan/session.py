@@ -32,13 +32,13 @@ _MOST_PROCESSES, _BYTES_FOR_EACH = 4, 3 * 2**30
 
 
 def side_by_side(jobs: int) -> int:
-    """How many processes to give them."""
+    """Returns how many processes to give so many jobs."""
     room = psutil.virtual_memory().available // _BYTES_FOR_EACH
     return max(1, min(len(os.sched_getaffinity(0)), room, jobs, _MOST_PROCESSES))
 
 
 def claim(folder: Path, function: str) -> bool:
-    """Whether this process is the first to come to that test function."""
+    """Tells whether this process is the first to come to that test function."""
     try:
         (folder / hashlib.sha256(ascii(function).encode()).hexdigest()).touch(exist_ok=False)
     except FileExistsError:
@@ -47,7 +47,10 @@ def claim(folder: Path, function: str) -> bool:
 
 
 def settings(folder: Path, home: Path) -> dict[str, str]:
-    """A GPU is hidden, so that tests are recorded alike on any machine."""
+    """Returns the environment variables of a recorded run.
+
+    A GPU is hidden, so that tests are recorded alike on any machine.
+    """
     return {FOLDER: str(folder), HOME: str(home), "CUDA_VISIBLE_DEVICES": ""}
 
 

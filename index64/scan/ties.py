@@ -21,7 +21,7 @@ class Tie(NamedTuple):
 
 
 def _products(draft: Draft, evidence: Evidence, series: Series) -> set[Series]:
-    """Counts and strides that have such an axis as a factor."""
+    """Returns the counts and strides that have such an axis as a factor."""
     found = set()
     for leaf, tensor in draft.tensors.items():
         axes = [evidence.series(Slot(leaf, axis)) for axis in range(len(tensor.shape))]
@@ -138,7 +138,7 @@ def _of_segments(draft: Draft, evidence: Evidence, ties: list[Tie]) -> Iterator[
 
 
 def ties_of(draft: Draft, evidence: Evidence, seed: Slot, name: str) -> tuple[int, list[Tie]]:
-    """The name's recorded value, and the ties, of which the first is the seed's own."""
+    """Returns the name's recorded value, and the ties, of which the first is the seed's own."""
     contents = draft.contents.get(seed.leaf)
     addend = int(bool(contents and contents.kind == "offsets"))
     series = tuple(each - addend for each in evidence.series(seed))

@@ -19,8 +19,9 @@ from index64.model.origin import origins_in
 from index64.model.verdict import Verdict
 from index64.probe import intervals
 from index64.probe.judge import ending_of
+from index64.probe.options import LAUNCHER_ONLY, Sampling, TraceOptions
 from index64.probe.trace import Trace
-from index64.probe.tracer import WRITES, Access, Manner
+from index64.probe.tracer import WRITES, Access
 
 _LAUNCH_SECONDS = 30.0
 
@@ -66,9 +67,9 @@ def _footprint(trace: Trace, index: int) -> Footprint:
 
 def _survey(request: Request) -> Survey:
     case = _first_case(request)
-    trace = trace_case(case, Manner(), values=False)
+    trace = trace_case(case, TraceOptions(), values=False)
     verdict = ending_of(trace)
-    if verdict.outcome == "passed" and not verdict.grids:
+    if verdict.outcome == "passed" and not verdict.measures.grids:
         verdict = Verdict("error", "call", "it launches no kernel")
     return Survey(verdict, tuple(_footprint(trace, index) for index in range(len(case.specs))))
 
@@ -86,8 +87,8 @@ def _coverage(request: Request, number: int) -> frozenset[str] | None:
     if case is None:
         return None
     # A launcher that reads a result back goes on only once that result is whole.
-    manner = Manner(budget=1 if number else None)
-    return trace_case(replace(case, probed=True), manner, not number, values=False).coverage
+    options = LAUNCHER_ONLY if number else TraceOptions(Sampling.EVERY_BLOCK)
+    return trace_case(replace(case, probed=True), options, values=False).coverage
 
 
 class Trials:
@@ -101,7 +102,7 @@ class Trials:
         return Survey(found) if isinstance(found, Verdict) else found
 
     def rehearse(self, request: Request) -> Verdict:
-        """As a check of it would begin."""
+        """Runs the small size, as a check of the request would begin."""
         return self._worker.call(_rehearsal, request, timeout=_LAUNCH_SECONDS)
 
     def coverage(self, request: Request, wanted: Set[str]) -> set[str] | None:

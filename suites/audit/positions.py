@@ -62,44 +62,44 @@ def _crowded(shape: Shape) -> int:
     return -(-shape[0] // 4) * 5
 
 
-def _tally(x: torch.Tensor, bins: int) -> Array:
+def _counts(x: torch.Tensor, bins: int) -> Array:
     """How often each whole number occurs in an input that repeats every PERIOD elements."""
     repeats, rest = divmod(len(x), PERIOD)
     period, tail = (numbers(part).astype(np.int64) for part in (x[:PERIOD], x[len(x) - rest :]))
     return repeats * np.bincount(period, minlength=bins) + np.bincount(tail, minlength=bins)
 
 
-def _tally_text(n: int, test: str) -> str:
+def _counts_text(n: int, test: str) -> str:
     repeats, rest = divmod(n, PERIOD)
     return f"{repeats} * (x[:{PERIOD}] {test}).sum() + (x[:{rest}] {test}).sum()"
 
 
 def count_nonzero(dtype: torch.dtype, shape: Shape) -> Call:
     n = _crowded(shape)
-    right = f"lambda j: {_tally_text(n, '!= 0')}"
-    out = Expected(torch.int64, (1,), lambda t, box: n - _tally(t.x, 1)[:1], right)
+    right = f"lambda j: {_counts_text(n, '!= 0')}"
+    out = Expected(torch.int64, (1,), lambda t, box: n - _counts(t.x, 1)[:1], right)
     return Call("out = x.count_nonzero()[None]", {"x": data(dtype, (n,), "i % 5")}, {"out": out})
 
 
 def bincount(dtype: torch.dtype, shape: Shape) -> Call:
     """Four elements in five fall into bin 0, so that one count passes the boundary."""
     n, bins = _crowded(shape), 100
-    right = f"lambda j: {_tally_text(n, '== j')}"
+    right = f"lambda j: {_counts_text(n, '== j')}"
     return Call(
         f"out = x.bincount(minlength={bins})",
         {"x": data(dtype, (n,), f"(i % 5 == 4) * ({HASH} % {bins})")},
-        {"out": Expected(torch.int64, (bins,), lambda t, box: _tally(t.x, bins)[box], right)},
+        {"out": Expected(torch.int64, (bins,), lambda t, box: _counts(t.x, bins)[box], right)},
     )
 
 
 def histc(dtype: torch.dtype, shape: Shape) -> Call:
     """Counts have the input's dtype, so there are enough bins to keep each below 2^24."""
     bins = 1024
-    right = f"lambda j: {_tally_text(shape[0], '== j + 0.5')}"
+    right = f"lambda j: {_counts_text(shape[0], '== j + 0.5')}"
     return Call(
         f"out = x.histc({bins}, 0, {bins})",
         {"x": data(dtype, shape, f"{HASH} % {bins} + 0.5")},
-        {"out": Expected(dtype, (bins,), lambda t, box: _tally(t.x, bins)[box], right)},
+        {"out": Expected(dtype, (bins,), lambda t, box: _counts(t.x, bins)[box], right)},
     )
 
 

@@ -1,6 +1,6 @@
 """Has `index64 fix` mend generated kernels, and holds each patch to exact arithmetic.
 
-python -m generated.repairs FIRST_SEED COUNT, from tests/, prints each miss and then the tally.
+python -m generated.repairs FIRST_SEED COUNT, from tests/, prints each miss and then the counts.
 
 A faulty twin has one narrow step. Its patched lines are evaluated here on exact peaks, with C's
 rule that an operation is as wide as its wider operand. A search then looks for an allowed size at
@@ -120,11 +120,11 @@ def _is_step(text, pair, at, line):
 
 if __name__ == "__main__":
     first, count = map(int, sys.argv[1:3])
-    tally = Counter()
+    counts = Counter()
     with tempfile.TemporaryDirectory() as scratch:
         for seed, language in product(range(first, first + count), LANGUAGES):
             if _is_breakable(pair := Pair(seed), language):
                 found, told = outcome(pair, language, scratch)
-                tally[language.__name__, found] += 1
+                counts[language.__name__, found] += 1
                 print(f"{language.__name__} seed {seed}: {found}\n{told}".strip(), flush=True)
-    print(dict(sorted(tally.items())))
+    print(dict(sorted(counts.items())))

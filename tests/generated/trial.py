@@ -1,6 +1,6 @@
 """Checks generated pairs, and holds each verdict to the arithmetic.
 
-python -m generated.trial FIRST_SEED COUNT, from tests/, prints each miss and then the tally.
+python -m generated.trial FIRST_SEED COUNT, from tests/, prints each miss and then the counts.
 
 Each twin, in each language, meets its aimed case, a few of its other sizes, and one at random.
 """
@@ -21,6 +21,7 @@ from faults.common import open_runner
 from generated.kernels import Pair
 from generated.languages import LANGUAGES, Triton
 from index64.describe.request import Request
+from index64.engine import selection
 from index64.model.cases import all_cases
 from index64.model.errors import Index64Error
 from index64.model.origin import Origin
@@ -118,7 +119,7 @@ def _of_the_kernel(pair, faulty, language, aimed):
 def trial(seeds, folder, languages=LANGUAGES):
     """Each finding, with its language, its pair and its result. No launch is run whole."""
     with (
-        mock.patch("index64.engine.runner._CONFIRM_LIMIT", -1),
+        mock.patch.object(selection, "_USUAL", replace(selection._USUAL, confirm_limit=-1)),
         mock.patch("index64.engine.follow_up._families", return_value=[]),
     ):
         for start, language in product(range(0, len(seeds), _PAIRS_IN_A_FILE), languages):
@@ -138,10 +139,10 @@ def trial(seeds, folder, languages=LANGUAGES):
 
 if __name__ == "__main__":
     first, count = map(int, sys.argv[1:3])
-    tally, told = Counter(), set()
+    counts, told = Counter(), set()
     with tempfile.TemporaryDirectory() as scratch:
         for finding, language, pair, result in trial(range(first, first + count), scratch):
-            tally[language, finding] += 1
+            counts[language, finding] += 1
             if finding not in GOOD and (finding, language, pair.seed) not in told:
                 told.add((finding, language, pair.seed))
                 line = f"{pair.type} {pair.narrowed.name}{' in operands' * pair.in_operands}"
@@ -149,4 +150,4 @@ if __name__ == "__main__":
                 print(f"  {result.id} {result.outcome} at {result.sizes}: {result.reason}")
                 unchecked = (each for each in result.operations if each.state == "unchecked")
                 print(*(f"  {e.location}: {e.reason}\n" for e in unchecked), end="", flush=True)
-    print(dict(sorted(tally.items())))
+    print(dict(sorted(counts.items())))

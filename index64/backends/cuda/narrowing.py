@@ -23,13 +23,13 @@ _INDEX_TYPE = re.compile(r"(index|idx|offset|count)_?(t|type)?", re.IGNORECASE)
 
 
 def _declares_a_number(tokens: Sequence[Token], at: int) -> bool:
-    """Whether an `auto` could be an integer: it declares one plain name, and not a lambda."""
+    """Tells whether an `auto` could be an integer: it declares one plain name, and not a lambda."""
     name, follower, first = (token.text for token in [*tokens[at + 1 : at + 4], *tokens[:3]][:3])
     return name.isidentifier() and follower in ("=", ",", ")", ":") and first != "["
 
 
 def _wide_types(tokens: Sequence[Token], index_types: set[str]) -> Iterator[tuple[Token, Token]]:
-    """The first and last token of each."""
+    """Yields the first and the last token of each 64-bit type."""
     words = ["", "", *(token.text for token in tokens), "", ""]
     for at, token in enumerate(tokens):
         before, after = words[at + 1], words[at + 3]
@@ -48,7 +48,7 @@ def _tree(kernel: Kernel) -> dict[Path, str]:
 
 
 def mutants_of(kernel: Kernel) -> Iterator[Mutant]:
-    """In the kernel's source and the local headers that it includes."""
+    """Yields each narrowing in the kernel's source, and in the local headers that it includes."""
     texts = _tree(kernel)
     tokens = {file: tokenize(text) for file, text in texts.items()}
     index_types = {
@@ -68,7 +68,10 @@ def mutants_of(kernel: Kernel) -> Iterator[Mutant]:
 
 
 def mutated(kernel: Kernel, mutant: Mutant) -> Kernel:
-    """The kernel in a copy of its files. The same mutant gets the same copy, and so its build."""
+    """Returns the kernel in a copy of its files.
+
+    The same mutant gets the same copy, and so its build.
+    """
     texts = _tree(kernel)
     texts[mutant.file] = mutant.applied_to(texts[mutant.file])
     folders = [Path(folder) for folder in kernel.include_dirs]

@@ -115,7 +115,10 @@ def _invoke(binding: Binding, kernel: Any, call: Invocation) -> Any:
 
 
 def _is_error_status(result: object, launched: bool) -> bool:
-    """After a launch, a positive number may as well be a count."""
+    """Tells whether a launcher's result says that it declined the call.
+
+    After a launch, a positive number may as well be a count.
+    """
     if isinstance(result, bool):
         return not result and not launched
     return isinstance(result, int) and (result < 0 or (result > 0 and not launched))

@@ -61,7 +61,10 @@ def _request(kernel: Kernel, functions: Sequence[str], backend: Backend) -> Buil
 
 @cache
 def _load(request: BuildRequest) -> dict[str, Function] | Index64Error:
-    """A failure is kept too, or every case of the operator would build it again."""
+    """Returns the request's functions, or the error that its build ended in.
+
+    A failure is kept too, or every case of the operator would build it again.
+    """
     try:
         functions = load(request)
         for each in functions.values() if request.kernels is not None else ():

@@ -170,7 +170,9 @@ class _Project:
         return []
 
     def _in_macros(self, words: Iterable[str]) -> Iterator[list[Edit]]:
-        """A loop that a macro makes has its counter's type in the macro."""
+        """Yields edits of these macros, since a loop that a macro makes has its counter's type
+        there.
+        """
         for source in self.sources.values():
             for at, token in enumerate(source.tokens):
                 if source.word(at - 1) == "define" and token.text in words:

@@ -47,23 +47,26 @@ class _Abridged(Interception):  # type: ignore[no-untyped-call]
             return func(*args, **kwargs)
         if name == "index":
             args = args[0], [axis for each in args[1] for axis in _as_positions(each)]
-        if (hollow := shapes_only(func, args, kwargs)) is None:
+        if (meta := shapes_only(func, args, kwargs)) is None:
             return func(*args, **kwargs)
         self._notebook.is_stale = True
-        if func._schema.is_mutable and len(tensors_in(hollow)) == 1:
+        if func._schema.is_mutable and len(tensors_in(meta)) == 1:
             return kwargs.get("out", args[0])
-        return tree_map_only(torch.Tensor, _stand_in, hollow)
+        return tree_map_only(torch.Tensor, _stand_in, meta)
 
 
 def _as_positions(index: torch.Tensor | None) -> Sequence[torch.Tensor | None]:
-    """What a mask selects has a shape that only its values tell."""
+    """Turns a mask into the positions that it selects.
+
+    What a mask selects has a shape that only its values tell.
+    """
     is_mask = index is not None and index.dtype == torch.bool and index.ndim
     return index.nonzero().unbind(1) if index is not None and is_mask else [index]
 
 
-def _stand_in(hollow: torch.Tensor) -> torch.Tensor:
-    """Integers may become indices. Large floats cost nothing while nobody touches them."""
-    tensor = torch.empty_strided(hollow.shape, hollow.stride(), dtype=hollow.dtype)
+def _stand_in(meta: torch.Tensor) -> torch.Tensor:
+    """Returns a cheap tensor of this shape. Integers are zeros, since they may become indices."""
+    tensor = torch.empty_strided(meta.shape, meta.stride(), dtype=meta.dtype)
     is_free = tensor.is_floating_point() and tensor.numel() > _MOST_ELEMENTS
     return tensor if is_free else tensor.fill_(tensor.dtype == torch.bool)
 

@@ -24,7 +24,7 @@ class Called:
         return self.function
 
     def __call__(self, call: Invocation) -> list[torch.Tensor]:
-        """The tensors that it returns, and then the gradients of its inputs."""
+        """Returns the tensors that it returns, and then the gradients of its inputs."""
         function = self.function[tuple(call.shape["grid"])] if call.shape else self.function
         given = call.arguments, dict(call.named)
         compiled = CompiledCalls()

@@ -50,7 +50,7 @@ def _is_code_of(item: Any, code: CodeType) -> bool:
 
 
 def _function_of(frame: FrameType, home: Path) -> _Function | None:
-    """If a call in the project file could name it."""
+    """Returns the frame's function, if a call in the project file could name it."""
     code, module = frame.f_code, sys.modules.get(frame.f_globals.get("__name__", ""))
     if not (module and getattr(module, "__file__", None)):
         return None
@@ -114,7 +114,10 @@ class Callers:
         self._last_forward: dict[Callee, _Running] = {}
 
     def watch(self) -> None:
-        """Again for each test, since an exception in a trace function switches it off."""
+        """Starts to watch calls.
+
+        Each test needs this again, since an exception in a trace function switches it off.
+        """
         self._running.clear()
         sys.settrace(self._entered)
 
@@ -147,10 +150,11 @@ class Callers:
         return self._left
 
     def candidates(self) -> tuple[list[NotedCall], bool]:
-        """The best first, and whether that one is in its backward pass.
+        """Returns the calls that lead to the present launch, the best first, and whether that one
+        is in its backward pass.
 
-        An autograd function has both passes. Next best is the outermost function in the
-        launcher's own file, since that is what users call, and it may refuse or divide a size.
+        An autograd function has both passes. Next best is the outermost function in the launcher's
+        own file, since that is what users call, and it may refuse or divide a size.
         """
         inward = list(self._running.values())
         autograd = next((each for each in inward[::-1] if each.function.role != "plain"), None)

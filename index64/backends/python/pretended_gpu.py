@@ -82,7 +82,9 @@ def _uncompiled(function: Any = None, **_: object) -> Any:
 
 
 def _for_the_cpu_too(setter: Callable[..., None]) -> Callable[..., None]:
-    """Only the CPU's autocast acts on our tensors."""
+    """Makes a setting of CUDA's autocast apply to the CPU's too, which is the one that acts on our
+    tensors.
+    """
 
     def set_both(*given: Any) -> None:
         setter(*given)
@@ -155,7 +157,10 @@ _PATCHES: list[tuple[Any, str, Any]] = [
 
 @contextmanager
 def with_nvidia_smi() -> Iterator[None]:
-    """Some packages tell their GPU's maker by which of the makers' programs will run."""
+    """Puts a stand-in for nvidia-smi on the PATH.
+
+    Some packages tell their GPU's maker by which of the makers' programs will run.
+    """
     program, before = cache_folder() / "programs" / "nvidia-smi", os.environ.get("PATH", "")
     with suppress(OSError, Index64Error):
         if not os.access(program, os.X_OK):

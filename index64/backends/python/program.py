@@ -31,7 +31,7 @@ _imported_from: dict[str, Path] = {}
 
 
 def module_name(file: Path) -> tuple[Path, str]:
-    """The folder to import it from, and its name within its packages."""
+    """Returns the folder to import a file from, and its name within its packages."""
     if not file.is_file():
         raise BuildError(f"there is no file {file}")
     folder, parts = file.parent, [file.stem] * (file.stem != "__init__")
@@ -139,7 +139,9 @@ class PythonProgram:
         return EntryPoint(name, kernel, parameters, not _is_bare(function), self._invoke)
 
     def _made(self, value: Any) -> Any:
-        """A struct in the call is an object of that class of the module's, or a dict."""
+        """Turns each struct in a call into an object of the module's class of that name,
+        or a dict.
+        """
         if isinstance(value, list):
             return [self._made(each) for each in value]
         if not isinstance(value, Struct):

@@ -104,7 +104,7 @@ def _is_own_check(error: BaseException, compiled: Any) -> bool:
 
 
 def _is_from_a_check(error: BaseException) -> bool:
-    """Whether it has a type that TORCH_CHECK and its kin throw."""
+    """Tells whether it has a type that TORCH_CHECK and its kin throw."""
     return type(error) in (RuntimeError, ValueError, IndexError, NotImplementedError)
 
 

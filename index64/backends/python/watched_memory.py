@@ -19,23 +19,25 @@ _LARGEST_CACHED = 2**20
 _made: list[weakref.ref[torch.Tensor]] = []
 
 
-def _watched_like(hollow: torch.Tensor, tensor: torch.Tensor | None = None) -> torch.Tensor:
-    tensor = torch.empty(0, dtype=hollow.dtype) if tensor is None else tensor
-    if not (nbytes := hollow.untyped_storage().nbytes()):
-        return tensor.resize_(hollow.shape)
+def _watched_like(meta: torch.Tensor, tensor: torch.Tensor | None = None) -> torch.Tensor:
+    tensor = torch.empty(0, dtype=meta.dtype) if tensor is None else tensor
+    if not (nbytes := meta.untyped_storage().nbytes()):
+        return tensor.resize_(meta.shape)
     if not (address := regions.runtime().index64_probe_malloc(nbytes)):
         raise MemoryError(f"no room for {nbytes:,} bytes of addresses")
     if nbytes <= _LARGEST_CACHED:
         _made.append(weakref.ref(tensor))
     storage: Any = bytes_at(address, nbytes).untyped_storage()
-    return tensor.set_(storage, hollow.storage_offset(), hollow.shape, hollow.stride())
+    return tensor.set_(storage, meta.storage_offset(), meta.shape, meta.stride())
 
 
 class WatchedMemory(WatchedTorch):  # type: ignore[no-untyped-call]
     @staticmethod
     @contextmanager
     def outlived() -> Iterator[None]:
-        """Around a probe. A small tensor that the function has cached moves to plain memory."""
+        """Wraps a probe, and then moves each small tensor that the function has cached to plain
+        memory.
+        """
         try:
             yield
         finally:
@@ -49,8 +51,8 @@ class WatchedMemory(WatchedTorch):  # type: ignore[no-untyped-call]
             return make(*args, **kwargs)
         if "resize_" not in str(make):
             return _watched_like(make(*args, **{**kwargs, "device": "meta"}))
-        hollow = torch.empty(args[1], dtype=args[0].dtype, device="meta")
-        return _watched_like(hollow, args[0]) if hollow.nbytes > args[0].nbytes else make(*args)
+        meta = torch.empty(args[1], dtype=args[0].dtype, device="meta")
+        return _watched_like(meta, args[0]) if meta.nbytes > args[0].nbytes else make(*args)
 
     def evaluated(self, func: Any, args: Sequence[Any], kwargs: Any) -> Any:
         result, given = func(*args, **kwargs), tensors_in(args, kwargs)

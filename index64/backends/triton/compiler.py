@@ -50,7 +50,10 @@ _builds: dict[object, Build] = {}
 
 
 def _marking_sign(arithmetic: Callable[..., Any]) -> Callable[..., Any]:
-    """Triton's IR has integers with no sign, so only its front end knows which may wrap at 2^31."""
+    """Wraps one of Triton's operators so that it marks an unsigned result in the IR.
+
+    Triton's IR has integers with no sign, so only its front end knows which may wrap at 2^31.
+    """
 
     def marked(semantic: Any, *args: Any, **kwargs: Any) -> Any:
         result = arithmetic(semantic, *args, **kwargs)
@@ -75,7 +78,10 @@ def _noting_sources() -> Iterator[set[str]]:
 
 
 def _built(source: Any, options: Mapping[str, Any]) -> Build:
-    """Hints of alignment change no width, so sizes that differ only in those share a build."""
+    """Compiles a kernel as far as its IR, once.
+
+    Hints of alignment change no width, so sizes that differ only in those share a build.
+    """
     key = source.fn, repr((source.signature, source.constants, options)), _sessions[-1].edition
     if key not in _builds:
         backend, context = triton.compiler.make_backend(_TARGET), ir.context()
@@ -132,7 +138,7 @@ class _Compiled:
         self.metadata = SimpleNamespace(**{**options, "shared": 1024, "name": source.name})
 
     def _init_handles(self) -> None:
-        """There is nothing to load."""
+        """Does nothing, since there is nothing to load."""
 
     def launch_metadata(self, *_: object) -> None:
         return None
@@ -161,7 +167,10 @@ class _Compiled:
 
 
 def _distinct(configurations: Sequence[Any]) -> list[Any]:
-    """Warps and stages change no index. Of too many, a spread from the least tile to the most."""
+    """Returns the configurations that differ in more than warps and stages.
+
+    Of too many, it takes a spread by tile size.
+    """
 
     def tile(each: Any) -> int:
         return math.prod(size for size in each.kwargs.values() if type(size) is int and size > 0)
@@ -172,7 +181,10 @@ def _distinct(configurations: Sequence[Any]) -> list[Any]:
 
 
 def _without_clusters(parse_options: Callable[..., Any]) -> Callable[..., Any]:
-    """Clusters change no index, and the usual architecture has none."""
+    """Wraps Triton's reading of options so that it ignores clusters.
+
+    Clusters change no index, and the usual architecture has none.
+    """
     return lambda backend, options: parse_options(backend, {**options, "num_ctas": 1})
 
 

@@ -56,7 +56,7 @@ class Operation:
         return found[found.lastindex or 0] if found else ""
 
     def within(self) -> "Iterator[Operation]":
-        """Those in its regions and then itself, in the compiler's order."""
+        """Yields the operations in its regions and then itself, in the compiler's order."""
         for block in (block for region in self.regions for block in region):
             for each in block.operations:
                 yield from each.within()
@@ -64,7 +64,7 @@ class Operation:
 
 
 def _operation(line: str) -> tuple[Operation, list[str]]:
-    """With the names that it binds in its first region."""
+    """Returns the operation on a line, with the names that it binds in its first region."""
     match = _OPERATION.fullmatch(line)
     assert match, line
     results: list[str] = []
@@ -77,7 +77,7 @@ def _operation(line: str) -> tuple[Operation, list[str]]:
 
 
 def _places(text: str, aliases: dict[str, str]) -> Iterator[tuple[str, str, str]]:
-    """The innermost call first."""
+    """Yields the file, line and column of each call in a location, the innermost first."""
     for each in _PLACE.finditer(text):
         if each[1] is None:
             yield from _places(aliases.get(each[0], ""), aliases)
@@ -88,7 +88,10 @@ def _places(text: str, aliases: dict[str, str]) -> Iterator[tuple[str, str, str]
 
 
 def read_module(module: Any, library: str) -> dict[str, Operation]:
-    """Its functions, the kernel first. `library` is the folder of Triton's own source."""
+    """Returns the module's functions, the kernel first.
+
+    `library` is the folder of Triton's own source.
+    """
     lines = [line.strip() for line in module.str().split("\n")]
     aliases = dict(line.split(" = ", 1) for line in lines if line.startswith("#loc"))
     open_ = [Operation("builtin.module", "", [], [], [[Block("", [])]])]

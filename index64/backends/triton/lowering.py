@@ -197,7 +197,7 @@ class _Lowering:
         return results
 
     def _approaching(self, left: Tile, right: Tile) -> None:
-        """Tells the open loops of a comparison, so that no jump passes the round that turns it."""
+        """Tells the open loops of a comparison, so that no jump passes the point where it turns."""
         for number in self._open_loops:
             if (loop := self._writer.loops[number]).test_count < _MOST_TESTS:
                 how = {"bits": left.element.bits, "detail": loop.test_count, "extra": number}
@@ -206,7 +206,7 @@ class _Lowering:
 
     @contextmanager
     def _looping(self, carried: Tiles, starts: Tiles) -> Iterator[int]:
-        """Writes the head of a loop, and gives the number of the step that begins each round."""
+        """Writes the head of a loop, and gives the number of each iteration's first step."""
         writer, number = self._writer, len(self._writer.loops)
         self._assign(carried, starts)
         writer.step(Op.ENTER_LOOP, extra=number)
@@ -217,7 +217,7 @@ class _Lowering:
             len(writer.steps), {e.register: n for e, n in zip(carried, widths, strict=True)}
         )
         writer.loops.append(loop)
-        # What a jump over rounds makes unknown is followed as such, so they need not be alike.
+        # What a jump over iterations makes unknown is followed as such, so they need not be alike.
         writer.step(Op.LOOK, extra=number, traits=Trait.STANDS_ALONE)
 
         self._open_loops.append(number)

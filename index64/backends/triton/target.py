@@ -13,10 +13,11 @@ from triton.runtime.jit import KernelInterface
 
 from index64.backends.cuda.binding import function as cuda
 from index64.backends.ptxas import most_by_kernel
+from index64.backends.python.called import Called
 from index64.backends.python.pretended_gpu import pretended_gpu
 from index64.backends.python.reach import compared_constants
 from index64.backends.python.watched_memory import WatchedMemory
-from index64.backends.target import Registers, Target
+from index64.backends.target import RecordsLaunches, Registers, Target
 from index64.backends.triton import narrowing
 from index64.backends.triton.compiler import IS_ROCM, Session, builds, without_a_gpu
 from index64.backends.triton.launch import Launch
@@ -29,14 +30,15 @@ from index64.emulator.tracer import HostTracer
 from index64.model.activity import files_read
 from index64.model.errors import DeviceFault, Index64Error, InvalidLaunch, Unsupported
 from index64.model.mutants import Mutant
-from index64.probe.tracer import Kind, Manner, OnLaunch
+from index64.probe.options import TraceOptions
+from index64.probe.tracer import Kind, OnLaunch
 
 # A loop in Python cannot be jumped over, though its launches can.
 _MOST_PROBED_LAUNCHES = 2**13
 _OURS = str(Path(__file__).parents[2])
 
 
-class _Kernel:
+class _Kernel(RecordsLaunches):
     """What an operator's `launch` is given. It is called, or indexed with a grid."""
 
     def __init__(self, function: Any) -> None:
@@ -95,7 +97,10 @@ def _users_line() -> str | None:
 
 
 def _dropped(grid: tuple[int, int, int]) -> str | None:
-    """Triton's launcher multiplies the grid's sizes in C ints, and skips what then seems empty."""
+    """Returns why Triton would silently launch nothing for this grid, or None.
+
+    Triton's launcher multiplies the grid's sizes in C ints, and skips what then seems empty.
+    """
     wrapped = (math.prod(grid) + 2**31) % 2**32 - 2**31
     if wrapped > 0 or (IS_ROCM and wrapped):
         return None
@@ -112,12 +117,12 @@ class TritonTracer(HostTracer):
     def __init__(self, function: Any) -> None:
         super().__init__(_Kernel(function), _type_name)
         # A backward pass often reuses its inputs for their gradients.
-        self._writes_floats = getattr(function, "backward", None) is True
+        self._writes_floats = isinstance(function, Called) and function.backward
 
     @contextmanager
-    def watching(self, on_launch: OnLaunch, manner: Manner) -> Iterator[None]:
-        self.kernel.session.configuration = manner.variant
-        with super().watching(on_launch, manner), WatchedMemory.outlived():
+    def watching(self, on_launch: OnLaunch, options: TraceOptions) -> Iterator[None]:
+        self.kernel.session.configuration = options.variant
+        with super().watching(on_launch, options), WatchedMemory.outlived():
             yield
 
     def allocate(self, nbytes: int, period: torch.Tensor, writable: bool) -> torch.Tensor:

@@ -95,7 +95,10 @@ class _Kernel:
         return [self._edit(kind.end_lineno or kind.lineno, start, kind.attr, "int64")]
 
     def _cast(self, node: ast.expr) -> list[Edit]:
-        """A parameter that equals 1 and a loop's counter may be plain numbers, with no `to`."""
+        """Returns the edits that cast an expression to 64 bits.
+
+        A parameter that equals 1 and a loop's counter may be plain numbers, with no `to`.
+        """
         if _called(node) in _ROOTS or isinstance(node, ast.Subscript) or self._is_tensor(node):
             return [self._after(node, f".to({self._tl}.int64)")]
         opening = self._edit(node.lineno, node.col_offset, "", f"{self._tl}.cast(")

@@ -55,7 +55,7 @@ class Recipe:
 
 
 def library_path(label: str, *ingredients: object) -> Path:
-    """Where the library made from exactly these ingredients belongs."""
+    """Returns where the library made from exactly these ingredients belongs."""
     searched = [os.environ.get(name) for name in headers.SEARCH_VARIABLES]
     key = hashlib.sha256(ascii((torch.__version__, searched, ingredients)).encode()).hexdigest()[
         :24
@@ -65,7 +65,7 @@ def library_path(label: str, *ingredients: object) -> Path:
 
 @cache
 def digest_of(path: Path) -> str:
-    """Of a file of ours, or of a folder of them."""
+    """Returns the digest of a file of ours, or of a folder of them."""
     digest = hashlib.sha256()
     for file in sorted(filter(Path.is_file, (path, *path.rglob("*")))):
         if "__pycache__" not in file.parts:
@@ -75,7 +75,7 @@ def digest_of(path: Path) -> str:
 
 @cache
 def _make_room(minute: int) -> None:
-    """Once a minute, since it walks the whole cache."""
+    """Shrinks the cache to its limit, at most once a minute, since that walks all of it."""
     shrink_to(limit())
 
 
@@ -150,7 +150,9 @@ def _for_ninja(flags: Sequence[str]) -> list[str]:
 
 
 def _plain(include_dir: Path, folder: Path) -> str:
-    """The folder by a name that ninja and nvcc, which each pass it to a shell, leave alone."""
+    """Returns the folder by a name that ninja and nvcc, which each pass it to a shell,
+    leave alone.
+    """
     if re.fullmatch(r"[\w/. +-]*", str(include_dir)):
         return str(include_dir)
     link = folder / uuid.uuid4().hex
@@ -159,7 +161,7 @@ def _plain(include_dir: Path, folder: Path) -> str:
 
 
 def _driver(name: str, module: str, compiler: Compiler, folder: Path) -> str:
-    """The name of a program in the folder that runs this compiler through our driver."""
+    """Returns the name of a program in the folder that runs this compiler through our driver."""
     home = str(Path(__file__).resolve().parents[3])
     start = (
         "import sys; sys.path.append(sys.argv[1]);"
@@ -174,7 +176,10 @@ def _driver(name: str, module: str, compiler: Compiler, folder: Path) -> str:
 
 
 def _jobs() -> int:
-    """A file that includes torch takes a compiler about a gigabyte and a half."""
+    """Returns how many compilers may run at once.
+
+    A file that includes torch takes a compiler about a gigabyte and a half.
+    """
     return max(1, min(len(os.sched_getaffinity(0)), psutil.virtual_memory().available // 2**31))
 
 

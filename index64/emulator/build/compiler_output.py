@@ -33,7 +33,7 @@ def _real(file: str) -> Path:
 
 
 def errors_in(output: str, texts: Mapping[Path, str]) -> list[Diagnostic]:
-    """Each error, at the user's line nearest to it: its own, or the one that led to it."""
+    """Returns each error, at the user's line nearest to it: its own, or the one that led to it."""
     own = {*texts, Path(CALL_SITE)}
     found: list[Diagnostic] = []
     context: list[tuple[Path, int]] = []  # g++ gives it before the error, the others after
@@ -73,7 +73,7 @@ def show(errors: list[Diagnostic], texts: Mapping[Path, str], limit: int = 3) ->
 
 
 def last_words(output: str) -> str:
-    """The telling lines of a failure that names no line, such as the linker's."""
+    """Returns the telling lines of a failure that names no line, such as the linker's."""
     noise = re.compile(r"\[\d+/\d+\]|ninja:|FAILED:|Error building|.* -o \S+")
     rows = [row[:300] for row in output.splitlines() if row.strip() and not noise.match(row)]
     return printable("\n".join(f"  {row}" for row in rows[-8:] or [output[-300:]]))

@@ -58,7 +58,7 @@ def _sign_in(folder: Path, pid: int) -> None:
 
 
 def _users_since(folder: Path) -> Iterator[float]:
-    """When each living one began. The files of the others go."""
+    """Yields when each living run began to use the cache, and removes the files of the others."""
     for path in (folder / _USERS).glob("user-*"):
         with suppress(FileNotFoundError), path.open() as file:
             try:
@@ -78,7 +78,7 @@ def use(entry: Path) -> None:
 
 
 def entries() -> list[Entry]:
-    """The least recently used first."""
+    """Returns the cached builds, the least recently used first."""
     found = []
     for path in (each for each in cache_folder().glob("*") if _ENTRY.fullmatch(each.name)):
         with suppress(OSError):

@@ -92,7 +92,7 @@ def keyed_folders() -> tuple[Path, ...]:
 
 
 def cuda_problem() -> str | None:
-    """Why CUDA builds cannot be made here, or None if they can. They need no GPU."""
+    """Returns why CUDA builds cannot be made here, or None if they can. They need no GPU."""
     if torch.version.cuda is None:
         return f"torch {torch.__version__} is built without CUDA: install a CUDA build of torch"
     if cuda_home() is None:
@@ -122,7 +122,9 @@ def cuda_compiler() -> Compiler:
 
 
 def cuda_architectures() -> str:
-    """A value for TORCH_CUDA_ARCH_LIST: the user's, else the GPUs' own, else a portable one."""
+    """Returns a value for TORCH_CUDA_ARCH_LIST: the user's, else the GPUs' own, else a portable
+    one.
+    """
     chosen = os.environ.get("TORCH_CUDA_ARCH_LIST")
     if chosen and chosen != "native":
         return chosen
@@ -133,7 +135,7 @@ def cuda_architectures() -> str:
 
 @cache
 def cpu_features() -> str:
-    """What `-march=native` depends on, so that machines can share a cache."""
+    """Returns what `-march=native` depends on, so that machines can share a cache."""
     try:
         with open("/proc/cpuinfo") as lines:
             return next((line for line in lines if line.startswith(("flags", "Features"))), "")
@@ -146,7 +148,7 @@ def demangled(symbols: Sequence[str]) -> list[str]:
 
 
 def path_with_ninja() -> str:
-    """PATH with ninja on it, even when its virtual environment is not activated."""
+    """Returns PATH with ninja on it, even when its virtual environment is not activated."""
     path = os.environ.get("PATH", os.defpath)
     try:
         import ninja

@@ -121,7 +121,7 @@ class Sites:
         return name, f"{name}.all"
 
     def add(self, place: Place, traits: int) -> str:
-        """A pointer to a new site."""
+        """Adds a site, and returns a pointer to it."""
         traits |= Trait.USERS * place.is_users
         fields = (
             f"{self._file(place)}, i32 {place.line}, i32 {place.column}, i32 {int(traits)}, i32 0"

@@ -24,7 +24,7 @@ from index64.emulator.instrument.shadows import Shadows, makes_float_of_integer
 from index64.emulator.instrument.shortcuts import DECLARATIONS
 from index64.emulator.instrument.writer import WIDTHS, Writer, size_of
 
-# The runtime first looks at a loop in this round. As `LoopState` in emulator/runtime/loops.cpp.
+# The runtime first looks at a loop in this iteration. As `LoopState` in emulator/runtime/loops.cpp.
 _FIRST_LOOK = 2
 _STATE_WORDS, _COUNTER_WORDS, _TEST_WORDS = 8, 6, 3
 # In `index64_passed`: whom the arguments are for, who returned the result, and its shadow.
@@ -135,15 +135,15 @@ class _Instrumenter:
         return _STATE_WORDS + _COUNTER_WORDS * len(loop.counters) + _TEST_WORDS * position
 
     def _look_at(self, loop: Loop, before: dict[str, str]) -> None:
-        """Counts the rounds. When the runtime asked to look, it may move the counters ahead."""
+        """Counts the iterations. When the runtime asked to look, it may move the counters ahead."""
         writer, header = self._writer, loop.header.label
-        rounds, more, due, next_due, look, body = (writer.fresh() for _ in range(6))
+        iterations, more, due, next_due, look, body = (writer.fresh() for _ in range(6))
         edges = [label for _, label in loop.counters[0].incoming[1]]
-        for name, inside, outside in ((rounds, more, "0"), (due, next_due, str(_FIRST_LOOK))):
+        for name, inside, outside in ((iterations, more, "0"), (due, next_due, str(_FIRST_LOOK))):
             incoming = [(inside if label in loop.labels else outside, label) for label in edges]
             writer.phi(name, "i64", incoming, header)
-        writer.value(f"add i64 {rounds}, 1", more)
-        is_due = writer.value(f"icmp eq i64 {rounds}, {due}")
+        writer.value(f"add i64 {iterations}, 1", more)
+        is_due = writer.value(f"icmp eq i64 {iterations}, {due}")
         writer.line(f"br i1 {is_due}, label {look}, label {body}")
         writer.start(look)
         merged = []
@@ -156,8 +156,8 @@ class _Instrumenter:
             for word, slot in zip(words, slots, strict=True):
                 writer.line(f"store i64 {word}, {slot}")
             merged += [(each.result, kind, slots[1]), (shadow, "i64", slots[2])]
-        counts = str(len(loop.counters)), str(len(loop.tests)), rounds
-        traits = Trait.STANDS_ALONE * loop.rounds_stand_alone
+        counts = str(len(loop.counters)), str(len(loop.tests)), iterations
+        traits = Trait.STANDS_ALONE * loop.iterations_stand_alone
         asked = writer.hook("loop", loop.tests[0], traits, f"ptr {self._states[id(loop)]}", *counts)
         moved = [writer.value(f"load {kind}, {slot}") for _, kind, slot in merged]
         writer.line(f"br label {body}")
@@ -252,7 +252,7 @@ class _Instrumenter:
         writer.line(text)
 
     def _bulk(self, each: Instruction) -> None:
-        """The runtime makes copies and fills itself, and moves the shadows with them."""
+        """Hands a copy or a fill to the runtime, which makes it and moves the shadows with it."""
         call, shadows = each.call, self._shadows
         if "assume" in call.callee:
             return

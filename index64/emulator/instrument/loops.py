@@ -18,10 +18,10 @@ class Loop:
     # The header's integers and pointers, and those of them that the data can change.
     counters: list[Instruction] = field(default_factory=list)
     fed_by_data: set[Instruction] = field(default_factory=set)
-    # Comparisons whose two sides approach or part by the same amount in each round.
+    # Comparisons whose two sides approach or part by the same amount in each iteration.
     tests: list[Instruction] = field(default_factory=list)
-    # No round leaves anything for the next, so leaving rounds out changes no other's values.
-    rounds_stand_alone: bool = False
+    # No iteration leaves anything for the next, so skipping some changes no other's values.
+    iterations_stand_alone: bool = False
 
 
 def loops_of(function: Function) -> list[Loop]:
@@ -48,7 +48,9 @@ def loops_of(function: Function) -> list[Loop]:
 def _chooser(
     phi: Instruction, blocks: dict[str, Block], before: dict[str, list[str]]
 ) -> Instruction | None:
-    """The branch that decides which value it takes, if one does so alone, as in `min`."""
+    """Returns the branch that decides which value a phi takes, if one does so alone, as
+    in `min`.
+    """
     forks = set()
     for _, label in phi.incoming[1]:
         while len(blocks[label].successors) == len(before[label]) == 1:
@@ -98,7 +100,7 @@ def _describe(
             or each.opcode in ("atomicrmw", "cmpxchg")
         ]
     )
-    # A phi that merges branches counts as data, unless it is the same in every round.
+    # A phi that merges branches counts as data, unless it is the same in every iteration.
     merging = [e for e in body if e.opcode == "phi" and e not in phis and len(e.parts) > 1]
     alike = {e: by for e in merging if (by := chooser(e)) and not {e, by} & moving}
     data |= reached([each for each in merging if each not in alike])
@@ -119,7 +121,7 @@ def _describe(
         or (each.opcode in ("call", "invoke") and not each.call.callee.startswith("@llvm."))
         for each in body
     )
-    loop.rounds_stand_alone = len(counting) == len(phis) and not changes_memory
+    loop.iterations_stand_alone = len(counting) == len(phis) and not changes_memory
 
 
 def _is_open(test: Instruction) -> bool:

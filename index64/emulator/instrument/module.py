@@ -43,7 +43,7 @@ class Typed(NamedTuple):
 
 
 def _top_level(text: str) -> Iterator[re.Match[str]]:
-    """The commas, and the closing brackets, that no bracket encloses."""
+    """Yields the commas, and the closing brackets, that no bracket encloses."""
     depth = 0
     for match in _BRACKET.finditer(text):
         depth += (match[0] in "([{<") - (match[0] in ")]}>")
@@ -64,7 +64,7 @@ def typed(text: str) -> Typed:
 
 
 def _argument(text: str) -> Typed:
-    """Without its attributes."""
+    """Returns an argument's type and value, without its attributes."""
     kind, rest = typed(text)
     constant = re.search(r"\b(getelementptr|inttoptr|ptrtoint|add|sub)\b[\w (),-]*\(.*\)$", rest)
     last = re.search(rf"[%@]{NAME}$|\S*$", rest)
@@ -119,12 +119,12 @@ class Instruction:
 
     @cached_property
     def uses(self) -> list[str]:
-        """With the names of types and labels among them."""
+        """Returns the local names that the instruction uses, those of types and labels included."""
         return LOCAL.findall(self.rest)
 
     @property
     def operands(self) -> tuple[Typed, Typed]:
-        """Of arithmetic or a comparison."""
+        """Returns the two operands of arithmetic or of a comparison."""
         first = typed(self.parts[0].partition(" ")[2] if "cmp" in self.opcode else self.parts[0])
         return first, Typed(first.type, self.parts[1])
 
@@ -135,7 +135,7 @@ class Instruction:
 
     @property
     def incoming(self) -> tuple[str, list[tuple[str, str]]]:
-        """A phi's type, and each value with the label that it comes from."""
+        """Returns a phi's type, and each value with the label that it comes from."""
         kind, first = typed(self.parts[0])
         pairs = (each[2:-2].rpartition(", ") for each in (first, *self.parts[1:]))
         return kind, [(value, label) for value, _, label in pairs]
@@ -164,7 +164,7 @@ class Function:
 
     @property
     def places(self) -> list[str]:
-        """The number of each instruction's DILocation."""
+        """Returns the number of each instruction's DILocation."""
         return re.findall(r"!dbg !(\d+)", self._body)
 
     @cached_property

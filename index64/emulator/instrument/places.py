@@ -44,7 +44,7 @@ class Places:
         return os.path.realpath(os.fsdecode(unescaped(path)))
 
     def _frames(self, node: str | None) -> Iterator[Place]:
-        """The instruction's own line, then each that it was inlined at."""
+        """Yields the instruction's own line, then each that it was inlined at."""
         while node:
             fields = self._fields(node)
             file, line = self._file(fields["scope"]), int(fields["line"])
@@ -53,7 +53,7 @@ class Places:
             node = fields.get("inlinedAt")
 
     def _place(self, node: str | None) -> Place:
-        """The innermost line of the user's, if there is one."""
+        """Returns the innermost line of the user's, if there is one."""
         frames = list(self._frames(node)) or [Place("", 0, 0)]
         chosen = next((each for each in frames if each.is_users and each.line), None)
         return (chosen or frames[0]._replace(is_users=False))._replace(

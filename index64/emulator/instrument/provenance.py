@@ -1,7 +1,7 @@
 """Says where the operands of integer arithmetic come from, which tells an index from a hash.
 
 Both languages describe their code as a graph of nodes. Each value in it is fixed for the launch,
-or depends on the position of its thread or round, or depends on data.
+or depends on the position of its thread or iteration, or depends on data.
 """
 
 import enum

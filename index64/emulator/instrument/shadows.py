@@ -112,7 +112,7 @@ class Shadows:
         return kind in WIDTHS or _is_pair(kind)
 
     def of(self, value: str) -> str:
-        """The name of a value's shadow, or "0" if it can have none."""
+        """Returns the name of a value's shadow, or "0" if it can have none."""
         if value not in self._names:
             each = self._definitions.get(value)
             # Code that cannot be reached may define a value by itself.
@@ -121,7 +121,7 @@ class Shadows:
         return self._names[value]
 
     def base(self, pointer: str) -> str:
-        """What a pointer is an offset from."""
+        """Returns what a pointer is an offset from."""
         while each := self._definitions.get(pointer):
             if each.opcode == "getelementptr":
                 pointer = typed(each.parts[1]).value
@@ -135,7 +135,7 @@ class Shadows:
         return self.base(pointer) in (BUILT_INS, CALLER)
 
     def is_local(self, pointer: str) -> bool:
-        """It cannot point into a tensor."""
+        """Tells whether a pointer is known not to point into a tensor."""
         return self.base(pointer).startswith("@") or self._is_on_stack(pointer)
 
     def _is_on_stack(self, pointer: str) -> bool:
@@ -278,7 +278,10 @@ class Shadows:
         self._writer.value(f"or i64 {shadow}, 0", name)
 
     def _packing(self, each: Instruction, name: str) -> None:
-        """A pack holds the shadows of two parts: a word's halves, or an aggregate's members."""
+        """Writes the shadow of a step that packs or unpacks a small struct.
+
+        A pack holds the shadows of two parts: a word's halves, or an aggregate's members.
+        """
         hook, opcode, parts = self._writer.hook, each.opcode, each.parts
         first = self.of(typed(parts[0].partition(" to ")[0]).value)
         if opcode == "insertvalue":

@@ -51,7 +51,7 @@ class Writer:
         self.line(written)
 
     def word(self, operand: Typed) -> str:
-        """Its bits as an i64, or 0 for a type that is not followed."""
+        """Returns the operand's bits as an i64, or 0 for a type that is not followed."""
         kind, value = operand
         if kind == "i64":
             return value

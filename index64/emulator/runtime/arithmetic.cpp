@@ -306,7 +306,7 @@ INDEX64_EXPORT uint64_t index64_branch(Site* site, uint64_t value, Shadow shadow
   reach(shadow, kBranch, site);
   if (shadow & kOpaque || origin_of(shadow).kind == kRounding) return value;
   if (site->is(kLeavesLoop) && in_block()) thread_notes().overran = true;
-  return manner.widened ? value + error_of(shadow) : value;
+  return options.widened ? value + error_of(shadow) : value;
 }
 
 // Random bits may become a float as they are.
@@ -336,7 +336,7 @@ INDEX64_EXPORT Shadow index64_to_float(Site* site, uint64_t value, Shadow shadow
       reach(shadow, kValue, site);
     } else if (!in_block()) {
       reach(shadow, kFloat, site);
-      if (manner.widened)
+      if (options.widened)
         index64_correction = ideal(value, shadow, site->bits(), is_signed) - number;
     }
     return float_shadow(exact, actual, shadow);

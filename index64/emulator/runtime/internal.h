@@ -117,7 +117,7 @@ struct Interval {
   int64_t block, region, access, start, stop;
 };
 
-struct Harvest {
+struct Observed {
   const Interval* rows;
   size_t row_count;
   const Event* events;
@@ -125,26 +125,26 @@ struct Harvest {
   uint64_t accesses;
   // Sums over the accesses and over the atomics, which are equal if those were.
   uint64_t digest, atomics;
-  bool skipped_rounds, inexact, guessed, counts, needs_values;
+  bool skipped_iterations, inexact, guessed, counts, needs_values;
   uint64_t skipped_launches;
   bool polled;
 };
 
 struct Site;
 
-struct Manner {
-  bool widened;            // each branch goes the way that it would if no bits were lost
-  bool values;             // floats are worked out even where no address depends on them
-  bool steady;             // the inputs are constant, so rounds and blocks are alike
-  bool surveys;            // each block runs again for the ways that its data did not take
-  bool recounts;           // the last run was of the same call, and has counted its launches
-  uint64_t most_launches;  // of one kernel and grid that all run
+struct TraceOptions {
+  bool widened;               // each branch goes the way that it would if no bits were lost
+  bool values;                // floats are worked out even where no address depends on them
+  bool has_uniform_data;      // the inputs are constant, so iterations and blocks are alike
+  bool surveys;               // each block runs again for the ways that its data did not take
+  bool launches_are_counted;  // the last run was of the same call, and has counted its launches
+  uint64_t most_launches;     // of one kernel and grid that all run
 };
 
 struct Limits {
-  uint64_t long_after, budget;       // in accesses
-  uint64_t rounds, rounds_together;  // of a loop, before some are left out
-  uint64_t weight;                   // how many blocks' atomic sums each one stands for
+  uint64_t long_after, budget;               // in accesses
+  uint64_t iterations, iterations_together;  // of a loop, before some are left out
+  uint64_t weight;                           // how many blocks' atomic sums each one stands for
   bool sampled;
 };
 
@@ -191,10 +191,10 @@ extern bool active;
 const Site* calling_site();
 // The user's line that has launched the running kernel.
 extern const Site* launching;
-extern Manner manner;
+extern TraceOptions options;
 extern Limits limits;
-extern Harvest harvested;
-inline bool& guessed = harvested.guessed;
+extern Observed observed;
+inline bool& guessed = observed.guessed;
 
 // While the runtime's own containers are in use, a signal must not jump out.
 extern volatile int busy;

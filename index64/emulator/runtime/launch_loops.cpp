@@ -1,4 +1,4 @@
-// Samples a loop of launches: its first rounds, its middle one and its last.
+// Samples a loop of launches: its first iterations, its middle one and its last.
 //
 // Nothing says how long a loop is until it has ended. So one run counts, and the next one samples.
 #include <map>
@@ -10,32 +10,32 @@ namespace index64::host::probe {
 namespace {
 
 constexpr uint64_t kWhileCounting = 4, kAtEachEnd = 2;
-// Past this, a kernel whose grid changes in every round is counted as one loop.
+// Past this, a kernel whose grid changes in every iteration is counted as one loop.
 constexpr uint64_t kMostGrids = 32;
 
 using Loop = std::tuple<const void*, unsigned, unsigned, unsigned>;
-std::map<Loop, uint64_t> rounds, lengths;
+std::map<Loop, uint64_t> iterations, lengths;
 std::map<const void*, uint64_t> grids;
 
 }  // namespace
 
 void forget_launch_counts() {
-  lengths = manner.recounts ? rounds : decltype(rounds)();
-  rounds.clear();
+  lengths = options.launches_are_counted ? iterations : decltype(iterations)();
+  iterations.clear();
   grids.clear();
 }
 
 bool is_sampled_launch(const LaunchConfig& config, const void* kernel) {
   Loop loop{kernel, config.grid.x, config.grid.y, config.grid.z};
-  if (!rounds.count(loop) && ++grids[kernel] > kMostGrids) loop = {kernel, 0, 0, 0};
-  const uint64_t round = rounds[loop]++;
-  bool runs = round < kWhileCounting;
+  if (!iterations.count(loop) && ++grids[kernel] > kMostGrids) loop = {kernel, 0, 0, 0};
+  const uint64_t iteration = iterations[loop]++;
+  bool runs = iteration < kWhileCounting;
   if (const auto length = lengths.find(loop); length != lengths.end()) {
     const uint64_t all = length->second;
-    runs = all <= manner.most_launches || round < kAtEachEnd || round == all / 2 ||
-           round + kAtEachEnd >= all;
+    runs = all <= options.most_launches || iteration < kAtEachEnd || iteration == all / 2 ||
+           iteration + kAtEachEnd >= all;
   }
-  harvested.skipped_launches += !runs;
+  observed.skipped_launches += !runs;
   return runs;
 }
 

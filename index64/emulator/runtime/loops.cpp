@@ -1,4 +1,5 @@
-// Samples a long loop as a launch is sampled: its first rounds, then those where something changes.
+// Samples a long loop as a launch is sampled: its first iterations, then those where something
+// changes.
 #include <algorithm>
 #include <array>
 #include <map>
@@ -8,10 +9,10 @@
 namespace index64::host::probe {
 namespace {
 
-// A loop's first rounds often differ from the rest, so they all run unless fewer are asked for.
-constexpr uint64_t kOpeningRounds = 16;
-// A round of tiles does about as much as this many of one thread.
-constexpr uint64_t kRoundsInATile = 32;
+// A loop's first iterations often differ from the rest, so they all run unless fewer are asked for.
+constexpr uint64_t kOpeningIterations = 16;
+// An iteration of tiles does about as much as this many of one thread.
+constexpr uint64_t kIterationsInATile = 32;
 // A counter that cycles, as through a pipeline's stages, is steady over a multiple of its cycle.
 constexpr uint64_t kSpacings[] = {2, 24};
 constexpr uint64_t kNever = ~uint64_t{0};
@@ -21,7 +22,7 @@ struct Decision {
   uint64_t jump, wait;
 };
 
-// Threads that wait for each other must leave out the same rounds.
+// Threads that wait for each other must leave out the same iterations.
 std::map<std::pair<const Site*, uint64_t>, Decision> decisions;
 std::array<ThreadNotes, 1024> notes;
 
@@ -48,13 +49,13 @@ void forget_loops() {
   std::fill_n(notes.begin(), current.thread_count, ThreadNotes{false, false, 1, nullptr, 0});
 }
 
-// Returns the round in which to look again.
+// Returns the iteration in which to look again.
 INDEX64_EXPORT uint64_t index64_loop(Site* site, LoopState* state, size_t counter_count,
-                                     size_t test_count, uint64_t round) {
+                                     size_t test_count, uint64_t iteration) {
   if (!in_block()) return kNever;
-  if (round == kFirstLook) {
+  if (iteration == kFirstLook) {
     *state = {0, kSpacings[0], 0, 0, 1, 0, {}};
-    if (limits.rounds >= kOpeningRounds && !site->is(kOfTiles)) return kOpeningRounds;
+    if (limits.iterations >= kOpeningIterations && !site->is(kOfTiles)) return kOpeningIterations;
   }
   auto* const counters = reinterpret_cast<Counter*>(state + 1);
   auto* const tests = reinterpret_cast<Test*>(counters + counter_count);
@@ -65,7 +66,7 @@ INDEX64_EXPORT uint64_t index64_loop(Site* site, LoopState* state, size_t counte
   const auto keeps_step = [&](const Counter& c) {
     const bool is_hash = (c.nature & 255) < 64 && std::abs(change(c)) >> 28;
     return change(c) == static_cast<int64_t>(c.step) && !is_hash &&
-           (manner.steady || c.nature < 256);
+           (options.has_uniform_data || c.nature < 256);
   };
   const auto is_steady = [&](const Counter& c) {
     return keeps_step(c) && error_of(c.shadow) == error_of(c.last_shadow);
@@ -75,7 +76,7 @@ INDEX64_EXPORT uint64_t index64_loop(Site* site, LoopState* state, size_t counte
       *c = {c->nature, c->value, c->shadow, c->value, static_cast<uint64_t>(change(*c)), c->shadow};
     for (Test* t = tests; t < tests + test_count; ++t)
       *t = {t->gap, t->gap, static_cast<int64_t>(uint64_t(t->gap) - uint64_t(t->last))};
-    return round + state->spacing;
+    return iteration + state->spacing;
   }
   state->looks = 0;
 
@@ -93,33 +94,34 @@ INDEX64_EXPORT uint64_t index64_loop(Site* site, LoopState* state, size_t counte
   if (!moves && std::any_of(counters, counters + counter_count,
                             [](const Counter& c) { return is_lost(c.shadow) && c.nature < 256; }))
     stop_at(kEndlessLoop, site);
-  if (to_test == kNever) return 2 * round;
+  if (to_test == kNever) return 2 * iteration;
 
   // A count that passed the limit of its type between two looks is steady again at the next.
   const auto has_just_passed = [&](const Counter& c) { return keeps_step(c) && !is_steady(c); };
-  if (manner.steady && std::any_of(counters, counters + counter_count, has_just_passed) &&
+  if (options.has_uniform_data &&
+      std::any_of(counters, counters + counter_count, has_just_passed) &&
       !std::exchange(state->has_waited, 1))
-    return round + 1;
+    return iteration + 1;
 
   const uint64_t spacing = state->spacing;
-  const uint64_t most = (current.cooperating ? limits.rounds_together : limits.rounds) /
-                        (site->is(kOfTiles) ? kRoundsInATile : 1);
-  const bool is_long = state->jumps || to_test > std::max(most, kOpeningRounds) / spacing;
+  const uint64_t most = (current.cooperating ? limits.iterations_together : limits.iterations) /
+                        (site->is(kOfTiles) ? kIterationsInATile : 1);
+  const bool is_long = state->jumps || to_test > std::max(most, kOpeningIterations) / spacing;
   if (is_long && !all_steady && spacing == kSpacings[0]) {
     state->spacing = kSpacings[1];
-    return round + 1;
+    return iteration + 1;
   }
   room = std::min(room, to_test);
   Decision decision{is_long && room > 3 ? room - 3 : 0, 0};
   decision.wait = (room - decision.jump + 1) * spacing;
   if (current.cooperating) {
     const Busy guard;
-    const Decision first = decisions.try_emplace({site, round}, decision).first->second;
+    const Decision first = decisions.try_emplace({site, iteration}, decision).first->second;
     if (first.jump < room) decision = first;
   }
-  if (!decision.jump) return round + decision.wait;
+  if (!decision.jump) return iteration + decision.wait;
 
-  bool exact = site->is(kStandsAlone) || manner.steady;
+  bool exact = site->is(kStandsAlone) || options.has_uniform_data;
   for (Counter* c = counters; c < counters + counter_count; ++c) {
     if (is_steady(*c)) {
       c->value += decision.jump * c->step;
@@ -131,13 +133,14 @@ INDEX64_EXPORT uint64_t index64_loop(Site* site, LoopState* state, size_t counte
   ++state->jumps;
   state->has_waited = 0;
   state->laps += thread.overran;
-  harvested.skipped_rounds = true;
-  harvested.inexact |= !exact;
-  if (!manner.steady) return round + decision.wait;
-  // With the same data in every round, the next few stand for those left out in what they count.
+  observed.skipped_iterations = true;
+  observed.inexact |= !exact;
+  if (!options.has_uniform_data) return iteration + decision.wait;
+  // With the same data in every iteration, the next few stand for those left out in what they
+  // count.
   state->weight = decision.jump + 1;
   thread.skipped_weight *= state->weight;
-  return round + spacing;
+  return iteration + spacing;
 }
 
 }  // namespace index64::host::probe

@@ -38,7 +38,7 @@ void forget_operations() {
 }
 
 uint64_t index64_choose(Site* site, uint64_t way) {
-  if (!manner.surveys || !in_block()) return way;
+  if (!options.surveys || !in_block()) return way;
   const auto is_its = [=](const Choice& each) { return each.site == site; };
   const size_t order = std::find_if(choices.begin(), choices.end(), is_its) - choices.begin();
   if (order == choices.size()) {

@@ -66,13 +66,13 @@ Shadow note_origin(Site* site, bool lost, EventKind kind, Wide left, char sign, 
     const std::string place = "\n" + std::string(site->file) + ":" + std::to_string(site->line) +
                               ":" + std::to_string(site->column) + "\n";
     site->origin = static_cast<uint32_t>(origins.size());
-    const bool on_purpose = places_on_purpose.find(place) != std::string::npos;
+    const bool hash_sites = places_on_purpose.find(place) != std::string::npos;
     Origin blank{};
-    blank.site = site, blank.on_purpose = on_purpose;
+    blank.site = site, blank.hash_sites = hash_sites;
     origins.resize(origins.size() + 2, blank);
   }
   Origin& origin = origins[site->origin + lost];
-  if (origin.on_purpose) return 0;
+  if (origin.hash_sites) return 0;
   origin.caller = in_block() ? launching : calling_site();
   origin.kind = kind, origin.sign = sign, origin.bits = bits;
   origin.left = left, origin.right = right;
@@ -89,7 +89,7 @@ Shadow note_origin(Site* site, bool lost, EventKind kind, Wide left, char sign, 
 
 bool is_followed(const Site* site) {
   const bool is_noted = site->origin < origins.size() && origins[site->origin].site == site;
-  return active && !(is_noted && origins[site->origin].on_purpose);
+  return active && !(is_noted && origins[site->origin].hash_sites);
 }
 
 Shadow opaque(Shadow source, bool is_mixed) {
@@ -169,8 +169,8 @@ Shadow unpack(Shadow shadow, uint64_t half) {
   return high == kOfTheWhole ? (half ? 0 : shadow) : half ? high : low;
 }
 
-void forget_origins(const char* on_purpose) {
-  places_on_purpose = on_purpose;
+void forget_origins(const char* hash_sites) {
+  places_on_purpose = hash_sites;
   origins.resize(2);
   packs.clear();
   pack_numbers.clear();

@@ -129,7 +129,7 @@ INDEX64_EXPORT void index64_probe_declare(int index, size_t itemsize, bool is_si
 }
 
 INDEX64_EXPORT void index64_probe_back(int index, size_t start, size_t stop) {
-  harvested.needs_values |= regions[index].lacks_values;
+  observed.needs_values |= regions[index].lacks_values;
   back(index, start, stop);
 }
 INDEX64_EXPORT char* index64_probe_region_start(int index) { return regions[index].memory.start; }

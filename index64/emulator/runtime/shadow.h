@@ -69,7 +69,7 @@ struct Origin {
   char sign;  // 0 for a conversion
   Wide left, right;
   unsigned bits;
-  bool on_purpose;
+  bool hash_sites;
   // It multiplies by a large odd argument, which may be a hash's or may be a stride.
   bool may_scramble;
   // It has given equal values for different places, so a generator that it feeds repeats itself.
@@ -152,13 +152,13 @@ void forget_choices();
 // How many passes the block that has just run needs.
 int passes_needed();
 
-// The runtime first looks at a loop in this round.
+// The runtime first looks at a loop in this iteration.
 constexpr uint64_t kFirstLook = 2;
 
 // These three are laid out on the thread's stack by emulator/instrument/instrument.py.
 struct LoopState {
   uint64_t looks;    // so far, of the three that show a steady step
-  uint64_t spacing;  // the rounds between them
+  uint64_t spacing;  // the iterations between them
   uint64_t jumps, laps;
   uint64_t weight;      // what this loop has multiplied the thread's by
   uint64_t has_waited;  // since the last jump, for a counter to get clear of a limit
@@ -204,7 +204,7 @@ struct ThreadNotes {
 };
 ThreadNotes& thread_notes();
 
-void forget_origins(const char* on_purpose);
+void forget_origins(const char* hash_sites);
 void forget_shadows();
 void forget_loops();
 

@@ -128,9 +128,9 @@ bool watch(const Site* site, char*& address, Shadow shadow, size_t bytes, Access
   const int index = active ? touch(site, address, shadow, bytes, access, moves) : -1;
   if (index < 0) return true;
   Region& region = regions[index];
-  digest(harvested.digest, index, address, sum + bytes);
+  digest(observed.digest, index, address, sum + bytes);
   if (access != kRead) region.lacks_values |= !moves;
-  if (access != kWrite) harvested.needs_values |= moves && region.lacks_values;
+  if (access != kWrite) observed.needs_values |= moves && region.lacks_values;
   return access != kRead || !region.incomplete ||
          region.knows(address - region.memory.start, address - region.memory.start + bytes);
 }
@@ -166,7 +166,7 @@ INDEX64_EXPORT Shadow index64_load(Site* site, const void* address, Shadow shado
   if (!active) return 0;
   const int region = touch(site, address, shadow, bytes, kRead);
   if (region >= 0) {
-    digest(harvested.digest, region, address, 0);
+    digest(observed.digest, region, address, 0);
     if (regions[region].incomplete && !is_known(region, address, bytes)) return kUnknown;
   }
   return site->bits() || bytes == 16 ? shadow_at(address, bytes) : 0;
@@ -178,7 +178,7 @@ INDEX64_EXPORT Shadow index64_store(Site* site, void* address, Shadow shadow, si
   const int region = touch(site, address, shadow, bytes, kWrite);
   if (region >= 0) {
     // A pointer is another in each run.
-    digest(harvested.digest, region, address, value >> 44 == 7 ? 1 : value + 1);
+    digest(observed.digest, region, address, value >> 44 == 7 ? 1 : value + 1);
     judge_stored(site, stored, region);
     if (!error_of(stored) && !(stored & (kUnknown | kPack))) stored = 0;
   }
@@ -191,12 +191,12 @@ INDEX64_EXPORT Shadow index64_atomic(Site* site, void* address, Shadow shadow, s
                                      uint64_t amount, Shadow of_amount) {
   if (!active) return 0;
   const int region = touch(site, address, shadow, bytes, kAtomic);
-  if (region >= 0) digest(harvested.atomics, region, address, amount);
-  harvested.counts |= region >= 0 && site->is(kAdds);
+  if (region >= 0) digest(observed.atomics, region, address, amount);
+  observed.counts |= region >= 0 && site->is(kAdds);
   if (!amount || !in_block() || bytes < 4 || bytes > 8) return 0;
   if (region >= 0) judge_stored(site, of_amount, region);
-  // What a counter holds depends on the blocks and the rounds that were left out.
-  if (region >= 0 && limits.sampled && !manner.steady) return kUnknown;
+  // What a counter holds depends on the blocks and the iterations that were left out.
+  if (region >= 0 && limits.sampled && !options.has_uniform_data) return kUnknown;
   const unsigned bits = site->bits();
   const uint64_t old = read(reinterpret_cast<uintptr_t>(address), bytes);
   const Shadow before = shadow_at(address, bytes);
@@ -228,8 +228,8 @@ INDEX64_EXPORT Shadow index64_copy(Site* site, void* to, Shadow of_to, const voi
     if (error_of(of_bytes)) reach(of_bytes, kBytes, site);
     source = touch(site, from, of_from, bytes, kRead);
     const int target = touch(site, to, of_to, bytes, kWrite);
-    if (source >= 0) digest(harvested.digest, source, from, 0);
-    if (target >= 0) digest(harvested.digest, target, to, 1);
+    if (source >= 0) digest(observed.digest, source, from, 0);
+    if (target >= 0) digest(observed.digest, target, to, 1);
     copy_shadows(to, from, bytes);
   }
   memmove(to, from, bytes);

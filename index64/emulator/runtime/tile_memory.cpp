@@ -54,7 +54,7 @@ bool each_run(const Work& w, size_t count, const Tile& pointer, const Tile& mask
 }
 
 bool is_left_out(const Work& w) {
-  return w.step.is_for_values && probe::active && !probe::manner.values;
+  return w.step.is_for_values && probe::active && !probe::options.values;
 }
 
 // The operands are the addresses, the mask, and the value of lanes that are off.
@@ -118,7 +118,7 @@ bool store(const Work& w) {
     if (w.b.is_clean() && w.c.is_clean() && !(probe::active && probe::keeps_shadows())) return true;
     for (size_t i = 0; i < n; ++i) {
       const Shadow shadow = w.c.shadow(first + i) | (w.b.shadow(first + i) & probe::kUnknown);
-      probe::harvested.inexact |= (shadow & probe::kUnknown) != 0;
+      probe::observed.inexact |= (shadow & probe::kUnknown) != 0;
       if (format == kInteger) probe::note_stored(w.site, to + i * size, size, values[i], shadow);
     }
     return true;
@@ -175,7 +175,7 @@ bool atomic(const Work& w) {
         address += index64_correction;
       }
       if (!is_in_a_tensor(w.launch, address, size)) return false;
-      probe::harvested.inexact |= probe::active && w.c.shadow(i) & probe::kUnknown;
+      probe::observed.inexact |= probe::active && w.c.shadow(i) & probe::kUnknown;
       with_type_of(size, [&](auto old) {
         auto* const place = reinterpret_cast<decltype(old)*>(address);
         for (old = *place;

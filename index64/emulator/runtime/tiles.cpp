@@ -9,7 +9,7 @@ namespace {
 // In the accesses of a CUDA thread, by which a probe measures work.
 constexpr size_t kLanesInAnAccess = 16, kProductsInAnAccess = 64;
 
-struct Rounds {
+struct Iterations {
   uint64_t done, due;
   // As `index64_loop` takes them: the state, a counter for each carried lane, and the tests.
   std::vector<uint64_t> words;
@@ -29,7 +29,7 @@ class Machine {
     for (const Step* step = program_->steps; step->op != kReturn;) {
       const Step& now = *step++;
       const bool is_access = now.op >= kLoad && now.op <= kAtomic;
-      if (now.is_for_values && probe::active && !probe::manner.values && !is_access) {
+      if (now.is_for_values && probe::active && !probe::options.values && !is_access) {
         states_[now.to] = Shadows::kNone;
         continue;
       }
@@ -37,7 +37,7 @@ class Machine {
       const Work w{now, site, tile(now.to), tile(now.a), tile(now.b), tile(now.c), launch};
       const uint64_t cost = 1 + std::max(w.to.count, w.a.count) / kLanesInAnAccess +
                             (now.op == kDot ? w.to.count * now.extra / kProductsInAnAccess : 0);
-      if (probe::active ? (probe::harvested.accesses += cost) > probe::limits.budget
+      if (probe::active ? (probe::observed.accesses += cost) > probe::limits.budget
                         : (work += cost) > launch.budget)
         return end(probe::kOverBudget, w);
       if (now.op < kAdd) {
@@ -55,7 +55,7 @@ class Machine {
       } else {
         steer(w);
       }
-      if (site && probe::active && probe::manner.surveys) survey(w);
+      if (site && probe::active && probe::options.surveys) survey(w);
     }
   }
 
@@ -173,7 +173,7 @@ class Machine {
 
   static Lane decided(const Work& w, size_t lane) {
     const Shadow shadow = w.a.shadow(lane);
-    if (shadow & probe::kUnknown) probe::harvested.inexact = true;
+    if (shadow & probe::kUnknown) probe::observed.inexact = true;
     return shadow ? probe::index64_branch(w.site, w.a[lane], shadow) : w.a[lane];
   }
 
@@ -209,34 +209,35 @@ class Machine {
     }
   }
 
-  void enter(const Loop& loop, Rounds& rounds) {
+  void enter(const Loop& loop, Iterations& iterations) {
     const probe::Busy guard;
-    rounds.done = rounds.counter_count = 0;
-    rounds.due = loop.test_count ? probe::kFirstLook : ~uint64_t{0};
+    iterations.done = iterations.counter_count = 0;
+    iterations.due = loop.test_count ? probe::kFirstLook : ~uint64_t{0};
     each_carried(loop, [&](const Carried& carried, const Tile& tile) {
-      rounds.counter_count += carried.bits ? tile.count : 0;
+      iterations.counter_count += carried.bits ? tile.count : 0;
     });
-    const size_t bytes = sizeof(probe::LoopState) + rounds.counter_count * sizeof(probe::Counter) +
+    const size_t bytes = sizeof(probe::LoopState) +
+                         iterations.counter_count * sizeof(probe::Counter) +
                          loop.test_count * sizeof(probe::Test);
-    rounds.words.resize(std::max(rounds.words.size(), bytes / sizeof(uint64_t)));
+    iterations.words.resize(std::max(iterations.words.size(), bytes / sizeof(uint64_t)));
   }
 
-  // Shows the sampler what the loop carries. It may move that many rounds ahead.
-  void look(const Work& w, const Loop& loop, Rounds& rounds) {
-    const uint64_t round = rounds.done++;
-    if (round != rounds.due) return;
-    probe::Counter* counter = rounds.counters();
+  // Shows the sampler what the loop carries. It may move that many iterations ahead.
+  void look(const Work& w, const Loop& loop, Iterations& iterations) {
+    const uint64_t iteration = iterations.done++;
+    if (iteration != iterations.due) return;
+    probe::Counter* counter = iterations.counters();
     each_carried(loop, [&](const Carried& carried, const Tile& tile) {
       for (size_t i = 0; i < tile.count && carried.bits; ++i, ++counter) {
         counter->nature = carried.bits | carried.is_fed_by_data << 8;
         counter->value = tile[i], counter->shadow = tile.shadow(i);
       }
     });
-    const uint64_t jumps = round == probe::kFirstLook ? 0 : rounds.state()->jumps;
-    rounds.due =
-        probe::index64_loop(w.site, rounds.state(), rounds.counter_count, loop.test_count, round);
-    if (rounds.state()->jumps == jumps) return;
-    counter = rounds.counters();
+    const uint64_t jumps = iteration == probe::kFirstLook ? 0 : iterations.state()->jumps;
+    iterations.due = probe::index64_loop(w.site, iterations.state(), iterations.counter_count,
+                                         loop.test_count, iteration);
+    if (iterations.state()->jumps == jumps) return;
+    counter = iterations.counters();
     each_carried(loop, [&](const Carried& carried, const Tile& tile) {
       if (!carried.bits) return void(*tile.state = Shadows::kUnknown);
       for (size_t i = 0; i < tile.count; ++i)
@@ -252,7 +253,7 @@ class Machine {
   std::unique_ptr<Lane[]> lanes_;
   std::unique_ptr<Shadow[]> shadows_;
   std::vector<Shadows> states_;
-  std::vector<Rounds> loops_;
+  std::vector<Iterations> loops_;
   Lane zero_ = 0;
   Shadows no_shadows_ = Shadows::kNone;
 };

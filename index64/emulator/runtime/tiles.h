@@ -49,7 +49,7 @@ struct Register {
   uint32_t start, lanes;
 };
 
-// A register that a loop carries from round to round.
+// A register that a loop carries from iteration to iteration.
 struct Carried {
   int32_t place;
   // 0 for a float or a truth value, which has no step to go by.

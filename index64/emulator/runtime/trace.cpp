@@ -14,9 +14,9 @@
 namespace index64::host::probe {
 
 bool active = false;
-Manner manner;
+TraceOptions options;
 Limits limits;
-Harvest harvested;
+Observed observed;
 volatile int busy;
 
 namespace {
@@ -48,7 +48,7 @@ sigjmp_buf block_exit;
 const ThreadState* thread;
 int only_thread;
 unsigned last_rank;
-uint64_t& accesses = harvested.accesses;
+uint64_t& accesses = observed.accesses;
 uint64_t accesses_at_last_tick;
 uint64_t accesses_since_poll;
 uint64_t launchers_unknown_reads;
@@ -146,7 +146,7 @@ bool trace_block() {
 // Runs the block again for the ways that its data did not take. What goes wrong there may be of no
 // data that can occur, so only its losses are kept.
 void force_other_ways() {
-  const Harvest natural = harvested;
+  const Observed natural = observed;
   const size_t row_count = intervals.size(), event_count = events.size();
   for (forced_pass = 0; forced_pass < passes_needed(); ++forced_pass) {
     accesses = 0;
@@ -156,7 +156,7 @@ void force_other_ways() {
     close_block();
   }
   forced_pass = -1;
-  harvested = natural;
+  observed = natural;
   intervals.resize(row_count);
   const auto is_dropped = [](const Event& event) { return !event.is_forced; };
   events.erase(std::remove_if(events.begin() + event_count, events.end(), is_dropped),
@@ -166,7 +166,7 @@ void force_other_ways() {
 // Ends a block that waits for one that has not run.
 void note_poll(int region, const void* address) {
   ThreadNotes& notes = thread_notes();
-  harvested.polled = true;
+  observed.polled = true;
   const bool is_again = std::exchange(notes.polled, address) == address && accesses_since_poll == 0;
   notes.polls = is_again ? notes.polls + 1 : 0;
   if (notes.polls > kMostPolls) stop(kNeedsData, region);
@@ -297,15 +297,15 @@ INDEX64_EXPORT size_t index64_probe_library_regions(const int** found) {
   return library_regions.size();
 }
 
-// `on_purpose` has a line "file:line:column" for each site whose wraps are not to be followed.
-INDEX64_EXPORT void index64_probe_begin(void (*callback)(const LaunchConfig*), const Manner* how,
-                                        const char* on_purpose) {
+// `hash_sites` has a line "file:line:column" for each site whose wraps are not to be followed.
+INDEX64_EXPORT void index64_probe_begin(void (*callback)(const LaunchConfig*),
+                                        const TraceOptions* how, const char* hash_sites) {
   install_signal_handlers();
   on_launch = callback;
-  manner = *how;
-  harvested = {};
+  options = *how;
+  observed = {};
   launchers_unknown_reads = 0;
-  forget_origins(on_purpose);
+  forget_origins(hash_sites);
   forget_shadows();
   forget_operations();
   forget_caller();
@@ -341,17 +341,17 @@ INDEX64_EXPORT void index64_probe_run_blocks(int64_t first, int64_t count, int a
   set_timer(0);
 }
 
-// What was recorded since the last harvest. It holds until the next.
-INDEX64_EXPORT void index64_probe_harvest(Harvest* harvest) {
+// What was recorded since they were last collected. It holds until the next.
+INDEX64_EXPORT void index64_probe_collect(Observed* seen) {
   static std::vector<Interval> kept_intervals;
   static std::vector<Event> kept_events;
   kept_intervals = std::exchange(intervals, {});
   kept_events = std::exchange(events, {});
-  *harvest = std::exchange(harvested, {});
-  harvest->rows = kept_intervals.data();
-  harvest->row_count = kept_intervals.size();
-  harvest->events = kept_events.data();
-  harvest->event_count = kept_events.size();
+  *seen = std::exchange(observed, {});
+  seen->rows = kept_intervals.data();
+  seen->row_count = kept_intervals.size();
+  seen->events = kept_events.data();
+  seen->event_count = kept_events.size();
 }
 
 }  // namespace index64::host::probe

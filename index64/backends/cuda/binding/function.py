@@ -24,6 +24,7 @@ from index64.backends.cuda.build.library import build
 from index64.backends.cuda.build.request import BuildRequest
 from index64.backends.cuda.host.extension_memory import ExtensionMemory
 from index64.backends.cuda.source import wrapper
+from index64.backends.target import RecordsLaunches
 from index64.emulator import device
 from index64.emulator.interception import tensors_in
 from index64.emulator.library import load_runtime
@@ -136,7 +137,7 @@ class _Outcome:
             self.invalid = InvalidLaunch(f"invalid launch of {launch}: {limit}", location)
 
     def _is_meant(self) -> bool:
-        """Whether the library's own code threw, and not torch's or the standard library's."""
+        """Tells whether the library's own code threw, and not torch's or the standard library's."""
         if _Event.TORCH_ERROR not in self.messages:
             return _Event.EXCEPTION not in self.messages
         # torch throws for every TORCH_CHECK, but the name of its file lies beside the check.
@@ -162,7 +163,7 @@ class _Outcome:
         return self.lists[0][0] if self.lists[0] else None
 
 
-class Function:
+class Function(RecordsLaunches):
     """A C++ function. A `__global__` one is called with `grid=` and `block=`."""
 
     def __init__(self, name: str, library: ctypes.CDLL, number: int, on_gpu: bool) -> None:
@@ -223,7 +224,7 @@ class Function:
 
     @contextmanager
     def without_waiting(self) -> Iterator[None]:
-        """Calls on a GPU return once their launches are queued, so no fault is seen in them."""
+        """Makes calls on a GPU return once their launches are queued. No fault is seen in them."""
         waits = ctypes.c_bool.in_dll(self.library, "index64_device_waits")
         waits.value = False
         try:
@@ -276,7 +277,7 @@ class Function:
 
 
 def load(request: BuildRequest) -> dict[str, Function]:
-    """The request's functions by name, built first if need be."""
+    """Returns the request's functions by name, built first if need be."""
     path = build(request)
     on_gpu = request.backend == "cuda"
     if not on_gpu:

@@ -7,8 +7,11 @@ from contextlib import contextmanager
 
 @contextmanager
 def interrupts_kept() -> Iterator[None]:
-    """Python handles a signal when it next runs. During a launch that is on entering a callback,
-    before any `try`, and ctypes only reports what a callback raises."""
+    """Raises a Ctrl-C again that a callback has swallowed.
+
+    Python handles a signal when it next runs. During a launch that is on entering a callback,
+    before any `try`, and ctypes only reports what a callback raises.
+    """
     interrupts: list[KeyboardInterrupt] = []
     usual = sys.unraisablehook
 

@@ -111,7 +111,7 @@ class Parameter:
         return self.form == "stream" or self.optional
 
     def pack(self, value: object, keep: list[object]) -> CArgument:
-        """The C form of `value`. What it points to is put in `keep`."""
+        """Returns the C form of `value`. What it points to is put in `keep`."""
         if value is None and (self.optional or self.form in _MAY_BE_NULL):
             return CArgument(None, 0)
         if self.form == "pointers" and isinstance(value, list | tuple):
@@ -142,7 +142,9 @@ class Parameter:
         return CArgument(ctypes.addressof(array), count)
 
     def _pointee_dtypes(self) -> tuple[torch.dtype, ...]:
-        """Empty where any will do: `void*`, `char*`, and packs of the user's own."""
+        """Returns the dtypes that suit the pointer, or none if any does, as for `void*` and
+        `char*`.
+        """
         if self.element_name == "char":
             return ()
         for pattern, dtypes in _CLASS_DTYPES.items():

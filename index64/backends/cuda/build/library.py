@@ -78,7 +78,10 @@ class _Plan:
             raise explain(self.request, self.texts, errors, str(output)) from None
 
     def _trying_half(self, how: _How, make: Callable[[_How], Path]) -> Path:
-        """An extension does not say whether it is built with `__half`'s operators, so try both."""
+        """Builds without the operators of `__half`, and then with them.
+
+        An extension does not say which it needs.
+        """
         try:
             return make(how)
         except CompilerOutput as first:
@@ -173,7 +176,7 @@ def _plan(request: BuildRequest) -> _Plan:
 
 
 def build(request: BuildRequest) -> Path:
-    """The library, built now unless it is cached. This needs no GPU."""
+    """Returns the library, built now unless it is cached. This needs no GPU."""
     plan = _plan(request)
     use((library := plan.library).parent)
     if not (built := headers.current(library)):

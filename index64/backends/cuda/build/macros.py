@@ -7,7 +7,10 @@ _DEFINED = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)", re.MULTILINE)
 
 
 def may_clash(macro: str) -> bool:
-    """Our headers' own names look like `T` or `size`. No macro that configures a header does."""
+    """Tells whether a macro might rename something in our headers.
+
+    Our headers' own names look like `T` or `size`. No macro that configures a header does.
+    """
     return "_" not in macro and (len(macro) <= 2 or not macro.isupper())
 
 

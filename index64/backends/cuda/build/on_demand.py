@@ -16,7 +16,10 @@ _wanted: dict[Path, frozenset[int]] = {}
 
 
 def _file(request: BuildRequest) -> Path:
-    """It outlives an edit of the sources, so that the next check takes one build."""
+    """Returns the file that lists the kernels that a call has reached.
+
+    It outlives an edit of the sources, so that the next check takes one build.
+    """
     call = request.source, request.other_sources, request.functions, request.defines
     return library_path("kernels", call, request.wrapper).with_name("wanted.txt")
 
@@ -36,7 +39,7 @@ def wanted_kernels(request: BuildRequest) -> frozenset[int]:
 
 @contextmanager
 def rebuilding(request: BuildRequest) -> Iterator[None]:
-    """Around a call. If it has met a kernel with no body, nothing else that came of it counts."""
+    """Wraps a call, and has it made again if it has met a kernel that was left unbuilt."""
     try:
         yield
     finally:

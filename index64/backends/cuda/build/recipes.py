@@ -114,7 +114,10 @@ def _thresholds(text: str) -> Iterator[int | None]:
 
 
 def _capability(texts: Collection[str]) -> int:
-    """Code that cannot tell architectures apart shares one build between them."""
+    """Returns the compute capability to build these files for.
+
+    Code that cannot tell architectures apart shares one build between them.
+    """
     thresholds = [each for text in texts for each in _thresholds(text)]
     return device.asked_capability(thresholds) if thresholds else device.GPU.capability
 
@@ -138,7 +141,10 @@ def cuda_recipe(texts: Collection[str], folders: Sequence[Path], is_linked: bool
 
 
 def host_recipe(texts: Collection[str], kit: Toolkit) -> Recipe:
-    """It only links. Each source has a Job that says how it is compiled."""
+    """Returns the recipe that links a library for the host.
+
+    Each source has a Job that says how it is compiled.
+    """
     keyed = *keyed_folders(), *kit.folders, *kit.fallbacks, clang_resources()
     link = [*_LINK, "-pthread"]
     return Recipe(host_compiler(), (), link, (), uses_torch(texts), None, driver.__name__, keyed)
@@ -189,5 +195,7 @@ def host_job(texts: Collection[str], folders: Sequence[Path], kit: Toolkit) -> J
 
 
 def with_half_operators(how: _How) -> _How:
-    """torch switches off the operators of `__half`. Many projects switch them on again."""
+    """Returns the same build with the operators of `__half`, which torch switches off and many
+    projects on again.
+    """
     return replace(how, flags=[*how.flags, *_ALLOW_HALF])

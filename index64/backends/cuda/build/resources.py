@@ -34,7 +34,9 @@ def _run(*command: str | Path) -> str:
 
 
 def _short_name(mangled: str) -> tuple[str, int | None]:
-    """The kernel less its namespaces, and the width of its last `int` or `long` argument."""
+    """Returns the kernel less its namespaces, and the width of its last `int` or `long`
+    argument.
+    """
     name = re.sub(r"(\w+|\(anonymous namespace\))::", "", _run("c++filt", "--no-params", mangled))
     name = name.strip().replace(" >", ">")
     arguments = name.partition("<")[2].removesuffix(">")
@@ -50,7 +52,7 @@ def can_measure(request: BuildRequest) -> bool:
 
 
 def _compiled(request: BuildRequest, flags: Sequence[str], folder: Path) -> Path:
-    """A file of what ptxas says, a zero byte, and the PTX."""
+    """Returns a file of what ptxas says, a zero byte, and the PTX."""
     home, unit, ptx = cuda_home(), folder / "unit.cu", folder / "unit.ptx"
     assert home is not None
     unit.write_text("".join(f"auto* wanted{n} = &{f};\n" for n, f in enumerate(request.functions)))

@@ -30,7 +30,7 @@ def check_names(functions: Sequence[str], defines: Sequence[str]) -> None:
 
 
 def _preamble(request: BuildRequest, unit: Unit) -> list[str]:
-    """The lines before the user's file."""
+    """Returns the lines before the user's file."""
     on_host, texts = request.backend != "cuda", unit.values()
     lines: list[str] = []
     late: list[str] = []
@@ -67,7 +67,7 @@ def including(request: BuildRequest, unit: Unit) -> str:
 
 
 def entry_points(request: BuildRequest, unit: Unit) -> list[str]:
-    """The lines after the file that has the functions."""
+    """Returns the lines after the file that has the functions."""
     on_host, defined = request.backend != "cuda", outline.functions(unit)
     lines = [f'#include "index64_{"host" if on_host else "cuda"}_entry.h"']
     lines += ['#include "index64_torch_values.h"'] * uses_torch(unit.values())

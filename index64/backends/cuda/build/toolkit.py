@@ -58,7 +58,10 @@ def _with_cccl(folders: Iterable[Path]) -> list[Path]:
 
 @cache
 def _wheel_folders() -> list[Path]:
-    """CUDA 13's wheels share one folder. Earlier ones have one each."""
+    """Returns the header folders of NVIDIA's wheels.
+
+    CUDA 13's wheels share one folder. Earlier ones have one each.
+    """
     tops = (Path(each, "nvidia") for each in sys.path if each)
     return _with_cccl(each for top in tops for each in sorted(top.glob("*/include")))
 
@@ -75,7 +78,10 @@ def _candidates(given: Sequence[Path]) -> Iterator[list[Path]]:
 
 @cache
 def toolkit(given: tuple[Path, ...] = ()) -> Toolkit:
-    """`given` are those of the user's -I folders that are a toolkit's."""
+    """Returns the CUDA headers to build with.
+
+    `given` are those of the user's -I folders that are a toolkit's.
+    """
     for folders in _candidates(given):
         number = _cudart_version(folders)
         if number and all(_first(folders, each) for each in _NEEDED):

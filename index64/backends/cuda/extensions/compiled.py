@@ -136,7 +136,9 @@ class CompiledCode:
         return results[0]
 
     def _note_launches(self) -> None:
-        """No entry can name such a call, so its kernels are listed as called and unchecked."""
+        """Lists the last call's kernels as called and unchecked, since no entry can name such a
+        call.
+        """
         if sites := frozenset(self._caller.sites):
             texts = all_texts(self._request.units())
             absent = reach.passed_over(texts, sites)

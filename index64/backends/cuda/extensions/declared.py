@@ -53,7 +53,7 @@ def extension(
 
 
 def in_build_toml(path: Path) -> Extension | None:
-    """kernel-builder's manifest."""
+    """Returns the extension that a manifest of kernel-builder's declares, if any."""
     with explained("read", path):
         document = read_toml(path)
     name = document.get("general", {}).get("name")
@@ -79,7 +79,10 @@ def _copy(folder: Path, copy: Path) -> None:
 
 @cache
 def in_setup_py(path: Path, home: Path) -> Sequence[Extension]:
-    """It runs in a copy of the project, since many write files as they run."""
+    """Returns the extensions that a setup.py declares.
+
+    It runs in a copy of the project, since many write files.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         copy, told = Path(scratch, home.name).resolve(), Path(scratch, "told.json")
         _copy(home, copy)

@@ -39,7 +39,7 @@ _WIDE_FLOAT = "float32 or float64"
 
 
 def _kind_of(value: Any) -> Argument:
-    """Enough of an argument to choose an overload by."""
+    """Returns enough of an argument to choose an overload by."""
     if isinstance(value, torch.Tensor):
         return TensorArgument(value.dtype, ())
     if isinstance(value, list | tuple):
@@ -142,7 +142,9 @@ class ExtensionFunction:
 
 
 def _run(entry: EntryPoint, values: list[Any], notebook: Notebook) -> tuple[Any, Function]:
-    """In the build that probes use, so that the check that follows needs no other."""
+    """Calls the function in the build that probes use, so that the check that follows needs no
+    other.
+    """
     while True:
         function, results = loaded(entry.kernel, "traced"), list[Any]()
 

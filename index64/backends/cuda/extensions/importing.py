@@ -74,7 +74,9 @@ def _loading(real: Callable[..., Any], notebook: Notebook | None) -> Callable[..
 
 @cache
 def _declarations(home: Path) -> tuple[dict[Path, set[str]], dict[str, tuple[Path, Extension]]]:
-    """The words in each setup.py that has a CUDA extension, and kernel-builder's packages."""
+    """Returns the words in each setup.py that has a CUDA extension, and kernel-builder's
+    packages.
+    """
     scripts, packages = {}, {}
     for file in project_files(home, "setup.py", "build.toml"):
         if file.name == "setup.py" and "CUDAExtension" in (
@@ -89,7 +91,7 @@ def _declarations(home: Path) -> tuple[dict[Path, set[str]], dict[str, tuple[Pat
 
 
 def import_folders(home: Path) -> list[Path]:
-    """Where the project's packages are, if it has not been installed."""
+    """Returns where the project's packages are, if it has not been installed."""
     scripts, packages = _declarations(home)
     tops = [home, *(each.parent for each in scripts)]
     folders = [*tops, *(each / "src" for each in tops), *(each for each, _ in packages.values())]
@@ -173,11 +175,13 @@ class _Finder(MetaPathFinder, Loader):
         return spec.loader_state  # type: ignore[no-any-return]
 
     def exec_module(self, module: ModuleType) -> None:
-        """It is complete already."""
+        """Does nothing, since the module is complete already."""
 
 
 def _hub_stand_in(home: Path) -> ModuleType:
-    """For the `kernels` package, through which kernel-builder's tests get their own project."""
+    """Returns a stand-in for the `kernels` package, through which kernel-builder's tests get their
+    own project.
+    """
 
     def get_kernel(repository: Any, *_: object, **__: object) -> ModuleType:
         name, packages = Path(repository).name.replace("-", "_"), list(_declarations(home)[1])

@@ -40,7 +40,9 @@ class ExtensionMemory(WatchedTorch):  # type: ignore[no-untyped-call]
 
     @contextmanager
     def on_gpu(self, arguments: Sequence[torch.Tensor]) -> Iterator[None]:
-        """Within this, C++ may be called with these tensors."""
+        """Makes these tensors tell C++ that they are on the GPU, for as long as the
+        context lasts.
+        """
         self.place(arguments, True)
         self._library.index64_device_swap_guard()
         try:

@@ -133,7 +133,10 @@ class Clang:
         return built, read
 
     def _compile_launchers(self, text: str, product: Path) -> None:
-        """A launcher does little work, so whole launches use the traced one too."""
+        """Compiles the host half, always with hooks.
+
+        A launcher does little work, so whole launches use the traced one too.
+        """
         job = self._job
         self._compile_traced(lower_launchers(text, job.file, job.supplied, job.is_linked), product)
 

@@ -16,7 +16,10 @@ _OF_THE_PROCESS = re.compile(r"index64_|_ZN7index644host|_?Py")
 
 
 def _link(compiler: str, arguments: Sequence[str]) -> None:
-    """It fails for a missing function, which else might be bound to a real CUDA library's."""
+    """Links the library.
+
+    A missing function is an error, or it might be bound to a real CUDA library's.
+    """
     subprocess.check_call([compiler, *arguments])
     command = ["readelf", "--dyn-syms", "--wide", arguments[arguments.index("-o") + 1]]
     symbols = _UNDEFINED.findall(subprocess.check_output(command).decode("latin-1"))

@@ -132,7 +132,9 @@ def meaning(name: str, results: Sequence[str], arguments: Sequence[str]) -> str:
 
 
 def _wmma(match: re.Match[str], results: Sequence[str], arguments: Sequence[str]) -> str:
-    """An intrinsic of wmma takes and gives each fragment as so many registers."""
+    """Returns the C++ for an intrinsic of wmma, which takes and gives each fragment as so many
+    registers.
+    """
     m, n, k, action, rest = match.groups()
     words = rest.split(".")
     kinds = [word for word in words if word in ELEMENTS]

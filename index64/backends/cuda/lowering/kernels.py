@@ -72,7 +72,10 @@ def lower_kernels(
     is_linked: bool,
     wanted: Collection[int] | None,
 ) -> Lowered:
-    """Of a large file only the `wanted` kernels are kept, unless that is None."""
+    """Turns a file's device IR into IR for the host.
+
+    Only the `wanted` kernels are kept, unless that is None.
+    """
     module = Module(text)
     kernels = [name for name, each in module.functions.items() if " ptx_kernel " in each.head]
     if wanted is not None and len(text) > _SMALL_FILE:
@@ -122,7 +125,10 @@ def lower_kernels(
 
 
 def _internal(definition: str) -> str:
-    """Both halves may have a function or a variable of one name, and so may two files."""
+    """Gives a definition internal linkage.
+
+    Both halves may have a function or a variable of one name, and so may two files.
+    """
     return _LINKAGE.sub(r"\1internal ", definition, count=1)
 
 

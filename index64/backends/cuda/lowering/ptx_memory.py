@@ -38,7 +38,10 @@ def _convert_address(each: Instruction) -> str:
 
 
 def _is_in_space(each: Instruction) -> str:
-    """Local and constant memory count as global, since the host treats them alike."""
+    """Returns the C++ for a test of an address's space.
+
+    Local and constant memory count as global, since the host treats them alike.
+    """
     space = each.take(["global", "shared", "shared::cta", "local", "const", "param"])
     is_shared = f"is_shared({read('u64', each.operands[1])})"
     if space.startswith("shared"):

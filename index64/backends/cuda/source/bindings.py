@@ -42,7 +42,7 @@ def _function(tokens: Sequence[Token]) -> str | None:
 
 
 def _literal(text: str) -> Any:
-    """Anything else, such as py::none(), is None."""
+    """Returns the value of a C++ literal, and None for anything else, such as py::none()."""
     with suppress(SyntaxError, ValueError):
         return ast.literal_eval(text if text[0] == '"' else text.rstrip("fFlLuU"))
     return _WORDS.get(text)

@@ -44,7 +44,7 @@ def cpp_type(dtype: torch.dtype) -> str:
 
 
 def read_source(path: Path) -> str:
-    """The file's text, with plain line ends and no byte-order mark."""
+    """Returns the file's text, with plain line ends and no byte-order mark."""
     try:
         data = path.read_bytes()
     except OSError as error:
@@ -63,7 +63,9 @@ def _is_toolkits(folder: Path) -> bool:
 
 
 def _is_supplied(folder: Path) -> bool:
-    """Whether it is a toolkit's or an installed torch's, whose headers are not the user's code."""
+    """Tells whether it is a toolkit's or an installed torch's, whose headers are not the user's
+    code.
+    """
     # ATen/Functions.h is generated, so torch's sources, which may be what is checked, lack it.
     is_torch = any(os.path.isfile(top / "ATen/Functions.h") for top in (folder, *folder.parents))
     return _is_toolkits(folder) or is_torch or str(folder) in _SYSTEM_FOLDERS
@@ -84,14 +86,14 @@ def toolkit_folders(include_dirs: Iterable[Path]) -> tuple[Path, ...]:
 
 
 def find_header(target: str, includer: Path, folders: Sequence[Path]) -> Path | None:
-    """The local file that `#include target` names, if there is one."""
+    """Returns the local file that `#include target` names, if there is one."""
     nearby = [includer.parent] if target.startswith('"') else []
     candidates = (folder / target[1:-1] for folder in (*nearby, *folders))
     return next((path.resolve() for path in candidates if os.path.isfile(path)), None)
 
 
 def read_tree(source: Path, include_dirs: Iterable[Path] = ()) -> dict[Path, str]:
-    """The text of `source`, first, and of every local header that it reaches."""
+    """Returns the text of `source`, first, and of every local header that it reaches."""
     folders = own_folders(include_dirs)
     texts: dict[Path, str] = {}
     waiting = [Path(source).resolve()]

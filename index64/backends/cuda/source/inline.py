@@ -35,7 +35,9 @@ def _literals(node: ast.expr, tree: ast.AST) -> Iterator[ast.Constant]:
 
 
 def inline_sources(file: Path) -> Iterator[list[ast.Constant]]:
-    """The strings of each call, as far as they stand in the file as they are."""
+    """Yields the strings of each call of `load_inline`, as far as they stand in the file as
+    literals.
+    """
     try:
         tree = ast.parse(read_source(file))
     except (SyntaxError, ValueError) as error:

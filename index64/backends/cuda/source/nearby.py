@@ -25,7 +25,7 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 @cache
 def _around(folder: Path) -> list[Path]:
-    """The nearest first, and none from outside the project."""
+    """Returns the project's folders around this one, the nearest first."""
     found: list[Path] = []
     for each in (folder, *folder.parents[:_LEVELS_UP]):
         if len(each.parts) <= 2 and each != folder:

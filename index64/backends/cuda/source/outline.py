@@ -43,7 +43,7 @@ class Declaration:
 
     @property
     def type_name(self) -> str | None:
-        """Of a struct or a class."""
+        """Returns the name of the struct or the class that this declares, if it is one."""
         words = [token.text for token in self.head]
         names = [word for word in words[: [*words, ":"].index(":")] if word.isidentifier()]
         return names[-1] if self.members and names[1:] else None
@@ -58,12 +58,14 @@ def declarations(text: str) -> list[Declaration]:
 
 
 def functions(texts: Mapping[Path, str]) -> list[Declaration]:
-    """The functions that these files define, and that can be called with no object."""
+    """Returns the functions that these files define, and that can be called with no object."""
     return [item for item in prototypes(texts) if item.body]
 
 
 def prototypes(texts: Mapping[Path, str]) -> list[Declaration]:
-    """The same, with or without their bodies."""
+    """Returns the functions that need no object, whether these files define or only
+    declare them.
+    """
     found = []
     for item in (item for text in texts.values() for item in declarations(text)):
         # A macro's use looks like a function that has no result type.
@@ -76,7 +78,7 @@ def prototypes(texts: Mapping[Path, str]) -> list[Declaration]:
 
 
 def matching(defined: list[Declaration], name: str) -> list[Declaration]:
-    """The definitions that a name such as `ns::f<float>` may mean. An exact match wins."""
+    """Returns the definitions that a name such as `ns::f<float>` may mean. An exact match wins."""
     bare = name.partition("<")[0].strip().removeprefix("::")
     exact = [item for item in defined if item.full_name == bare]
     return exact or [item for item in defined if item.full_name.endswith(f"::{bare}")]

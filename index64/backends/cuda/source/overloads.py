@@ -24,7 +24,7 @@ SPELLINGS = {
 
 
 def _suitability(parameter: Parameter, argument: Argument) -> int:
-    """The more, the better."""
+    """Returns a score that is higher the better the argument suits the parameter."""
     words, stars = parameter.words, parameter.stars
     holds_many = stars > 1 or bool(words & {"vector", "array", "TensorList", "IntArrayRef"})
     match argument:

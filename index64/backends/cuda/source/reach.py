@@ -33,7 +33,7 @@ def kernels_in(texts: Texts) -> Iterator[KernelName]:
 
 
 def passed_over(texts: Texts, sites: Collection[str]) -> set[str]:
-    """The kernels that these launches, as "file:line", show not to have run.
+    """Returns the kernels that these launches, as "file:line", show not to have run.
 
     That is known only if each launch is of a kernel by its own name, and in no macro.
     """

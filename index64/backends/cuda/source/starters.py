@@ -20,7 +20,7 @@ _MOST_DIMENSIONS = 4
 
 
 def bodies_of(texts: Mapping[Path, str]) -> dict[str, str]:
-    """Of functions and of macros, by name."""
+    """Returns the body of each function and macro, by its name."""
     bodies: dict[str, str] = {}
     for item in outline.functions(texts):
         bodies[str(item.name)] = bodies.get(str(item.name), "") + spell(item.body)
@@ -75,7 +75,10 @@ def _guesses(parameters: Sequence[Parameter], texts: Mapping[Path, str]) -> list
 
 
 def starters(texts: Mapping[Path, str]) -> list[Starter]:
-    """The launchers. Where no function launches a kernel, the kernel itself stands in the list."""
+    """Returns the launchers.
+
+    Where no function launches a kernel, the kernel itself stands in the list.
+    """
     bodies = bodies_of(texts)
     words = {name: {token.text for token in tokenize(body)} for name, body in bodies.items()}
     launching = {name for name, body in bodies.items() if _LAUNCH.search(body)}

@@ -57,7 +57,7 @@ class _Node:
 
     @property
     def name(self) -> str:
-        """Of a namespace or a class."""
+        """Returns the name of a namespace or a class, or nothing if it has none."""
         words = re.sub(rf"^ ?{_FLAGS}((struct|class|union) )?", "", self.text).split()
         return words[0] if words and words[0] not in ("definition", "inline", "external") else ""
 
@@ -182,7 +182,10 @@ def _qualifiers(node: _Node | None) -> tuple[list[str], list[str]]:
 
 
 def _merged(later: Signature, earlier: Signature) -> Signature:
-    """A header's declaration may be alone in having the defaults, the names, or `static`."""
+    """Returns one signature from two declarations of a function.
+
+    A header's declaration may be alone in having the defaults, the names, or `static`.
+    """
     pairs = zip(later.parameters, earlier.parameters, strict=False)
     return replace(
         later,

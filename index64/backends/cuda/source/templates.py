@@ -14,7 +14,9 @@ _TORCH_TYPES = {"__half": "c10::Half", "__nv_bfloat16": "c10::BFloat16"}
 
 
 def template_arguments(call: Call, binding: Binding, is_extension: bool) -> str:
-    """In their brackets: those written, then those that the dtypes of the tensors settle."""
+    """Returns the template's arguments in their brackets: those written, then those that the
+    tensors' dtypes settle.
+    """
     function, given = binding.function, binding.given
     chosen = [
         re.sub(r"\w+", lambda word: _DTYPE_NAMES.get(word[0], word[0]), written)

@@ -39,7 +39,7 @@ class Edit(NamedTuple):
 
 @lru_cache(maxsize=128)
 def tokenize(text: str) -> list[Token]:
-    """The tokens of `text`, without comments. `<` and `>` always stand alone."""
+    """Returns the tokens of `text`, without comments. `<` and `>` always stand alone."""
     tokens = []
     line, directive, line_is_empty = 1, 0, True
     for match in _TOKEN.finditer(text):
@@ -55,7 +55,7 @@ def tokenize(text: str) -> list[Token]:
 
 
 def partner(tokens: Sequence[Token], position: int) -> int | None:
-    """Where the bracket at `position` is closed or opened."""
+    """Returns where the bracket at `position` is closed or opened."""
     own = tokens[position].text
     if own in "<>":
         return _angle_partner(tokens, position)
@@ -84,7 +84,7 @@ def _angle_partner(tokens: Sequence[Token], position: int) -> int | None:
 
 
 def _is_operator(tokens: Sequence[Token], index: int) -> bool:
-    """Whether this angle bracket is part of `<<`, `<=` or `>=`."""
+    """Tells whether this angle bracket is part of `<<`, `<=` or `>=`."""
     own = tokens[index]
     after = tokens[index + 1] if index + 1 < len(tokens) else own
     before = tokens[index - 1]
@@ -110,7 +110,7 @@ def split_commas(tokens: Sequence[Token]) -> list[list[Token]]:
 
 
 def spell(tokens: Sequence[Token]) -> str:
-    """The tokens on one line, spaced as in the source."""
+    """Returns the tokens on one line, spaced as in the source."""
     gaps = (index and tokens[index - 1].end < token.start for index, token in enumerate(tokens))
     return "".join(" " * gap + token.text for gap, token in zip(gaps, tokens, strict=True))
 
@@ -127,7 +127,7 @@ def apply_edits(text: str, edits: Iterable[Edit]) -> str:
 
 
 def quote(text: str) -> str:
-    """`text` as a C++ string literal."""
+    """Returns `text` as a C++ string literal."""
     safe = (
         chr(byte) if 32 <= byte < 127 and byte not in b'"\\?' else f"\\{byte:03o}"
         for byte in text.encode(errors="surrogateescape")

@@ -21,7 +21,7 @@ def name_of(function: Signature) -> str:
 
 
 def members(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """Of a struct, or of its value: each by its path, as `.shape[0]`."""
+    """Yields each member of a struct, or of its value, by a path such as `.shape[0]`."""
     if isinstance(value, StructArgument | Struct):
         for name, member in value.members.items():
             yield from members(member, f"{path}.{name}")
@@ -35,7 +35,7 @@ def members(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 def _argument(
     parameter: Parameter, name: str, given: Argument, declared: list[str], statements: list[str]
 ) -> str:
-    """The text that passes it. What that needs is added to the two lists."""
+    """Returns the C++ that passes an argument, and adds what that needs to the two lists."""
     if not isinstance(given, StructArgument):
         declared.append(f"::index64::binding::Same<{parameter.type}> {name}")
         return f"static_cast<decltype({name})&&>({name})"

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from index64.probe import intervals
-from index64.probe.knowledge import Style
+from index64.probe.options import BlockMode
 from index64.probe.sampling import Sampler
 from index64.probe.tracer import Access
 
@@ -18,11 +18,11 @@ CONSTANTS = (1, 0, 2**31, -(2**31))
 _FEWEST_BLOCKS = 8
 
 
-class SteadySampler(Sampler):
+class ConstantDataSampler(Sampler):
     _blocks_are_alike = True
 
-    def _usual_style(self) -> Style:
-        return "hasty"
+    def _usual_mode(self) -> BlockMode:
+        return BlockMode.FEW_ITERATIONS
 
     def on_launch(self, grid: Sequence[int], threads: int) -> None:
         self._exact: dict[int, intervals.Intervals] = {}
@@ -47,13 +47,15 @@ class SteadySampler(Sampler):
             if len(spans[0]) == len(spans[1]) == 1:
                 self._repeat(region, spans[0][0].tolist(), spans[1][0].tolist(), middle, late)
         # Blocks in the middle may lack what a scan left out. The last one decides.
-        self.trace.starved.clear()
+        self.trace.missing_data.clear()
         self._run(self._point(blocks - 1))
 
     def _repeat(
         self, region: int, one: list[int], other: list[int], middle: int, late: int
     ) -> None:
-        """If blocks write the same number over and over, side by side, it is written for them."""
+        """Fills in for the unsampled blocks, if blocks write one number over and over, side by
+        side.
+        """
         length = one[1] - one[0]
         if other[0] - one[0] != length * (late - middle) or other[1] - other[0] != length:
             return
@@ -66,6 +68,6 @@ class SteadySampler(Sampler):
 
     def _end_launch(self) -> None:
         # What is not known is followed value by value here, so each block's writes stand.
-        self.knowledge.note_launch(self._number, self._launch, self._launch.rows)
+        self.known_bytes.note_launch(self._number, self._launch, self._launch.rows)
         for region, spans in self._exact.items():
-            self.knowledge.add(region, spans)
+            self.known_bytes.add(region, spans)

@@ -1,18 +1,15 @@
 """Which bytes hold what they would after whole launches, and which blocks could make more."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 
 from index64.probe import intervals
 from index64.probe.intervals import NONE, Intervals
+from index64.probe.options import BlockMode
 from index64.probe.trace import LaunchTrace, Trace
 from index64.probe.tracer import WRITES, Access, Rows
 
-# How the blocks of a launch are run: whole while they are short, by single threads, whole, or
-# whole with few rounds of any loop.
-Style = Literal["auto", "threads", "blocks", "hasty"]
 _MOST_WANTED_BYTES = 2**18
 
 
@@ -20,20 +17,22 @@ _MOST_WANTED_BYTES = 2**18
 class Plan:
     """What earlier runs of one launcher have taught, by the number of each launch."""
 
-    # No blocks will be run for what later launches read, so long loops over it add nothing.
-    is_hopeless: bool = False
+    # No block will be run for what later launches read, so long loops over it add nothing.
+    ignores_data: bool = False
     # Something has read floats that were left out, so all are worked out from now on.
     needs_values: bool = False
-    # A run has counted the rounds of each loop of launches, so that its last ones can be run.
+    # A run has counted the iterations of each loop of launches, so that its last ones can be run.
     has_counted_launches: bool = False
     # The grids of the launches whose blocks wait on those before them.
     looking_back: set[tuple[int, ...]] = field(default_factory=set)
-    styles: dict[int, Style] = field(default_factory=dict)
+    block_modes: dict[int, BlockMode] = field(default_factory=dict)
     # By launch and region: bytes that a later launch reads, whose blocks are to be run.
     wanted: dict[tuple[int, int], Intervals] = field(default_factory=dict, compare=False)
 
     def want(self, demands: dict[tuple[int, int], Intervals]) -> bool:
-        """Whether that adds anything that can be afforded."""
+        """Asks for the blocks that write these bytes, and tells whether that adds any that can be
+        afforded.
+        """
         added = False
         for key, spans in demands.items():
             before = self.wanted.get(key, NONE)
@@ -43,7 +42,7 @@ class Plan:
         return added
 
 
-class Knowledge:
+class KnownBytes:
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
         # For regions that a sampled launch left incomplete: the bytes that are right.
@@ -68,7 +67,9 @@ class Knowledge:
                 self.add(region, sure)
 
     def note_skipped_launches(self) -> None:
-        """They would have written what the launches before them did."""
+        """Marks all that was written as unknown, since the skipped launches would have written it
+        too.
+        """
         self._sampled_any = True
         for region in self._written:
             self.known[region] = NONE
@@ -78,13 +79,16 @@ class Knowledge:
         self.known[region] = intervals.merged(np.r_[self.known.get(region, NONE), spans])
 
     def incomplete(self) -> dict[int, Intervals]:
-        """A block that was not sampled may be the only one to write a region."""
+        """Returns the known bytes of each region that is not all known.
+
+        A block that was not sampled may be the only one to write a region.
+        """
         roles = self._trace.regions.items() if self._sampled_any else ()
         blank = (i for i, r in roles if i not in self._written and r.role in ("output", "scratch"))
         return dict.fromkeys(blank, NONE) | self.known
 
     def missing(self, rows: Rows) -> int | None:
-        """A region of which these rows read bytes that are not known."""
+        """Returns a region of which these rows read bytes that are not known."""
         if not self._sampled_any:
             return None
         found, incomplete = None, self.incomplete()
@@ -98,5 +102,5 @@ class Knowledge:
                     lacking = intervals.without(needed, incomplete[region])
                     self.demands[key] = np.r_[self.demands.get(key, NONE), lacking]
             elif region not in self._written_since_sampling and not is_input:
-                self._trace.stale = self._trace.regions[region].name
+                self._trace.stale_data = self._trace.regions[region].name
         return found
