@@ -186,6 +186,9 @@ struct Region {
   }
 };
 
+constexpr char kLauncherWorksOnTensor[] =
+    "cannot be probed: the launcher itself works on a large tensor";
+
 extern bool active;
 // Returns the user's line that has last made a call, if there is one.
 const Site* calling_site();

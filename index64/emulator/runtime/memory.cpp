@@ -168,8 +168,7 @@ void device_touch(const void* address, size_t bytes, bool write) {
   const Span span = locate(address, bytes, access);
   if (span.region < 0) return;
   if (bytes > kLargestProbedCopy)
-    probe::halt(probe::kUnfollowed, "cannot be probed: the launcher itself works on a large tensor",
-                __FILE__, __LINE__);
+    probe::halt(probe::kUnfollowed, probe::kLauncherWorksOnTensor, __FILE__, __LINE__);
   probe::back(span.region, span.start, span.stop);
   probe::note_launcher_access(span.region, span.start, span.stop, access);
 }

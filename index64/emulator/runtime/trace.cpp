@@ -28,6 +28,9 @@ constexpr size_t kMaxPages = 120'000;
 // A launcher that has read so much unknown data is working through it, and nothing that it goes on
 // to do can be judged. Its loop may be quadratic, as that of a non-maximum suppression is.
 constexpr uint64_t kMostUnknownReads = 4096;
+// A launcher's own loops are not sampled, so only these keep one from taking all memory.
+constexpr size_t kMostLauncherIntervals = size_t{1} << 22;
+constexpr size_t kMostLauncherPages = 2 * kMaxPages;
 
 using Bits = std::array<uint64_t, kPageBytes / 64>;
 
@@ -238,8 +241,18 @@ void sample(const Grid& launched) {
 }
 
 void note_launcher_access(int region, size_t start, size_t stop, AccessKind access) {
-  intervals.push_back(
-      {-1, region, access, static_cast<int64_t>(start), static_cast<int64_t>(stop)});
+  if (intervals.size() >= kMostLauncherIntervals || backed_pages() >= kMostLauncherPages)
+    halt(kUnfollowed, kLauncherWorksOnTensor, __FILE__, __LINE__);
+  const Interval next{-1, region, access, static_cast<int64_t>(start), static_cast<int64_t>(stop)};
+  if (!intervals.empty()) {
+    Interval& last = intervals.back();
+    const bool is_alike = last.block == -1 && last.region == region && last.access == access;
+    if (is_alike && last.start <= next.start && next.start <= last.stop) {
+      last.stop = std::max(last.stop, next.stop);
+      return;
+    }
+  }
+  intervals.push_back(next);
 }
 
 void record(int index, const void* address, size_t bytes, AccessKind access, const Site* site,
