@@ -127,7 +127,7 @@ def _weaker(old: CaseResult, new: CaseResult) -> str | None:
     if new.mode == "probe" and old.mode != "probe":
         return f"was {old.outcome} in {old.mode} mode, now only in probe mode"
     if _STRENGTH.index(new.values) < _STRENGTH.index(old.values):
-        return f"values are no longer compared{' with a golden' * (new.values == 'self')}"
+        return f"values are no longer compared{' with a golden' if new.values == 'self' else ''}"
     if new.caveat and not old.caveat:
         return new.caveat
     offsets = [(old.max_offset, new.max_offset)]

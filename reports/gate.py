@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from index64.model.results import CaseResult, Gap, Operation, Report
-from index64.model.units import format_count
+from index64.model.units import format_power
 from index64.reports.faults import each_fault
 from index64.reports.known import CaseEntry, Entry, GapEntry, KnownFailures
 from index64.reports.schema import decode
@@ -36,9 +36,9 @@ def gap_in(case: CaseResult) -> Gap | None:
 def shortfall(kernel: KernelSummary) -> str:
     """Says how far a kernel that falls short has come, and what would take it further."""
     largest = max((case.max_offset + 1 for case in kernel.with_outcome("passed")), default=0)
-    text = f"no case took it as far as 2^31 elements; the most was {format_count(kernel.reach)}"
+    text = f"no case took it as far as 2^31 elements; the most was {format_power(kernel.reach)}"
     if largest >= 2**31:
-        return f"{text}, in tensors of {format_count(largest)}. Let what sets its grid grow too"
+        return f"{text}, in tensors of {format_power(largest)}. Let what sets its grid grow too"
     return f"{text}. Give it larger sizes: see --where, --up-to and -k"
 
 

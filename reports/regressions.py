@@ -40,6 +40,7 @@ def regression_tests(found: Sequence[Fault]) -> str | None:
     for fault in (each for each in found if each.case.regression[1:]):
         place = (fault.case.location or fault.case.cause or "").rpartition("/")[2]
         name = re.sub(r"\W+", "_", f"test_{fault.case.op}_{place}", flags=re.ASCII)
-        name += f"_{len(tests)}" * (name in tests)
+        if name in tests:
+            name += f"_{len(tests)}"
         tests[name] = _test(fault, name)
     return HEAD + "".join(tests.values()) if tests else None

@@ -1,12 +1,19 @@
 """What a report says, as tables and sentences that the terminal, Markdown and HTML all share."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from index64.model.results import CaseResult, MutantResult, MutantStatus, Outcome, Report
-from index64.model.units import format_count
+from index64.model.results import (
+    CaseResult,
+    MutantResult,
+    MutantStatus,
+    OperationState,
+    Outcome,
+    Report,
+)
+from index64.model.units import format_count, format_power
 from index64.reports import gate
 from index64.reports.text import counted, first_line, some_of
 from index64.reports.timings import (
@@ -18,6 +25,9 @@ from index64.reports.timings import (
 from index64.reports.verdict import KernelSummary, anything_checked, kernel_summaries
 
 _SMALL = 2**22
+# With more kernels than this, those that pass share a row on the terminal.
+_MOST_ROWS = 12
+_GRAVE_STATES: tuple[OperationState, ...] = ("overflows", "unchecked")
 # What a scan or an audit has no verdict on, by its key in the report's `run`.
 LEFT_OUT = {
     "not_covered": "Kernels that were called, but that no entry checks",
@@ -76,7 +86,48 @@ def unchecked(report: Report) -> list[str]:
     return [f"Unchecked: {each.text}" for each in gate.open_gaps(report)]
 
 
+def verdicts(report: Report) -> Table:
+    """Returns the terminal's table: each kernel's verdict, and only the notes to act on."""
+    summaries = kernel_summaries(report)
+    rows: list[list[KernelSummary]] = []
+    passing: dict[object, list[KernelSummary]] = {}
+    for kernel in summaries:
+        if kernel.verdict == "pass" and len(summaries) > _MOST_ROWS:
+            alike = kernel.device, kernel.verified_to is None, kernel.probed_to is None
+            passing.setdefault(alike, []).append(kernel)
+        else:
+            rows.append([kernel])
+    header = ["kernel", "verdict", "device", "verified to", "probed to"]
+    cells = [_verdict_row(each) for each in (*passing.values(), *rows)]
+    if any(kernel.operations for kernel in summaries):
+        header.append("narrow operations")
+    notes = _shared_notes(summaries, _notes_to_act_on)
+    return Table(header, [row[: len(header)] for row in cells], len(header), notes)
+
+
+def _verdict_row(kernels: Sequence[KernelSummary]) -> list[str]:
+    """Returns the row of kernels that share a verdict. It gives the least that each has reached."""
+
+    def least(counts: Iterable[int | None]) -> str:
+        found = [each for each in counts if each is not None]
+        return format_power(min(found)) if found else "-"
+
+    first, states = kernels[0], Counter(e.state for kernel in kernels for e in kernel.operations)
+    operations = [f"{states[each]:,} {each}" for each in _GRAVE_STATES if states[each]]
+    if states["bounded"] and not operations:
+        operations = [f"all {states['bounded']:,} bounded"]
+    return [
+        counted(len(kernels), "kernel") if kernels[1:] else first.op,
+        first.verdict,
+        first.device,
+        least(each.verified_to for each in kernels),
+        least(each.probed_to for each in kernels),
+        ", ".join(operations) or "-",
+    ]
+
+
 def kernels(report: Report) -> Table:
+    """Returns the table of the report's files, with exact sizes, counts and every note."""
     summaries = kernel_summaries(report)
     present = {case.outcome for case in report.cases}
     rare: list[Outcome] = ["refused", "known", "error"]
@@ -93,19 +144,35 @@ def kernels(report: Report) -> Table:
         ]
         for kernel in summaries
     ]
+    header = ["kernel", "verdict", "device", "verified to", "probed to", *outcomes]
+    return Table(header, rows, 5, _shared_notes(summaries, _all_notes))
+
+
+def _shared_notes(
+    summaries: Sequence[KernelSummary], notes_of: Callable[[KernelSummary], Iterator[str]]
+) -> list[str]:
+    """Returns each note once, after the names of the kernels that have it."""
     times = Counter(kernel.op for kernel in summaries)
     subjects: dict[str, list[str]] = {}
     for kernel in summaries:
-        shared_name = times[kernel.op] > 1
-        name = f"{kernel.op} on {kernel.device}" if shared_name else kernel.op
-        for note in _kernel_notes(kernel):
+        name = f"{kernel.op} on {kernel.device}" if times[kernel.op] > 1 else kernel.op
+        for note in notes_of(kernel):
             subjects.setdefault(note, []).append(name)
-    notes = [f"{some_of(names)}: {note}" for note, names in subjects.items()]
-    header = ["kernel", "verdict", "device", "verified to", "probed to", *outcomes]
-    return Table(header, rows, 5, notes)
+    return [f"{some_of(names)}: {note}" for note, names in subjects.items()]
 
 
-def _kernel_notes(kernel: KernelSummary) -> Iterator[str]:
+def _notes_to_act_on(kernel: KernelSummary) -> Iterator[str]:
+    """Yields a kernel's limit, and what keeps it from a pass. A fault comes before all that."""
+    if kernel.verdict == "FAIL":
+        return
+    if refused := kernel.with_outcome("refused"):
+        first = min(refused, key=lambda case: case.max_offset)
+        yield f"refuses {first.sizes or first.id}: {first_line(first.reason)}"
+    yield from _caveats(kernel)
+
+
+def _all_notes(kernel: KernelSummary) -> Iterator[str]:
+    """Yields how a kernel's values were compared, where it refuses, and its caveats."""
     passed = kernel.with_outcome("passed")
     if alike := sum(case.values == "self" for case in passed):
         yield f"in {counted(alike, 'case')}, values were compared with its own at small sizes"
@@ -127,6 +194,10 @@ def _kernel_notes(kernel: KernelSummary) -> Iterator[str]:
         else:
             limit = f"passes at {format_count(largest + 1)} and " if passed else ""
             yield f"{limit}refuses {format_count(first.max_offset + 1)} elements: {why}"
+    yield from _caveats(kernel)
+
+
+def _caveats(kernel: KernelSummary) -> Iterator[str]:
     if len(skipped := kernel.with_outcome("skipped")) == len(kernel.cases) and not kernel.unsettled:
         yield f"skipped: {first_line(skipped[0].reason)}"
     qualified = (e for e in kernel.operations if e.state == "bounded" and e.reason)
@@ -146,7 +217,7 @@ def unsettled_notes(kernel: KernelSummary) -> Iterator[str]:
         sizes = f" ({least.sizes})" if least.sizes else ""
         cure = f" To settle it: {least.settle}" if least.settle else ""
         why = first_line(least.reason or least.caveat)
-        yield f"{len(group):,} {how}; {least.id}{sizes}: {why}{'.' * bool(cure)}{cure}"
+        yield f"{len(group):,} {how}; {least.id}{sizes}: {why}{'.' if cure else ''}{cure}"
     if (unchecked := kernel.unchecked) and not kernel.unsettled:
         more = f". So are {len(unchecked) - 1:,} more" if unchecked[1:] else ""
         yield gate.unchecked_text(unchecked[0]) + more

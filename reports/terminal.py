@@ -57,9 +57,9 @@ def diagnosis(result: CaseResult) -> str:
 
 
 def kernel_table(report: Report) -> str:
-    """Returns the run's notices, then one line for each kernel, then what qualifies those lines."""
+    """Returns the run's notices, then the verdicts, then what the user must act on."""
     notices = "\n".join(map(printable, tables.notices(report)))
-    return "\n\n".join(filter(None, [notices, aligned(tables.kernels(report))]))
+    return "\n\n".join(filter(None, [notices, aligned(tables.verdicts(report))]))
 
 
 def aligned(table: tables.Table) -> str:
@@ -90,7 +90,7 @@ def summary(report: Report, where: str) -> str:
     """Returns the text with which a run ends."""
     others = (tables.mutants, tables.resources, tables.benchmarks)
     blocks = [
-        where,
+        f"{tables.headline(report)}. {where}",
         *(aligned(table(report)) for table in others),
         kernel_table(report),
         _gaps(report),

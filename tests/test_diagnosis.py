@@ -47,7 +47,7 @@ def test_two_faulty_lines_are_two_entries_in_order_of_memory(project):
 
 def test_a_refused_width_of_one_is_no_limit_and_a_pin_is_left_alone(project):
     done = check(project, TWO, "-k", "rows_past_int16 or cols_past_uint16")
-    assert "refuses 1 size, such as rows=32771, cols=1" in done.output
+    assert "refuses rows=32771, cols=1" in done.output
     done = check(project, TWO, "--where", "rows=2**19", "--where", "cols=4096")
     assert done.status == 1
     assert "Smallest" not in done.output

@@ -52,7 +52,7 @@ def test_a_plain_kernel_is_caught_and_its_rerun_fails_alike(run):
     )
     assert status == 1
     assert re.search(r"(524288 \* 4096|4096 \* 524288) does not fit in int", output)
-    assert "values were compared with its own" in output
+    assert any(case["values"] == "self" for case in cases)
     assert {case["location"] for case in failures(cases)} == {"examples/scale.cu:7"}
     assert any(case["outcome"] == "refused" for case in cases)
 

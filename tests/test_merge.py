@@ -106,7 +106,7 @@ def test_the_command_judges_the_whole(tmp_path):
     first = (tmp_path / "1", "--report", tmp_path / "out")
     for more, code, text in [
         ([], 2, "Missing part: 2/2."),
-        ([tmp_path / "2"], 0, "2^31 + 4,099"),
+        ([tmp_path / "2"], 0, "host    2^31"),
         ([tmp_path / "2", "--strict"], 1, "SKIPPED pad[a]"),
         ([tmp_path / "bad"], 1, "FAILED pad[a]"),
     ]:

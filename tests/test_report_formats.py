@@ -7,19 +7,25 @@ from markdown_it import MarkdownIt
 from report_samples import DATA, case, report, timing
 
 from index64.model.results import MutantResult
+from index64.reports import tables
 from index64.reports.gate import exit_code
 from index64.reports.junit import junit_xml
 from index64.reports.markdown import summary_markdown
 from index64.reports.page import grid_row, index_html
 from index64.reports.store import read_report, write_report
-from index64.reports.terminal import failure_text, kernel_table, summary
+from index64.reports.terminal import aligned, failure_text, kernel_table, summary
 from index64.reports.verdict import kernel_summaries
 
 AWKWARD = '<i>"&amp;</i> | *a* _b_ [c](d) ``` ]]> {{ 1 }} \x00\x1b[31m\udc80\uffff\n````\n# e'
 
 
-def whole_summary(report):
-    return summary(report, "")
+def full_table(run):
+    return aligned(tables.kernels(run))
+
+
+def whole_summary(run):
+    """Returns it without its first paragraph, which has the counts."""
+    return summary(run, "").partition("\n\n")[2]
 
 
 class Page(HTMLParser):
@@ -71,13 +77,22 @@ def test_exit_codes(result, lenient, strict):
 
 def test_a_passing_run_ends_in_one_line_for_each_kernel():
     assert kernel_table(report(case(), case("far", mode="probe", elements=2**40))) == (
-        "kernel  verdict  device  verified to   probed to  passed  failed  skipped\n"
-        "pad     pass     host    2^31 + 4,099  2^40            2       0        0"
+        "kernel  verdict  device  verified to  probed to\n"
+        "pad     pass     host    2^31         2^40"
     )
 
 
+def test_many_passing_kernels_share_a_row_that_gives_the_least_of_them():
+    passing = (case(op=f"k{n}", elements=2**31 + n * 2**31) for n in range(20))
+    table = kernel_table(report(*passing, case(outcome="failed")))
+    assert [cells(table, row)[:4] for row in (1, 2)] == [
+        ["20 kernels", "pass", "host", "2^31"],
+        ["pad", "FAIL", "host", "-"],
+    ]
+
+
 def test_only_passed_cases_with_every_value_compared_count_as_verified():
-    table = kernel_table(
+    table = full_table(
         report(
             case("a", mode="sharded", elements=2**31),
             case("b", values_compared=False, elements=2**32),
@@ -92,12 +107,14 @@ def test_only_passed_cases_with_every_value_compared_count_as_verified():
 def test_a_host_run_does_not_speak_for_a_gpu():
     table = kernel_table(report(case(), case(outcome="skipped", device="cuda:0")))
     assert cells(table, 1)[:4] == ["pad", "skipped", "cuda:0", "-"]
-    assert cells(table, 2)[:4] == ["pad", "pass", "host", "2^31 + 4,099"]
+    assert cells(table, 2)[:4] == ["pad", "pass", "host", "2^31"]
 
 
 def test_a_refusing_kernel_shows_its_limit():
     refusals = (case(str(power), "refused", elements=2**power) for power in (32, 31))
-    table = kernel_table(report(case(elements=2**31 - 1), *refusals))
+    run = report(case(elements=2**31 - 1), *refusals)
+    assert "pad: refuses pad[31]: it was refused" in kernel_table(run)
+    table = full_table(run)
     assert "pad: passes at 2^31 - 1 and refuses 2^31 elements: it was refused" in table
 
 

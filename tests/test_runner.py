@@ -19,6 +19,7 @@ from index64.model.cases import Case
 from index64.model.errors import Index64Error
 from index64.model.origin import Origin
 from index64.model.settings import Settings
+from index64.model.units import format_size
 
 MIB = planted.MIB
 
@@ -85,8 +86,7 @@ def test_shards_spread_over_devices_and_their_wrong_values_add_up():
     assert (spoiled.outcome, spoiled.mode) == ("failed", "sharded")
     assert spoiled.reason.startswith("3 elements of out wrong; the first, out[5], is 252")
     assert (whole.outcome, whole.cause, whole.mode) == ("skipped", "memory", "full")
-    assert f"({2 * planted.WIDE + 128 * MIB:,} bytes), and 184" in whole.reason
-    assert f"({184 * MIB:,} bytes) is free" in whole.reason
+    assert whole.reason == f"needs {format_size(2 * planted.WIDE + 128 * MIB)}, and 184 MiB is free"
 
 
 @pytest.mark.parametrize("tier", ["quick", "nightly"])

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from index64.model.errors import Index64Error
-from index64.model.units import format_count, format_size, parse_size
+from index64.model.units import format_count, format_power, format_size, parse_size, spell_size
 
 GIB = 2**30
 
@@ -52,9 +52,15 @@ def test_counts_are_measured_from_a_near_boundary():
     assert [format_count(count) for count in counts] == texts
 
 
+def test_a_power_is_never_rounded_up_to_a_boundary():
+    counts = [1, 2**31 - 1, 2**31, 2**31 + 4099, 10_737_418_240]
+    assert [format_power(each) for each in counts] == ["2^0", "2^30.9", "2^31", "2^31", "2^33.3"]
+
+
 @settings(derandomize=True, deadline=None)
 @given(st.integers(0, 63), st.integers(0, 10**6), st.sampled_from([-1, 1]))
 def test_a_count_is_exact_and_a_size_reads_back(power, distance, sign):
     n = max(2**power + sign * distance, 1)
     assert eval(format_count(n).replace("^", "**").replace(",", "")) == n
     assert parse_size(format_size(n)) == pytest.approx(n, rel=0.005)
+    assert (parse_size(spell_size(n)), spell_size(3 * GIB)) == (n, "3GiB")

@@ -58,11 +58,8 @@ def _joined(case: Case, verdicts: Sequence[Verdict]) -> Verdict:
 
 
 def _shortage(needed: int, free: int, mode: Mode) -> Verdict:
-    reason = (
-        f"needs {format_size(needed)} ({needed:,} bytes)"
-        f"{' that cannot be windowed' if mode == 'sharded' else ''}, "
-        f"and {format_size(free)} ({free:,} bytes) is free"
-    )
+    which = " that cannot be windowed" if mode == "sharded" else ""
+    reason = f"needs {format_size(needed)}{which}, and {format_size(free)} is free"
     return Verdict("skipped", "memory", reason)
 
 

@@ -44,6 +44,22 @@ def format_size(n: int) -> str:
     return f"{value:.2f}".rstrip("0").rstrip(".") + f" {unit}"
 
 
+def spell_size(n: int) -> str:
+    """Returns bytes as an option takes them, exactly and in the largest whole unit: "8GiB"."""
+    for power in range(len(_PREFIXES), 0, -1):
+        if n and n % 1024**power == 0:
+            return f"{n // 1024**power}{_PREFIXES[power - 1]}iB"
+    return str(n)
+
+
+def format_power(n: int) -> str:
+    """Returns a count as a power of two, rounded down to a tenth: "2^31", "2^30.9"."""
+    if n < 1:
+        return "0"
+    whole, tenths = divmod((n**10).bit_length() - 1, 10)
+    return f"2^{whole}.{tenths}" if tenths else f"2^{whole}"
+
+
 def format_count(n: int) -> str:
     """Returns an exact count, measured from a power of two where one is near: "2^31 + 4,099",
     "1,000".

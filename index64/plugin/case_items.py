@@ -106,7 +106,7 @@ class CaseItem(OurItem):
         if result.outcome == "known":
             pytest.xfail(result.reason or "")
         if result.outcome != "passed":
-            pytest.skip(f"{'refused: ' * (result.outcome == 'refused')}{result.reason}")
+            pytest.skip(f"{'refused: ' if result.outcome == 'refused' else ''}{result.reason}")
 
     def _with_source(self, result: CaseResult, case: Case) -> CaseResult:
         home = case.origin.source.home or Path.cwd()

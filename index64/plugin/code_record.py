@@ -28,7 +28,7 @@ def _digest(config: pytest.Config, name: str) -> str | None:
 
 
 class CodeRecord:
-    """It gives digests by path, each once."""
+    """Gives the digests of a run's files by their paths, each once."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config

@@ -43,7 +43,7 @@ class _Spent:
 
 
 class Recorder:
-    """With --index64-record alone, it also writes the project file as the run ends."""
+    """Records a run's calls. With --index64-record it also writes the project file at the end."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._own_folder, self._before = None, dict(os.environ)

@@ -50,7 +50,7 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 
 class Reporter:
-    """It does nothing until the first case, so other projects' runs are left alone."""
+    """Writes the report. It does nothing until the first case, so other runs are left alone."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config

@@ -41,7 +41,8 @@ class Summary:
         for key, heading in LEFT_OUT.items():
             if found := self.about.get(key):
                 lines += [f"{heading}:", *(f"  {each}" for each in found[:_MOST_SHOWN])]
-                lines += [f"  and {len(found) - _MOST_SHOWN:,} more"] * (len(found) > _MOST_SHOWN)
+                if len(found) > _MOST_SHOWN:
+                    lines.append(f"  and {len(found) - _MOST_SHOWN:,} more")
         return list(map(printable, lines + self.about["notices"]))
 
 
