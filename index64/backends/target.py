@@ -17,7 +17,7 @@ from index64.probe.tracer import Tracer
 
 
 class Registers(NamedTuple):
-    """What one thread of a compiled kernel needs."""
+    """Holds what one thread of a compiled kernel needs."""
 
     registers: int
     spill_bytes: int
@@ -106,7 +106,7 @@ class Target(Protocol):
 
 @dataclass(frozen=True)
 class Sources:
-    """What `index64 check` was given."""
+    """Holds what `index64 check` was given."""
 
     files: Sequence[Path]
     module: str | None

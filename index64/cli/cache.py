@@ -18,5 +18,5 @@ def cache(clear: bool) -> None:
             store.shrink_to(0)
     found = store.entries()
     size = format_size(sum(each.nbytes for each in found))
-    builds = counted(len(found), "build") + " in use" * bool(clear and found)
+    builds = counted(len(found), "build") + (" in use" if clear and found else "")
     click.echo(f"{click.format_filename(folder)}: {builds}, {size} of at most {limit}")

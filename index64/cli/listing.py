@@ -28,7 +28,9 @@ def listing(operators: tuple[str, ...], options: RunOptions) -> None:
         if not operators:
             gpu_only = bool(target_for(operator, "cpu").excluded)
             dtypes = ", ".join(map(dtype_name, operator.dtypes))
-            click.echo(f"{name:40}{len(cases):4} cases  {dtypes}{'  (GPU only)' * gpu_only}")
+            click.echo(
+                f"{name:40}{len(cases):4} cases  {dtypes}{'  (GPU only)' if gpu_only else ''}"
+            )
         width = max((len(case.id) for case in cases), default=0)
         for case in cases if operators else []:
             click.echo(

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from index64.describe.project_folder import home_of
 from index64.model.errors import CallError, Index64Error
 from index64.model.options import option, spelled
-from index64.model.units import parse_size
+from index64.model.units import parse_size, spell_size
 
 if TYPE_CHECKING:
     from index64.backends.target import Program
@@ -37,7 +37,12 @@ class Request:
     include: tuple[str, ...] = option((), "-I", "DIR", "a folder of headers")
     define: tuple[str, ...] = option((), "-D", "NAME[=V]", "a macro to define")
     up_to: int = option(
-        2**38, "--up-to", "SIZE", "the most bytes of tensors (default 256 GiB)", parse=parse_size
+        2**38,
+        "--up-to",
+        "SIZE",
+        "the most bytes of tensors (default 256 GiB)",
+        parse=parse_size,
+        spell=spell_size,
     )
     module: str | None = option(None, "-m", "MODULE", "a Python module, in place of a file")
     backward: bool = option(False, "--backward", None, "check the gradients too, through autograd")

@@ -13,6 +13,7 @@ from index64.model.errors import Index64Error
 from index64.model.expressions import Number
 from index64.model.sizes import MEMBERS, Layout, Size, axis_sizes, matrix_sizes, span_sizes
 from index64.model.tensors import TensorSpec
+from index64.model.units import format_size
 
 SMALL, AIMED = "small", "aimed"
 Values = Mapping[str, Number]
@@ -77,8 +78,9 @@ class Sizer:
             if fitting := self._within_limit(size):
                 distinct.setdefault(tuple(fitting.params.values()), fitting)
         if len(distinct) == 1 and (self.free or friendly != small) and not self.call.bounds:
+            most = format_size(self.up_to)
             raise Index64Error(
-                f"nothing to check: every large size needs more than --up-to ({self.up_to:,} bytes)"
+                f"nothing to check: every large size needs more than --up-to ({most})"
             )
         return list(distinct.values())
 

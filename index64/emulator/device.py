@@ -12,7 +12,7 @@ BLOCK_LIMITS = (1024, 1024, 64)
 
 @dataclass(frozen=True)
 class Properties:
-    """Its fields have the names that `torch.cuda.get_device_properties` gives them."""
+    """Describes the GPU, in the names that `torch.cuda.get_device_properties` uses."""
 
     name: str = "NVIDIA index64 host"
     # The first capability that has float8, and the last before descriptors become hardware.

@@ -29,7 +29,7 @@ class Loss(NamedTuple):
 
 
 class Elements(NamedTuple):
-    """Some elements of a tensor."""
+    """Holds some elements of a tensor."""
 
     actual: torch.Tensor
     # Where they differ from what 64 bits would hold: that, and the loss behind the first of them.
@@ -86,7 +86,8 @@ def end_to_end(parts: Sequence[tuple[Formula, int]], dtype: torch.dtype) -> Form
     """Returns the formula of the parts, each with its length, one after another."""
     placed, start = [], 0
     for formula, length in parts:
-        placed += [(formula.shifted(-start), start, start + length)] * bool(length)
+        if length:
+            placed.append((formula.shifted(-start), start, start + length))
         start += length
 
     def at(position: torch.Tensor) -> Elements:
@@ -113,7 +114,7 @@ class NoFormula(Exception):
 
 
 class Piece(NamedTuple):
-    """So many periods from `start` on. The first holds `table`, and each next one `rise` more."""
+    """Describes periods from `start` on: the first holds `table`, and each next `rise` more."""
 
     start: int
     periods: int

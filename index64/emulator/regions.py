@@ -26,7 +26,7 @@ _MOST_BREAKS = 4096
 
 @dataclass
 class Noted:
-    """What is known of all of a region's contents, with no look at them."""
+    """Holds what is known of all of a region's contents, with no look at them."""
 
     # As a Formula has these, but in bytes.
     period: int | None = None

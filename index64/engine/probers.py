@@ -64,7 +64,7 @@ def spare_helpers(memory: int | None) -> int:
 
 
 class Helpers:
-    """They start from the last case, so that they meet the run only once."""
+    """Probes ahead on idle cores. It starts from the last case, so as to meet the run only once."""
 
     def __init__(self, count: int, timeout: float | None) -> None:
         self._timeout, self._is_closed = timeout, False

@@ -39,7 +39,7 @@ _NO_FAULT = ("declined", "up_to", "memory")
 
 @dataclass(frozen=True)
 class Aims:
-    """What the surveys of one architecture have found."""
+    """Holds what the surveys of one architecture have found."""
 
     surveys: list[tuple[Point, Survey]]
     # The cases that a probe must judge: where a fault may be, and one at the limits.

@@ -26,7 +26,7 @@ class NoLaw(Exception):
 
 @dataclass(frozen=True)
 class Evaluator:
-    """Where small cases run."""
+    """Runs small cases, on a device or under a probe."""
 
     # The outputs of a case that is given these inputs. It raises NoLaw if the launch does not pass.
     run: Callable[[Case, TensorsByName], TensorsByName]
@@ -44,7 +44,7 @@ class Evaluator:
 
 @dataclass(frozen=True)
 class Expectation:
-    """Some elements of one output, by their flat positions."""
+    """Holds what some elements of one output should be, by their flat positions."""
 
     name: str
     shape: tuple[int, ...]

@@ -33,7 +33,7 @@ _SHIFTS = (1, 2)
 
 @dataclass(frozen=True)
 class _Rule:
-    """For one output."""
+    """Says how one output follows the slice law."""
 
     # By axis, how much longer it is after each alignment.
     growth: tuple[int, ...]

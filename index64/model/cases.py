@@ -20,7 +20,7 @@ STRETCHED = "stretched numbers"
 
 @dataclass(frozen=True)
 class Case:
-    """It holds no functions, so it can be sent to a worker."""
+    """Names one operator at one size. It holds no functions, so it can be sent to a worker."""
 
     origin: Origin
     size_index: int

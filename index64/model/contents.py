@@ -36,7 +36,7 @@ def noise(position: torch.Tensor, bound: int) -> torch.Tensor:
 
 @dataclass(frozen=True)
 class Positions:
-    """Below `bound`. The first and the last reach it."""
+    """Gives indices below `bound`. The first and the last are the largest that there can be."""
 
     bound: int
     last: int
@@ -55,7 +55,7 @@ class Positions:
 
 @dataclass(frozen=True)
 class DistinctPositions(Positions):
-    """Spread evenly, and taken from the two ends in turn."""
+    """Gives distinct indices that are spread evenly, and taken from the two ends in turn."""
 
     def __call__(self, position: torch.Tensor) -> torch.Tensor:
         rank = torch.where(position % 2 == 0, position // 2, self.last - position // 2)
@@ -99,8 +99,10 @@ class Lengths:
 
 @dataclass(frozen=True)
 class Offsets:
-    """Short segments around one that has all the rest: its length passes each boundary that the
-    total passes, and so do the starts of those after it."""
+    """Gives the starts of short segments around one that has all the rest.
+
+    Its length passes each boundary that the total passes, and so do the starts of those after it.
+    """
 
     segments: int
     total: int

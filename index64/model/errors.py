@@ -36,7 +36,7 @@ class Unsupported(_AtLine, Index64Error):
 
 
 class TooLarge(Unsupported):
-    """With what the call allocates, its tensors exceed --up-to."""
+    """The tensors exceed --up-to once those that the call allocates are counted."""
 
 
 class InvalidLaunch(_AtLine):

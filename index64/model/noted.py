@@ -30,7 +30,7 @@ class NotedStruct:
 
 @dataclass(frozen=True)
 class Word:
-    """What a call spells with no quotes, such as a dtype."""
+    """Holds what a call spells with no quotes, such as a dtype."""
 
     text: str
 

@@ -7,7 +7,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Option:
-    """With the default False it is a switch, and with a tuple it can be repeated."""
+    """Declares an option. The default False makes it a switch, and a tuple lets it be repeated."""
 
     default: Any
     flag: str

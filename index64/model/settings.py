@@ -8,7 +8,7 @@ from typing import Any
 
 from index64.model.errors import Index64Error
 from index64.model.options import option
-from index64.model.units import parse_size
+from index64.model.units import parse_size, spell_size
 
 _TIERS = ("quick", "nightly")
 _MODES = ("auto", "full", "sharded", "probe")
@@ -47,7 +47,12 @@ class Settings:
         ("auto",), "--device", "DEVICE", "auto, host[:N] or cuda[:N]; repeat it to spread shards"
     )
     memory: int | None = option(
-        None, "--memory", "SIZE", "the most to use on each device, such as 8GiB", parse=parse_size
+        None,
+        "--memory",
+        "SIZE",
+        "the most to use on each device, such as 8GiB",
+        parse=parse_size,
+        spell=spell_size,
     )
     timeout: float | None = _seconds("--timeout", "the longest that one launch may take")
     budget: float | None = _seconds("--budget", "for the whole run; what is left over is partial")

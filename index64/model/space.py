@@ -23,7 +23,7 @@ def dense_strides(shape: Sequence[int]) -> list[int]:
 
 @dataclass(frozen=True)
 class View:
-    """Some inputs, laid out otherwise than densely."""
+    """Names some inputs, and how they are laid out otherwise than densely."""
 
     kind: ViewKind
     tensors: tuple[str, ...]
@@ -77,7 +77,7 @@ def shifted_view(specs: Mapping[str, TensorSpec]) -> View:
 
 @dataclass(frozen=True)
 class Aim:
-    """Where an aimed case is. With no point it is still to be aimed."""
+    """Says where an aimed case is. With no point it is still to be aimed."""
 
     point: tuple[tuple[str, Number], ...] = ()
     view: View | None = None

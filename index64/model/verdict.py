@@ -1,4 +1,4 @@
-"""What one launch showed, as a worker hands it back."""
+"""Holds what one launch showed, as a worker hands it back."""
 
 import enum
 import re
@@ -26,10 +26,11 @@ class Mismatch:
     expected: str
 
     def describe(self, name: str, itemsize: int) -> str:
+        noun = "element" if self.count == 1 else "elements"
         kind = "never written" if self.unwritten == self.count else "wrong"
         some = f" ({self.unwritten:,} never written)" if 0 < self.unwritten < self.count else ""
         return (
-            f"{self.count:,} element{'s' * (self.count != 1)} of {name} {kind}{some}; the first, "
+            f"{self.count:,} {noun} of {name} {kind}{some}; the first, "
             f"{name}{list(self.index)}, is {self.actual} and should be {self.expected}, "
             f"at offset {self.position:,} ({nearest_boundary(self.position, itemsize)})"
         )

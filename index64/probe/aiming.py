@@ -4,6 +4,11 @@ An index is nearly always a sum of products of sizes, and so is each limit on th
 product is largest at a corner of what the limits allow. So the search visits the corners. It then
 looks for sizes that run other code, and visits the corners of what keeps that code running. Last
 it trades one name for another while that drives some operation further.
+
+Take `row * cols` in an `int`, with a grid of `rows` blocks and 256 GiB to spend. Raising `rows`
+first ends at the grid's limit, and raising `cols` first at what its own type holds. Both corners
+take the product past 2^31, so that line is a suspect. The point is then shrunk towards ordinary
+proportions, and a probe there gives the verdict.
 """
 
 import math
@@ -28,6 +33,8 @@ _MOST_OPERATORS, _MANY_OPERATORS = 2**14, 256
 _STOPS_ON_THE_WAY = (0.25, 0.5, 0.7, 0.85)
 # A bound of the call costs no run to find. A guard of the launcher costs one for each step.
 _STEPS_TO_A_BOUND, _STEPS_TO_A_GUARD = 6, 2
+# A peak above this share of its limit may still pass it at the exact corner.
+_NEAR = 1 / 3
 _TRADES = (16, 4096)
 # An operation whose peak stays below this is too far from any limit for a trade to matter.
 _WORTH_TRADING = 2**16
@@ -43,7 +50,7 @@ _ANY: Algorithm = frozenset()
 
 @dataclass(frozen=True)
 class Survey:
-    """What the corners of each grid show at one size."""
+    """Holds what the corners of each grid show at one size."""
 
     # The launcher took the size, and its tensors fit.
     is_admitted: bool
@@ -195,7 +202,7 @@ class Search:
             point = self._raised(point, name, is_exact, algorithm)
         # The rough search may have stopped a quarter short in each name.
         peaks = self.survey(point).peaks.values()
-        is_near = any(limit // 3 < peak < limit for peak in peaks for limit in (2**31, 2**32))
+        is_near = any(limit * _NEAR < peak < limit for peak in peaks for limit in (2**31, 2**32))
         return self._corner(start, order, algorithm, True) if is_near and not is_exact else point
 
     def _balanced(self, start: Point, algorithm: Algorithm = _ANY) -> Point:

@@ -9,7 +9,7 @@ from index64.probe.tracer import Observed
 
 
 class CornerSampler(Sampler):
-    """It says what the operations reach, and nothing of what is left unwritten."""
+    """Runs the corners. They show what operations reach, and not what is left unwritten."""
 
     def _usual_mode(self) -> BlockMode:
         return BlockMode.FEW_ITERATIONS
@@ -33,14 +33,14 @@ class CornerSampler(Sampler):
 
 
 class LastBlockSampler(CornerSampler):
-    """It says whether the launcher takes a size, at the least cost."""
+    """Runs only the last block, which shows at the least cost whether a size is taken."""
 
     def _corners(self) -> list[Point]:
         return super()._corners()[:1]
 
 
 class EndSampler(CornerSampler):
-    """It adds the blocks at the ends of each tensor, which a grid-stride loop puts anywhere."""
+    """Adds the blocks at the ends of each tensor, which a grid-stride loop puts anywhere."""
 
     def _visits_only_ends(self) -> bool:
         return True

@@ -15,7 +15,7 @@ _MOST_WANTED_BYTES = 2**18
 
 @dataclass
 class Plan:
-    """What earlier runs of one launcher have taught, by the number of each launch."""
+    """Holds what earlier runs of one launcher have taught, by the number of each launch."""
 
     # No block will be run for what later launches read, so long loops over it add nothing.
     ignores_data: bool = False
@@ -43,6 +43,8 @@ class Plan:
 
 
 class KnownBytes:
+    """Tracks, launch by launch, which bytes of each region can be trusted."""
+
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
         # For regions that a sampled launch left incomplete: the bytes that are right.

@@ -25,7 +25,7 @@ _LONGEST_SLOT = 2**12
 
 
 class _Slot(NamedTuple):
-    """That of the last opening block, and the step to the next one's, in place and in contents."""
+    """Holds the last opening block's slot, and how the next one's place and contents differ."""
 
     region: int
     start: int

@@ -54,7 +54,7 @@ LOSSES = (Kind.SIGNED_OVERFLOW, Kind.UNSIGNED_WRAP, Kind.NARROWING, Kind.ROUNDIN
 
 
 class Sink(enum.IntEnum):
-    """What a value that had lost bits went on to decide."""
+    """Names what a value that had lost bits went on to decide."""
 
     NO_SINK = 0
     ADDRESS = 1
@@ -121,6 +121,8 @@ class Event:
 
 @dataclass(frozen=True)
 class Observed:
+    """Holds what the launcher and some blocks have done."""
+
     rows: Rows
     events: Sequence[Event] = ()
     accesses: int = 0
@@ -143,7 +145,7 @@ class Observed:
 
 
 class Site(NamedTuple):
-    """Where an operation of 32 bits or fewer stands, and what it is."""
+    """Says where an operation of 32 bits or fewer stands, and what it is."""
 
     location: str
     column: int
@@ -153,7 +155,7 @@ class Site(NamedTuple):
 
 
 class NarrowOperation(NamedTuple):
-    """What one run showed of such an operation."""
+    """Holds what one run showed of such an operation."""
 
     site: Site
     # The largest magnitude of its exact result, or None if it did not run.
@@ -190,9 +192,10 @@ OnLaunch = Callable[[Sequence[int], int], None]
 
 
 class Tracer(Protocol):
-    """Its memory is in regions, numbered as they are allocated, that cost nothing until touched.
+    """Runs chosen blocks of a launch, and says what they touched and where they lost bits.
 
-    A subclass inherits the defaults.
+    Its memory is in regions, numbered as they are allocated, that cost nothing until touched. A
+    subclass inherits the defaults.
     """
 
     # What an operator's `launch` is given.

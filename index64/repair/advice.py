@@ -26,4 +26,7 @@ def advice(fault: CaseResult) -> list[str]:
     test = f"{limit.name} <= {limit.most}"
     is_python = Path((fault.location or "").rpartition(":")[0]).suffix == ".py"
     guard = f"assert {test}" if is_python else f"if (!({test})) throw std::length_error(...)"
-    return [_cure(fault), f"To refuse the size{f' at {limit.sizes}' * bool(limit.sizes)}: {guard}"]
+    return [
+        _cure(fault),
+        f"To refuse the size{f' at {limit.sizes}' if limit.sizes else ''}: {guard}",
+    ]

@@ -36,7 +36,7 @@ _TIMED_ROUNDS = 20
 
 @dataclass
 class Measured:
-    """What one version of the code gives and needs."""
+    """Holds what one version of the code gives and needs."""
 
     # A digest of each entry's results at a small size.
     values: dict[str, str] = field(default_factory=dict)

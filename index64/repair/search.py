@@ -1,4 +1,9 @@
-"""Finds a patch: tries an edit for each fault in a copy, checks the copy, and goes round again."""
+"""Finds a patch: tries an edit for each fault in a copy, checks the copy, and goes round again.
+
+Each faulty line has its edits in order, from the root to the line itself. A round makes the first
+untried edit of every line at once. Say that `pid_b * stride` overflows, and hides `pid_h * stride`
+on the same line. Round 1 widens `pid_b`, round 2 widens `pid_h`, and round 3 finds nothing to do.
+"""
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence

@@ -11,7 +11,7 @@ from index64.describe.request import Request
 
 
 class Workspace:
-    """Each file stands at its own absolute path under `root`, so relative paths mean the same."""
+    """Holds each file at its own absolute path under `root`, so relative paths mean the same."""
 
     def __init__(self, root: Path, files: Mapping[Path, bytes], top: Path) -> None:
         """Copies the files, and links all else in their folders from `top` down."""

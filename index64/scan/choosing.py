@@ -1,4 +1,9 @@
-"""Chooses few of the recorded calls that between them take each way through each kernel."""
+"""Chooses few of the recorded calls that between them take each way through each kernel.
+
+A way is a line of index arithmetic, a launch, a switch or a layout. The choice is greedy: the call
+with the most ways that are still open gets an entry, and those ways are struck off. So of many
+calls of a norm, the one with a bias and a residual usually does for all that have less.
+"""
 
 import math
 import queue

@@ -77,7 +77,7 @@ def _product(*factors: object) -> str:
     texts = [each for factor in map(str, factors) for each in _factors(factor)]
     number = math.prod(int(each) for each in texts if each.lstrip("-").isdecimal())
     others = [each for each in texts if not each.lstrip("-").isdecimal()]
-    return " * ".join([str(number)] * (number != 1 or not others) + others)
+    return " * ".join(([str(number)] if number != 1 or not others else []) + others)
 
 
 def _factors(text: str) -> list[str]:
@@ -159,7 +159,7 @@ class Draft:
         factor, names, addend, dividend = self.formula(slot)
         if dividend is not None:
             return f"cdiv({self._size(dividend)}, {factor})"
-        return _product(factor, *names) + f" + {addend}" * bool(addend)
+        return _product(factor, *names) + (f" + {addend}" if addend else "")
 
     def _tensor(self, leaf: int) -> str:
         tensor = self.tensors[leaf]
@@ -196,7 +196,7 @@ class Draft:
     def request(self, **values: int) -> Request:
         callee, numbers = self.call.callee, iter(range(len(self.leaves)))
         arguments = [
-            f"{each.name}=" * each.is_keyword + self._spelt(each.value, numbers)
+            (f"{each.name}=" if each.is_keyword else "") + self._spelt(each.value, numbers)
             for each in self.call.arguments
         ]
         grid = [self._size(Slot(at)) for at in numbers]

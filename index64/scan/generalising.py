@@ -1,4 +1,14 @@
-"""Makes a general call out of recorded ones. Every guess is tried before it is trusted."""
+"""Makes a general call out of recorded ones. Every guess is tried before it is trusted.
+
+Suppose that the tests call `pick(table, ids)` with a table of 40 by 64, and 5 ids from 0 to 36.
+
+1. The call is replayed with made-up data, to see that it runs by itself.
+2. `inputs.py` sets all ids to 0, and then to a large number. The reads of `table` move, so the ids
+   are indices, and its 40 rows are their best bound: `index(int64[5], 40)`.
+3. `growth.py` triples the 40, with each set of other sizes that `ties.py` guesses to follow it,
+   until the call runs and still reaches the end of each tensor. It does the same for the 5.
+4. The width gets a name and a pin: `pick(float32[rows, cols], index(int64[ids_rows], rows))`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -15,6 +15,8 @@ from index64.scan.trials import Survey, Trials
 
 _MOST_NAMES, _MOST_GUESSES = 6, 32
 _LARGEST_TRIED, _LARGEST_BLOCK = 2**14, 2**9
+# As shares of a tensor. Between the two, a ragged tail or a padding may explain the difference.
+_SHORT_OF_THE_END, _AT_THE_END = 0.8, 0.95
 # These are what a check looks for. In a large trial they do not show that a guess is wrong.
 _FAULTS_OF_SIZE: tuple[Cause, ...] = ("invalid_launch", "signed_overflow", "lost_bits")
 # The widths of real models, widest first. In a tensor of four axes the last is a head's.
@@ -48,14 +50,10 @@ def _seeds(draft: Draft, evidence: Evidence) -> Iterator[tuple[Slot, str]]:
             contents.kind != "index" or not (bound.axis or evidence.series(bound) in widths)
         ):
             name = draft.leaves[bound.leaf].name
-            yield (
-                bound,
-                "total"
-                if contents.kind != "index"
-                else f"{name}_rows"
-                if bound.axis == 0
-                else name,
-            )
+            if contents.kind != "index":
+                yield bound, "total"
+            else:
+                yield bound, f"{name}_rows" if bound.axis == 0 else name
     for leaf in [each for each in data if len(tensors[each].shape) > 2][:1]:
         inner = [Slot(leaf, axis) for axis in range(1, len(tensors[leaf].shape))]
         fixed = of_weights | {
@@ -112,7 +110,9 @@ class _Growth:
         by_boxes = {e.bound.leaf for e in self.draft.contents.values() if e.bound and e.numbers}
         trios = zip(self.draft.tensors, survey.footprints, self._base.footprints, strict=True)
         return any(
-            new.reach <= 0.8 and old.reach >= 0.95 for at, new, old in trios if at not in by_boxes
+            new.reach <= _SHORT_OF_THE_END and old.reach >= _AT_THE_END
+            for at, new, old in trios
+            if at not in by_boxes
         )
 
     def _holds(self, draft: Draft, name: str, value: int) -> bool:
@@ -143,6 +143,7 @@ class _Growth:
         return replace(self.draft, formulas=formulas, free={**self.draft.free, name: value})
 
     def grow(self, seed: Slot, wish: str) -> None:
+        """Gives the seed a name, if some set of ties to it holds in trials."""
         draft, series = self.draft, self._evidence.series(seed)
         numbers = (e for e in draft.sizes if e.axis is None and self._evidence.series(e) == series)
         own = [draft.leaves[each.leaf].name for each in numbers] if series[0] > 1 else []
@@ -176,14 +177,9 @@ class _Growth:
         # Past every other size, as a table of positions or a chance bound would not allow.
         times = min(2 * max(draft.sizes.values()), _LARGEST_TRIED) // value
         if times <= 3 or self._may_be(draft, name, value * times, _FAULTS_OF_SIZE):
-            self.draft = self._with_rule(
-                draft,
-                name,
-                other,
-                math.gcd(*series)
-                if seed.leaf not in draft.contents or not ties[0].formula.addend
-                else 1,
-            )
+            is_offsets = seed.leaf in draft.contents and ties[0].formula.addend
+            common = 1 if is_offsets else math.gcd(*series)
+            self.draft = self._with_rule(draft, name, other, common)
 
     def _with_rule(self, draft: Draft, name: str, other: int, common: int) -> Draft:
         """Returns the draft with the step and the least value that the name needs.
@@ -203,7 +199,7 @@ class _Growth:
         least = next((each for each in starts if self._may_be(roomy, name, each)), value) - step
         if step == 1 and not least:
             return draft
-        rule = f"{step} * " * (step > 1) + f"{name}_k" + f" + {least}" * bool(least)
+        rule = (f"{step} * " if step > 1 else "") + f"{name}_k" + (f" + {least}" if least else "")
         return replace(draft, where={**draft.where, name: rule})
 
 
@@ -219,7 +215,8 @@ def grown(draft: Draft, evidence: Evidence, base: Survey, trials: Trials) -> lis
         if is_open and seed not in tried and len(drafts) < (_MOST_NAMES if at < len(usual) else 1):
             tried.add(seed)
             growth.grow(seed, wish)
-            drafts += [growth.draft] * (len(growth.draft.free) > len(drafts))
+            if len(growth.draft.free) > len(drafts):
+                drafts.append(growth.draft)
     return drafts
 
 

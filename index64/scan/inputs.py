@@ -13,6 +13,8 @@ _MAY_INDEX = ("int16", "int32", "int64", "uint16", "uint32", "uint64")
 _MOST_BOUNDS = 5
 # Exact in any float.
 _FAR_ROW = 256
+# As shares of a tensor. Row 0 lies in the first half of any tensor that has two rows.
+_FIRST_HALF, _CLEARLY_FURTHER = 0.5, 0.01
 
 
 def _slots(draft: Draft, leaf: int) -> Iterator[Slot]:
@@ -139,7 +141,9 @@ def _as_index(draft: Draft, evidence: Evidence, leaf: int, trials: Trials) -> Co
         if (survey := tried(contents)).passed:
             pairs = zip(draft.tensors, survey.footprints, strict=True)
             # The right bound takes it to the end of what it indexes.
-            if (reach := sum(each.reach for at, each in pairs if at in moved)) > farthest + 0.01:
+            if (
+                reach := sum(each.reach for at, each in pairs if at in moved)
+            ) > farthest + _CLEARLY_FURTHER:
                 best, farthest = contents, reach
     return best
 
@@ -162,7 +166,7 @@ def _steers(draft: Draft, leaf: int, column: Contents, trials: Trials) -> bool:
         trials.survey(draft.holding(leaf, each).at()) for each in (Contents("full", (0,)), column)
     )
     is_run = first.passed and any_row.passed
-    return is_run and first.footprints[at].reach <= 0.5 < any_row.footprints[at].reach
+    return is_run and first.footprints[at].reach <= _FIRST_HALF < any_row.footprints[at].reach
 
 
 def with_indices(draft: Draft, evidence: Evidence, base: Survey, trials: Trials) -> Draft:

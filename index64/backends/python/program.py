@@ -34,7 +34,7 @@ def module_name(file: Path) -> tuple[Path, str]:
     """Returns the folder to import a file from, and its name within its packages."""
     if not file.is_file():
         raise BuildError(f"there is no file {file}")
-    folder, parts = file.parent, [file.stem] * (file.stem != "__init__")
+    folder, parts = file.parent, ([file.stem] if file.stem != "__init__" else [])
     while (folder / "__init__.py").exists():
         folder, parts = folder.parent, [folder.name, *parts]
     return folder, ".".join(parts)

@@ -117,5 +117,6 @@ class Launch:
         bases = (getattr(each.value, "base", each.value) for each in arguments)
         storages = [each.untyped_storage() for each in bases if isinstance(each, torch.Tensor)]
         spans = [(e.data_ptr(), e.data_ptr() + e.nbytes()) for e in storages if e.data_ptr()]
-        spans += [_ALL_MEMORY] * build.makes_pointers
+        if build.makes_pointers:
+            spans.append(_ALL_MEMORY)
         return build.program.launch(self.grid, [each.lane for each in arguments], spans, budget)

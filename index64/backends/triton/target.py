@@ -39,7 +39,7 @@ _OURS = str(Path(__file__).parents[2])
 
 
 class _Kernel(RecordsLaunches):
-    """What an operator's `launch` is given. It is called, or indexed with a grid."""
+    """Wraps the function for an operator's `launch`, which calls it or indexes it with a grid."""
 
     def __init__(self, function: Any) -> None:
         self.launches: list[cuda.Launch] = []
@@ -108,7 +108,7 @@ def _dropped(grid: tuple[int, int, int]) -> str | None:
 
 
 def _type_name(bits: int, is_unsigned: bool) -> str:
-    return f"{'u' * is_unsigned}int{bits}"
+    return f"{'u' if is_unsigned else ''}int{bits}"
 
 
 class TritonTracer(HostTracer):

@@ -32,7 +32,8 @@ def as_on_a_gpu(instruction: Instruction) -> Iterator[str]:
             wide, name = "i64" if kind == "i64" else "i32", f"%$g{next(_names)}"
             call = f"call {wide} @llvm.{opcode}.sat.{wide}.{_FLOATS[source.type]}({source})"
             yield f"{result if kind == wide else name} = {call}"
-            yield from [f"{result} = trunc i32 {name} to {kind}"] * (kind != wide)
+            if kind != wide:
+                yield f"{result} = trunc i32 {name} to {kind}"
             return
     yield str(instruction)
 

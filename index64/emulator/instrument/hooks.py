@@ -48,7 +48,7 @@ class Operation(NamedTuple):
 
 
 class Trait(enum.IntFlag):
-    """Of a site. Its lowest byte is a width in bits, and the next one is the hook's own."""
+    """Describes a site. The lowest byte is a width in bits, and the next is the hook's own."""
 
     SIGNED = 1 << 16
     USERS = 1 << 17

@@ -37,7 +37,8 @@ def dominators(function: Function) -> dict[str, str]:
             continue
         is_new = successor not in before
         before.setdefault(successor, []).append(path[-1][0])
-        path += [(successor, iter(blocks[successor].successors))] * is_new
+        if is_new:
+            path.append((successor, iter(blocks[successor].successors)))
     nearest, has_changed = {entry: entry}, True
     while has_changed:
         has_changed = False

@@ -94,7 +94,8 @@ class _Graph(Generic[Name]):
             for user in set(self._users[waiting.pop()]) - seen:
                 seen.add(user)
                 yield user
-                waiting += [user] * (self._nodes[user].operation in _COPIES)
+                if self._nodes[user].operation in _COPIES:
+                    waiting.append(user)
 
     def _goes_into(self, name: Name, *operations: str) -> bool:
         return any(self._nodes[each].operation in operations for each in self._uses(name))

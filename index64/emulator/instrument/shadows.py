@@ -80,10 +80,10 @@ class Shadows:
         while waiting:
             for name in set(waiting.pop().uses) - self._floats:
                 source = self._definitions.get(name)
-                if source and (source.opcode in ("phi", "select") or _float_step(source)):
-                    waiting += [source] * (result_type(source) in _FLOATS)
                 if source and source.parts and result_type(source) in _FLOATS:
                     self._floats.add(name)
+                    if source.opcode in ("phi", "select") or _float_step(source):
+                        waiting.append(source)
 
     def _node(self, each: Instruction, is_carried: bool) -> Node[str]:
         opcode = each.opcode

@@ -17,6 +17,12 @@ constexpr uint64_t kIterationsInATile = 32;
 constexpr uint64_t kSpacings[] = {2, 24};
 constexpr uint64_t kNever = ~uint64_t{0};
 constexpr uint64_t kEndlessJumps = 16;
+// A narrow counter with such a step wraps every few iterations, as a generator's state does.
+constexpr int64_t kLeastStepOfAHash = 1 << 28;
+
+// A counter's `nature` has its width in the lowest byte, and then whether data can change it.
+unsigned bits_of(const Counter& counter) { return counter.nature & 255; }
+bool is_fed_by_data(const Counter& counter) { return counter.nature >= 256; }
 
 struct Decision {
   uint64_t jump, wait;
@@ -34,7 +40,7 @@ uint64_t steps_until(Wide gap, int64_t step) {
 
 // A counter passes 2^31 or 2^32 by its own arithmetic, so that the loss has its line.
 uint64_t steps_within_type(const Counter& counter, int64_t step) {
-  const unsigned bits = counter.nature & 255;
+  const unsigned bits = bits_of(counter);
   if (bits == 64) return kNever;
   const uint64_t half = uint64_t{1} << (bits - 1), place = counter.value % half;
   return steps_until(step > 0 ? Wide{place} - half : Wide{place} + 1, step);
@@ -62,11 +68,11 @@ INDEX64_EXPORT uint64_t index64_loop(Site* site, LoopState* state, size_t counte
   ThreadNotes& thread = thread_notes();
   thread.skipped_weight /= std::exchange(state->weight, 1);
 
-  const auto change = [](const Counter& c) { return as_signed(c.value - c.last, c.nature & 255); };
+  const auto change = [](const Counter& c) { return as_signed(c.value - c.last, bits_of(c)); };
   const auto keeps_step = [&](const Counter& c) {
-    const bool is_hash = (c.nature & 255) < 64 && std::abs(change(c)) >> 28;
+    const bool is_hash = bits_of(c) < 64 && std::abs(change(c)) >= kLeastStepOfAHash;
     return change(c) == static_cast<int64_t>(c.step) && !is_hash &&
-           (options.has_uniform_data || c.nature < 256);
+           (options.has_uniform_data || !is_fed_by_data(c));
   };
   const auto is_steady = [&](const Counter& c) {
     return keeps_step(c) && error_of(c.shadow) == error_of(c.last_shadow);
@@ -87,12 +93,13 @@ INDEX64_EXPORT uint64_t index64_loop(Site* site, LoopState* state, size_t counte
       to_test = std::min(to_test, steps_until(t->gap, t->step));
   for (const Counter* c = counters; c < counters + counter_count; ++c) {
     if (is_steady(*c)) room = std::min(room, steps_within_type(*c, change(*c)));
-    all_steady &= is_steady(*c) || c->nature >= 256;
-    moves |= change(*c) && c->nature < 256;
+    all_steady &= is_steady(*c) || is_fed_by_data(*c);
+    moves |= change(*c) && !is_fed_by_data(*c);
   }
   if (thread.overran && (!moves || state->laps >= kEndlessJumps)) stop_at(kEndlessLoop, site);
-  if (!moves && std::any_of(counters, counters + counter_count,
-                            [](const Counter& c) { return is_lost(c.shadow) && c.nature < 256; }))
+  if (!moves && std::any_of(counters, counters + counter_count, [](const Counter& c) {
+        return is_lost(c.shadow) && !is_fed_by_data(c);
+      }))
     stop_at(kEndlessLoop, site);
   if (to_test == kNever) return 2 * iteration;
 

@@ -66,13 +66,13 @@ Shadow note_origin(Site* site, bool lost, EventKind kind, Wide left, char sign, 
     const std::string place = "\n" + std::string(site->file) + ":" + std::to_string(site->line) +
                               ":" + std::to_string(site->column) + "\n";
     site->origin = static_cast<uint32_t>(origins.size());
-    const bool hash_sites = places_on_purpose.find(place) != std::string::npos;
+    const bool is_hash = places_on_purpose.find(place) != std::string::npos;
     Origin blank{};
-    blank.site = site, blank.hash_sites = hash_sites;
+    blank.site = site, blank.is_hash = is_hash;
     origins.resize(origins.size() + 2, blank);
   }
   Origin& origin = origins[site->origin + lost];
-  if (origin.hash_sites) return 0;
+  if (origin.is_hash) return 0;
   origin.caller = in_block() ? launching : calling_site();
   origin.kind = kind, origin.sign = sign, origin.bits = bits;
   origin.left = left, origin.right = right;
@@ -89,7 +89,7 @@ Shadow note_origin(Site* site, bool lost, EventKind kind, Wide left, char sign, 
 
 bool is_followed(const Site* site) {
   const bool is_noted = site->origin < origins.size() && origins[site->origin].site == site;
-  return active && !(is_noted && origins[site->origin].hash_sites);
+  return active && !(is_noted && origins[site->origin].is_hash);
 }
 
 Shadow opaque(Shadow source, bool is_mixed) {

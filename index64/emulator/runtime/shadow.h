@@ -69,7 +69,7 @@ struct Origin {
   char sign;  // 0 for a conversion
   Wide left, right;
   unsigned bits;
-  bool hash_sites;
+  bool is_hash;
   // It multiplies by a large odd argument, which may be a hash's or may be a stride.
   bool may_scramble;
   // It has given equal values for different places, so a generator that it feeds repeats itself.

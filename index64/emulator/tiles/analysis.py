@@ -94,9 +94,9 @@ def _tests_before_accesses(steps: Sequence[Step]) -> set[int]:
 def narrow_sign(step: Step) -> str:
     """Returns the sign by which a table of operations lists the step, if it does."""
     if step.op == Op.TRUNC:
-        return "n" * (step.bits == 64 and step.detail >= 16)
+        return "n" if step.bits == 64 and step.detail >= 16 else ""
     if step.op == Op.TO_FLOAT:
-        return "f" * bool(step.extra and step.detail == Format.F32)
+        return "f" if step.extra and step.detail == Format.F32 else ""
     return _SIGNS.get(step.op, "") * (step.bits in (16, 32) or step.op == Op.BRANCH)
 
 

@@ -20,7 +20,7 @@ _NO_BUDGET = 2**64 - 1
 
 
 class Ending(NamedTuple):
-    """What has stopped a launch outside a probe."""
+    """Says what has stopped a launch outside a probe."""
 
     kind: Kind
     location: str | None
@@ -33,7 +33,7 @@ def _array(kind: Any, rows: Iterable[Sequence[Any]]) -> Any:
 
 
 class Program:
-    """What one kernel does for each block of its grid."""
+    """Holds what one kernel does for each block of its grid."""
 
     def __init__(self, writer: Writer) -> None:
         writer.step(Op.RETURN)

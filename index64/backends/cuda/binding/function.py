@@ -44,7 +44,7 @@ _RAISED_AT = re.compile(r"^Exception raised from .* at (.+):\d+ \(most recent", 
 
 
 class _Event(enum.IntEnum):
-    """As `Event` in binding/index64_values.h."""
+    """Mirrors `Event` in binding/index64_values.h."""
 
     PARAMETER = 0
     RESULT_TYPE = enum.auto()

@@ -107,8 +107,10 @@ def _thresholds(text: str) -> Iterator[int | None]:
     for test in _ARCHITECTURE_TEST.finditer(text):
         if test["relation"]:
             number, relation = int(test["number"]), test["relation"]
-            yield from [-(-number // 10)] * (relation not in (">", "<="))
-            yield from [number // 10 + 1] * (relation not in (">=", "<"))
+            if relation not in (">", "<="):
+                yield -(-number // 10)
+            if relation not in (">=", "<"):
+                yield number // 10 + 1
         elif not test["is_defined"]:
             yield None
 
@@ -128,7 +130,8 @@ def cuda_recipe(texts: Collection[str], folders: Sequence[Path], is_linked: bool
     flags += [f"-Xcompiler={flag}" for flag in (*_SECTIONS, "-U_FORTIFY_SOURCE")]
     if not uses_torch(texts):
         flags += _ALLOW_HALF
-    flags += [LINKED] * is_linked
+    if is_linked:
+        flags.append(LINKED)
     link = [*_LINK, *(f"-Wl,--wrap={name}" for name in (*_LAUNCHES, "cudaGetLastError"))]
     link += [f"-Wl,-rpath,{toolkit / name}" for name in ("lib64", "lib")]
     # A small toolkit lacks the libraries' headers, which the wheels beside torch carry.

@@ -70,7 +70,8 @@ def entry_points(request: BuildRequest, unit: Unit) -> list[str]:
     """Returns the lines after the file that has the functions."""
     on_host, defined = request.backend != "cuda", outline.functions(unit)
     lines = [f'#include "index64_{"host" if on_host else "cuda"}_entry.h"']
-    lines += ['#include "index64_torch_values.h"'] * uses_torch(unit.values())
+    if uses_torch(unit.values()):
+        lines.append('#include "index64_torch_values.h"')
     hidden = macros.clashing(unit.values(), request.defines)
     lines = [*macros.without(hidden, lines), f'#line 1 "{CALL_SITE}"']
     if wrapper := request.wrapper:

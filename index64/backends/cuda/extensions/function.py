@@ -85,7 +85,7 @@ class ExtensionFunction:
     def _callee(self) -> Callee:
         extension = self._extension
         files = [extension.host_file] if extension.host_file else self._units
-        name = "::" * bool(extension.host_file) + self._name
+        name = ("::" if extension.host_file else "") + self._name
         folders = tuple(map(str, extension.include))
         return Callee(name, tuple(map(str, files)), include=folders, define=extension.define)
 

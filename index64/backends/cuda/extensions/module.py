@@ -39,7 +39,7 @@ def _schema_type(spelt: str) -> str:
     kinds = [_SCHEMA_TYPES[word] for word in words if word in _SCHEMA_TYPES]
     if "tuple" in words or not kinds:
         return f"({', '.join(kinds)})"
-    return kinds[0] + "[]" * ("vector" in words) + "?" * ("optional" in words)
+    return kinds[0] + ("[]" if "vector" in words else "") + ("?" if "optional" in words else "")
 
 
 def _inferred_schema(name: str, function: ExtensionFunction) -> str:

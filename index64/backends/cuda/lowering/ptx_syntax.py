@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 INTEGERS = {
-    f"{letter}{bits}": f"{'u' * (letter != 's')}int{bits}_t"
+    f"{letter}{bits}": f"{'u' if letter != 's' else ''}int{bits}_t"
     for letter in "bus"
     for bits in (8, 16, 32, 64)
 }

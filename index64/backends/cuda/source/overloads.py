@@ -10,6 +10,7 @@ from index64.model.arguments import Argument, ListArgument, StructArgument, Tens
 from index64.model.calls import Call
 from index64.model.errors import CallError
 from index64.model.expressions import Expression
+from index64.reports.text import counted
 
 SPELLINGS = {
     "__half": "__half half Half half2 __half2",
@@ -70,7 +71,7 @@ def _bound(call: Call, function: Signature) -> Binding | str:
         given[names.index(name)] = argument
     lacking = [e for at, e in enumerate(parameters) if at not in given and not e.may_be_left_out]
     if len(given) > len(parameters) or lacking:
-        count = f"takes {len(parameters)} argument{'s' * (len(parameters) != 1)}, not {len(given)}"
+        count = f"takes {counted(len(parameters), 'argument')}, not {len(given)}"
         return count + (f": {lacking[0].name or lacking[0].type} is missing" if lacking else "")
     return Binding(function, given)
 

@@ -28,7 +28,7 @@ class Parameter:
         match = re.fullmatch(r"(.*[^\w:])(\w+)\s*((?:\[[^]]*\]\s*)*)", text)
         has_type = match and set(re.findall(r"\w+", match[1])) - _QUALIFIERS
         if match and has_type and match[2] not in BUILT_IN | _QUALIFIERS:
-            kind = match[1].strip() + "*" * bool(match[3])
+            kind = match[1].strip() + ("*" if match[3] else "")
             return cls(kind, match[2], default if equals else None)
         return cls(text, "", default if equals else None)
 

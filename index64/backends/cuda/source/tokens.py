@@ -112,7 +112,9 @@ def split_commas(tokens: Sequence[Token]) -> list[list[Token]]:
 def spell(tokens: Sequence[Token]) -> str:
     """Returns the tokens on one line, spaced as in the source."""
     gaps = (index and tokens[index - 1].end < token.start for index, token in enumerate(tokens))
-    return "".join(" " * gap + token.text for gap, token in zip(gaps, tokens, strict=True))
+    return "".join(
+        (" " if gap else "") + token.text for gap, token in zip(gaps, tokens, strict=True)
+    )
 
 
 def apply_edits(text: str, edits: Iterable[Edit]) -> str:
