@@ -1,6 +1,7 @@
 """index64 fix: the edits that it proposes, the patch that it writes, and the whole command."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 from textwrap import dedent
@@ -151,6 +152,7 @@ def test_a_failure_names_its_edit_and_only_apply_writes_it(project):
     shown = run(project, "fix", *call)
     assert (shown.status, file.read_bytes()) == (0, before), shown.output
     assert "+    start = tl.program_id(0).to(tl.int64) * cols" in shown.output
+    assert re.search(r"rms_norm_kernel +\d+ -> \d+ +0 -> 0", shown.output), shown.output
     assert run(project, "fix", *call, "--apply").status == 0
     assert file.read_bytes() == before.replace(b"(0) * cols", b"(0).to(tl.int64) * cols")
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import triton
 from triton.backends.compiler import GPUTarget
+from triton.backends.nvidia.compiler import get_ptxas
 
 from index64.backends.ptxas import CAPABILITY, usage_in
 from index64.backends.target import Registers
@@ -23,6 +24,6 @@ def registers_of(build: Build) -> Registers | None:
         return None
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder, "kernel.ptx")).write_text(ptx)
-        command = [triton.knobs.nvidia.ptxas.path, f"-arch=sm_{CAPABILITY}a", "-v", file]
+        command = [get_ptxas(CAPABILITY).path, f"-arch=sm_{CAPABILITY}a", "-v", file]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     return max(usage_in(done.stderr).values(), default=None)
