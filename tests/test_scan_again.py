@@ -6,6 +6,7 @@ import psutil
 import pytest
 from user_project import wait_until
 
+from index64.backends.cuda.extensions.declared import in_setup_py
 from index64.describe.project_file import read_entries
 
 OPS = """
@@ -253,3 +254,19 @@ def test_an_entry_covers_the_kernels_of_a_newer_gpu_and_of_a_scaled_loss(project
     project.write("test_rare.py", RARE)
     done = project.run("index64", "scan", "--record-only")
     assert "The tests call 3 kernels, and index64.toml checks 3." in done.output
+
+
+def test_a_setup_script_may_import_from_the_users_python_path(tmp_path, monkeypatch):
+    home, tools = tmp_path / "home", tmp_path / "tools"
+    home.mkdir()
+    tools.mkdir()
+    (tools / "build_names.py").write_text("NAME = 'fast'")
+    (home / "k.cu").write_text("")
+    (home / "setup.py").write_text(
+        "from build_names import NAME\n"
+        "from setuptools import setup\n"
+        "from torch.utils.cpp_extension import CUDAExtension\n"
+        "setup(ext_modules=[CUDAExtension(NAME, ['k.cu'])])\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tools))
+    assert [each.name for each in in_setup_py(home / "setup.py", home)] == ["fast"]

@@ -86,13 +86,14 @@ def in_setup_py(path: Path, home: Path) -> Sequence[Extension]:
     with tempfile.TemporaryDirectory() as scratch:
         copy, told = Path(scratch, home.name).resolve(), Path(scratch, "told.json")
         _copy(home, copy)
-        package = str(Path(__file__).parents[4])
+        folders = [str(Path(__file__).parents[4]), os.environ.get("PYTHONPATH")]
+        import_path = os.pathsep.join(filter(None, folders))
         program = "index64.backends.cuda.extensions.setup_script"
         try:
             done = subprocess.run(
                 [sys.executable, "-m", program, str(told)],
                 cwd=copy / path.parent.relative_to(home),
-                env=_without_recording(os.environ) | {"PYTHONPATH": package},
+                env=_without_recording(os.environ) | {"PYTHONPATH": import_path},
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=_SETUP_SECONDS,
