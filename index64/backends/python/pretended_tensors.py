@@ -3,6 +3,7 @@
 Only one that the code has itself put on the CPU, or has made from such, says that it is there.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -21,7 +22,10 @@ _ANSWERS: dict[Any, Any] = {
     _TENSOR.record_stream: None,
 }
 _READS_MEMORY = (_TENSOR.tolist, _TENSOR.numpy, _TENSOR.__array__, _TENSOR.__repr__)
-_TORCH_FOLDER = torch.__file__.removesuffix("__init__.py")
+# torch has CUDA kernels in Python too, as for bmm. Its modules named "library" register a caller's.
+_REGISTERED_BY_TORCH = re.compile(
+    rf"\nCUDA: registered at {re.escape(torch.__file__.removesuffix('__init__.py'))}(?!_?library)"
+)
 _SET_DATA: Any = vars(torch._C.TensorBase)["data"].__set__
 
 
@@ -82,8 +86,7 @@ class TensorsOnGpu(TorchFunctionMode):
         name = operator.name().replace("::", "/")
         if not {f"{name}/CUDA", f"{name}.default/CUDA"} & torch.library._impls:
             return False
-        # torch has kernels in Python too, as for bmm. They want a real GPU.
-        if f"\nCUDA: registered at {_TORCH_FOLDER}" in torch._C._dispatch_dump(operator.name()):
+        if _REGISTERED_BY_TORCH.search(torch._C._dispatch_dump(operator.name())):
             return False
         given = [each for each in args if isinstance(each, _TENSOR)]
         return not (given and all(map(_is_on_cpu, given)))
