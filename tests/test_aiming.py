@@ -15,7 +15,7 @@ from index64.describe.sizes import Sizer
 from index64.engine.follow_up import FollowUp
 from index64.engine.selection import select_cases
 from index64.fixtures.devices import Device
-from index64.laws.common import Bench
+from index64.laws.common import Evaluator
 from index64.laws.demand import why_no_law
 from index64.model.errors import Index64Error
 from index64.model.origin import origins_in
@@ -113,7 +113,7 @@ def test_a_result_counts_against_up_to_for_no_more_than_it_takes(runner, pins):
 def test_no_law_is_learnt_from_a_slice_whose_gaps_would_fill_the_memory():
     call = "heads(strided(float32[n, 64], [pitch, 1]), None, out(float32[n]), n, pitch)"
     case = cases_of("aims.cu", call)[-1].aimed_at({"n": 2**21, "pitch": 2**20})
-    bench = Bench(lambda *_: pytest.fail("the slice was allocated"), 2**18, is_safe=True)
+    bench = Evaluator(lambda *_: pytest.fail("the slice was allocated"), 2**18, is_safe=True)
     assert why_no_law(case, bench) == "even a slice of it spans much memory"
 
 

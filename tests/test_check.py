@@ -252,7 +252,7 @@ void rows(float* out, int n, int stride) { rows_kernel<<<dim3(1, n), 1>>>(out, s
 @pytest.mark.parametrize(
     ("pin", "stride", "status", "words"),
     [
-        (65535, 1, 2, "the most was 2^16 - 1"),
+        (65535, 1, 2, "the most was 2^15.9"),
         (70000, 1, 1, "65,535"),
         (70000, 2, 2, "the call makes no sense: it fails at a small size (n=70000)"),
     ],

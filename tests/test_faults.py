@@ -93,7 +93,7 @@ def test_the_twin_passes_every_size(runner, name):
 
 def test_a_narrowed_batch_leaves_the_values_right_and_shows_in_the_grid(runner):
     result = runner.attempt(cases(planted, "batch", probed=True)["past_uint32"]).verdict
-    assert result.grids == ((4099, 1, 1),)
+    assert result.measures.grids == ((4099, 1, 1),)
     assert "4,294,971,395 rows got a grid of (4099, 1, 1)" in result.reason
 
 

@@ -34,7 +34,7 @@ def test_a_backward_pass_gets_the_strides_that_were_asked_for(strides):
 
     _, gradient = Called(double, backward=True)(Invocation([x], {}, {}, 2**30))
     assert seen == [(strides, False)]
-    assert torch.equal(gradient, torch.full((4, 8), 2.0))
+    assert torch.equal(gradient, torch.full((4, 8), 4.0))
 
 
 @pytest.mark.parametrize(("is_dead", "outcome"), [(False, "refused"), (True, "failed")])

@@ -65,7 +65,7 @@ def test_a_budget_cuts_a_launch_short_and_resume_runs_only_the_rest(copying):
     # On a slow machine the first two may be left over as well.
     left = {str(n) for n, outcome in enumerate(outcomes(done), 1) if outcome == "budget"}
     assert left >= {"3", "4"}, done.output
-    assert "not settled" in done.output
+    assert "not settled" in (done.folder / "summary.md").read_text()
     copying.write("launches", "")
     (copying.folder / "slow").unlink()
     done = copying.pytest("--index64-resume", "-n1")

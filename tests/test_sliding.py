@@ -32,7 +32,7 @@ def attempt():
         told.clear()
         found = runner.attempt(cases[name])
         assert (found.mode, found.shards > 2) == ("sharded", True)
-        assert found.verdict.peak_bytes <= MEMORY
+        assert found.verdict.measures.peak_bytes <= MEMORY
         return found.verdict, sum(each.startswith("shard") for each in told)
 
     with closing(Runner(settings, [Device("host")], "test_sliding", told.append)) as runner:

@@ -28,9 +28,13 @@ def test_values_alone_catch_it_and_pass_its_twin(runner, name, size, words):
         runner.attempt(cases(causes, f"{each}_untraced", probed=True)[size]).verdict
         for each in (name, f"{name}_fixed")
     )
-    assert (faulty.outcome, faulty.cause, faulty.values) == ("failed", "wrong_value", "self")
+    assert (faulty.outcome, faulty.cause, faulty.values.against) == (
+        "failed",
+        "wrong_value",
+        "self",
+    )
     assert words in faulty.reason
-    assert (twin.outcome, twin.values) == ("passed", "self")
+    assert (twin.outcome, twin.values.against) == ("passed", "self")
 
 
 @pytest.mark.parametrize("tracing", ["", "_untraced"])

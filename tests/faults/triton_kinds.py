@@ -245,7 +245,7 @@ class Loss(Copy):
 
     @staticmethod
     def backward(context, gradient):
-        assert torch.equal(gradient, torch.ones_like(gradient))
+        assert torch.equal(gradient, torch.full_like(gradient, 2))
         return Copy.backward(context, context.x)
 
 

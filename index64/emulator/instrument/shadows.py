@@ -1,7 +1,18 @@
 """Gives each integer and pointer a shadow: how far it is from its value in unbounded arithmetic.
 
 runtime/shadow.h says what a shadow holds. Here each instruction gets the call that works out
-its result's shadow, and a value that can have none gets no call.
+its result's shadow, and a value that can have none gets no call. So `row * cols`, which is
+
+    %mul = mul nsw i32 %row, %cols
+
+keeps that line, and gains these (with plainer names than the real ones):
+
+    %a = zext i32 %row to i64
+    %b = zext i32 %cols to i64
+    %mul.shadow = call i64 @index64_mul(ptr @site, i64 %a, i64 0, i64 %b, i64 %cols.shadow)
+
+`@site` has the source line and the type. `%row` is `blockIdx.x`, which has no shadow. In a kernel
+the call stands behind a test from shortcuts.py, so a small product never makes it.
 """
 
 import re
