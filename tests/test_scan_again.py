@@ -4,9 +4,12 @@ import signal
 
 import psutil
 import pytest
+import torch
 from user_project import wait_until
 
+from index64.backends.cuda.build.toolkit import toolkit
 from index64.backends.cuda.extensions.declared import in_setup_py
+from index64.backends.python.pretended_gpu import pretended_gpu
 from index64.describe.project_file import read_entries
 
 OPS = """
@@ -270,3 +273,9 @@ def test_a_setup_script_may_import_from_the_users_python_path(tmp_path, monkeypa
     )
     monkeypatch.setenv("PYTHONPATH", str(tools))
     assert [each.name for each in in_setup_py(home / "setup.py", home)] == ["fast"]
+
+
+def test_a_cpu_build_of_torch_claims_the_cuda_that_extensions_are_built_with():
+    expected = torch.version.cuda or toolkit().release
+    with pretended_gpu():
+        assert torch.version.cuda == expected

@@ -11,14 +11,16 @@ import torch
 from torch.utils import checkpoint
 from torch.utils._device import DeviceContext
 
+from index64.backends.cuda.build.toolkit import toolkit
 from index64.backends.python.pretended_tensors import DEVICE, TensorsOnGpu, on_host
 from index64.emulator.build.store import cache_folder
 from index64.emulator.device import GPU
-from index64.model.errors import Index64Error
+from index64.model.errors import Index64Error, ToolchainError
 from index64.reports.files import write_atomically
 
 # So long that a benchmark which fills a given time makes do with one run.
 _MILLISECONDS_OF_ANY_WORK = 1000.0
+_RELEASE_WITH_NO_HEADERS = "12.8"
 _TYPED_TENSORS = ("Float", "Double", "Half", "BFloat16", "Long", "Int", "Short", "Byte", "Bool")
 
 
@@ -75,6 +77,14 @@ class _PhiloxGenerator:
 
 def _always(answer: object) -> Callable[..., Any]:
     return lambda *_, **__: answer
+
+
+def _release_of_headers() -> str:
+    """Returns the CUDA release that extensions are built with, which they may hold torch's to."""
+    try:
+        return toolkit().release
+    except ToolchainError:
+        return _RELEASE_WITH_NO_HEADERS
 
 
 def _uncompiled(function: Any = None, **_: object) -> Any:
@@ -144,7 +154,7 @@ _PATCHES: list[tuple[Any, str, Any]] = [
     (torch.cuda, "get_device_capability", lambda *_, **__: (GPU.major, GPU.minor)),
     (torch.cuda, "get_rng_state", lambda *_, **__: _PhiloxGenerator().get_state()),
     (torch.cuda, "default_generators", (_PhiloxGenerator(),)),
-    (torch.version, "cuda", torch.version.cuda or "12.4"),
+    (torch.version, "cuda", torch.version.cuda or _release_of_headers()),
     (torch, "compile", _uncompiled),
     (torch, "Generator", _Generator),
     (torch, "set_autocast_enabled", _for_the_cpu_too(torch.set_autocast_enabled)),

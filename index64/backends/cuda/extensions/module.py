@@ -61,7 +61,7 @@ def _register(namespace: str, name: str, schema: str | None, function: Any) -> N
     _libraries.append(library)
     # Python may have defined it already, and a schema may have a type that only C++ registers.
     with suppress(RuntimeError):
-        library.define(schema or _inferred_schema(name, function))
+        library.define((schema or _inferred_schema(name, function)).removeprefix(f"{namespace}::"))
     base, _, overload = name.partition(".")
     with suppress(RuntimeError, AttributeError):
         operator = getattr(getattr(getattr(torch.ops, namespace), base), overload or "default")
