@@ -1,4 +1,7 @@
-"""Lists of accepted faults and gaps, such as index64-known.toml. docs/ci.md has the format."""
+"""Lists of accepted faults and gaps, such as index64-known.toml.
+
+docs/reference/ci.md has the format.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-// A GEMM of CUTLASS on the tensor cores of sm_80. docs/frameworks.md has its call.
+// A GEMM of CUTLASS on the tensor cores of sm_80. docs/reference/frameworks.md has its call.
 #include <cutlass/gemm/device/gemm.h>
 
 using Half = cutlass::half_t;

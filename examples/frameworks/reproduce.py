@@ -1,4 +1,6 @@
-"""Shows a fault of docs/frameworks.md with only torch and a GPU: python reproduce.py NAME
+"""Shows a fault with only torch and a GPU: python reproduce.py NAME
+
+docs/reference/frameworks.md has the names.
 
 Each function asserts the right result. None has been run on a GPU.
 """

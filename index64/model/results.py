@@ -234,7 +234,7 @@ class CaseResult(_Record):
 class Gap(_Record):
     """Something that a check was meant to cover, and did not."""
 
-    # The cause of a skip or of an error, or else one of those in docs/reports.md.
+    # The cause of a skip or of an error, or else one of those in docs/reference/reports.md.
     kind: str
     text: str
     kernel: str | None = None
@@ -283,7 +283,7 @@ class KernelResources(_Record):
 
 @dataclass(frozen=True)
 class Report(_Record):
-    # docs/reports.md lists its keys.
+    # docs/reference/reports.md lists its keys.
     run: dict[str, Any]
     cases: Sequence[CaseResult]
     mutants: Sequence[MutantResult] = ()

@@ -1,4 +1,7 @@
-"""Named sizes, one family for each way in which kernels break. docs/sizes.md has the reasons."""
+"""Named sizes, one family for each way in which kernels break.
+
+docs/reference/sizes.md has the reasons.
+"""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
