@@ -108,5 +108,5 @@ def test_each_shipped_known_failure_names_a_case(name):
 
 
 def test_the_manual_names_every_operator():
-    manual = (ROOT / "docs" / "audit.md").read_text()
+    manual = (ROOT / "docs/reference/audit.md").read_text()
     assert [record.name for record in RECORDS if f"`{record.name}`" not in manual] == []

@@ -143,7 +143,7 @@ long_rows = Operator(
 
 
 def test_operators_as_users_describe_them(project):
-    manual = (TESTS.parent / "docs" / "pytest.md").read_text()
+    manual = (TESTS.parent / "docs/golden.md").read_text()
     project.write("test_manual.py", re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1])
     project.write("test_it.py", OPERATORS)
     marked = "import pytest\nfrom runner_operators import copier\nIT = copier('marked')\n"
