@@ -1,6 +1,7 @@
 """What tensors hold before a launch: inputs a function of position, outputs a poison."""
 
 import math
+from collections.abc import Hashable
 from functools import cache, lru_cache
 
 import numpy as np
@@ -99,7 +100,12 @@ def one_period(spec: Input, seed: int) -> torch.Tensor:
         return _Draws(spec.dtype, values, seed).first(length)  # type: ignore[arg-type]
     if spec.span < (spec.period or math.inf) or spec.nbytes < GRANULE:
         return _computed(spec)
-    key = id(spec.values), spec.dtype, spec.period
+    # Each size of a call makes its contents anew, but equal.
+    key = (
+        spec.values if isinstance(spec.values, Hashable) else id(spec.values),
+        spec.dtype,
+        spec.period,
+    )
     period = (_periods.pop(key, None) or (spec, _computed(spec)))[1]
     if period.nbytes <= _MOST_KEPT_BYTES:
         _periods[key] = spec, period

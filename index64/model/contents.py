@@ -31,7 +31,9 @@ def noise(position: torch.Tensor, bound: int) -> torch.Tensor:
     """Returns well-mixed int64 values from 0 to `bound - 1`, the same for the same positions."""
     mixed = (position + 1) * 0x2545F4914F6CDD1D
     mixed = (mixed ^ (mixed >> 29)) * 0x5851F42D4C957F2D
-    return ((mixed ^ (mixed >> 32)) & (2**63 - 1)) % bound
+    mixed = (mixed ^ (mixed >> 32)) & (2**63 - 1)
+    # A division costs more than all the rest.
+    return mixed & (bound - 1) if bound.bit_count() == 1 else mixed % bound
 
 
 @dataclass(frozen=True)
@@ -75,9 +77,10 @@ class ColumnOfPositions:
     width: int
 
     def __call__(self, position: torch.Tensor) -> torch.Tensor:
+        values = noise(position, _SMALL_COORDINATES)
         is_position = position % self.width == self.column
-        small = noise(position, _SMALL_COORDINATES)
-        return torch.where(is_position, self.positions(position // self.width), small)
+        values[is_position] = self.positions(position[is_position] // self.width)
+        return values
 
     @property
     def bound(self) -> int:

@@ -136,3 +136,35 @@ template <bool Wide>
 void few_rounds(const int64_t* labels, float* y, int rows) {
   blank_in_rounds<Wide><<<65000, 1>>>(labels, y, rows, 4096);
 }
+
+// Not inlined, so its test is of a parameter, and of what it has written through a reference.
+template <bool Wide>
+__device__ __noinline__ void blank_if(float score, int& label, float* y, int row, int cols) {
+  label = static_cast<int>(score);
+  if (label == -100) y[Integer<Wide>(row) * cols + threadIdx.x] = 0;  // here
+}
+
+template <bool Wide>
+__global__ void blank_by_helper(const float* scores, float* y, int cols) {
+  int label;
+  blank_if<Wide>(scores[blockIdx.x], label, y, blockIdx.x, cols);
+}
+
+template <bool Wide>
+void in_a_helper(const float* scores, float* y, int rows) {
+  blank_by_helper<Wide><<<rows, 256>>>(scores, y, 256);
+}
+
+__device__ __noinline__ void label_of(float score, int& label) { label = static_cast<int>(score); }
+
+template <bool Wide>
+__global__ void blank_after_helper(const float* scores, float* y, int cols) {
+  int label;
+  label_of(scores[blockIdx.x], label);
+  if (label == -100) y[Integer<Wide>(blockIdx.x) * cols + threadIdx.x] = 0;  // here
+}
+
+template <bool Wide>
+void after_a_helper(const float* scores, float* y, int rows) {
+  blank_after_helper<Wide><<<rows, 256>>>(scores, y, 256);
+}

@@ -52,14 +52,14 @@ class _Instrumenter:
         places: Places,
         sites: Sites,
         on_device: bool,
-        pointers_of_data: defaultdict[str, set[int]],
+        received: defaultdict[str, dict[int, str]],
     ) -> None:
-        """`pointers_of_data` has, for each callee, the arguments that a tensor's data has moved."""
+        """`received` has, for each callee, the arguments that depend on data or on a position."""
         self._function, self._on_device = function, on_device
-        self._pointers_of_data = pointers_of_data
+        self._received = received
         self._writer = Writer(function, places, sites, is_hot=on_device)
         self._loops = loops_of(function) if on_device else []
-        self._shadows = Shadows(self._writer, self._loops, pointers_of_data[function.name])
+        self._shadows = Shadows(self._writer, self._loops, received[function.name])
         self._operations = Operations(self._writer, self._shadows, sites, on_device)
         self._states = {id(loop): self._writer.fresh() for loop in self._loops if loop.tests}
 
@@ -280,9 +280,12 @@ class _Instrumenter:
 
     def _call(self, block: Block, each: Instruction) -> None:
         writer, call = self._writer, each.call
-        for at, (kind, value) in enumerate(call.arguments if self._on_device else ()):
-            if kind == "ptr" and self._shadows.provenance.get(value, 0) & Trait.OF_DATA:
-                self._pointers_of_data[call.callee].add(at)
+        received = self._received[call.callee]
+        for at, (_, value) in enumerate(call.arguments if self._on_device else ()):
+            if (source := self._shadows.sources.as_argument(value)) and received.get(
+                at
+            ) != "stored":
+                received[at] = source
         sent = [
             writer.word(argument) if "byval(" in spelled else self._shadows.of(argument.value)
             for argument, spelled in zip(
@@ -334,12 +337,12 @@ def instrumented(text: str, supplied: Sequence[str], on_device: bool) -> str:
     """Returns the module with its hooks. Of a launcher, libraries' own functions are left alone."""
     module, sites, functions = Module(text), Sites(), []
     places = Places(module.metadata, supplied)
-    pointers_of_data = defaultdict[str, set[int]](set)
+    received = defaultdict[str, dict[int, str]](dict)
     for function in _callers_first(module.functions) if on_device else module.functions.values():
         lines = map(places.of, function.places)
         if on_device or any(each.is_users or _LAUNCHES.search(each.file) for each in lines):
             forward_members(function)
-            instrumenter = _Instrumenter(function, places, sites, on_device, pointers_of_data)
+            instrumenter = _Instrumenter(function, places, sites, on_device, received)
             functions.append(instrumenter.text())
         else:
             functions.append(without_metadata(function))

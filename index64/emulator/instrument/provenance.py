@@ -8,7 +8,7 @@ import enum
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from index64.emulator.instrument.hooks import Trait
 
@@ -58,7 +58,9 @@ def _source(node: Node[Name], of_operands: _Source) -> _Source:
     return of_operands | _Source.SCRAMBLED if is_scrambling else of_operands
 
 
-class _Graph(Generic[Name]):
+class Provenance(Generic[Name]):
+    """Holds where each value of one function comes from."""
+
     def __init__(self, nodes: Mapping[Name, Node[Name]]) -> None:
         self._nodes = nodes
         self._users = defaultdict[Name, list[Name]](list)
@@ -121,7 +123,24 @@ class _Graph(Generic[Name]):
             return self._keeps_upper_bits(name) or self._goes_into(name, "xor")
         return False
 
-    def traits(self, name: Name) -> int:
+    def as_argument(self, name: Name) -> Literal["stored", "position"] | None:
+        """Returns what a parameter that receives the value is, unless it can be taken as fixed."""
+        if self._sources[name] & _Source.STORED:
+            return "stored"
+        return "position" if self._varies(name) == _Source.POSITION else None
+
+    def traits(self) -> dict[Name, int]:
+        """Returns the traits of each value.
+
+        Of arithmetic that can lose bits, `LEFT_FIXED` and `RIGHT_FIXED` say that an operand is the
+        same throughout a launch, and `SCRAMBLES` that it is or follows a hash's multiplication.
+        `OF_POSITION` says that the result depends on a position and on no data, as an index does.
+        `NO_COUNTER` says that its wrap cannot make a random generator repeat itself. Any other
+        value, such as an address, has `OF_DATA` if a tensor's contents decide it.
+        """
+        return {name: self._traits(name) for name in self._nodes}
+
+    def _traits(self, name: Name) -> int:
         if self._nodes[name].operation not in ("add", "sub", "mul", "shl", "trunc"):
             return Trait.OF_DATA * bool(self._sources[name] & _Source.STORED)
         left, right = (self._nodes[name].operands * 2)[:2]
@@ -130,16 +149,3 @@ class _Graph(Generic[Name]):
         traits |= Trait.SCRAMBLES * bool(self._sources[name] & _Source.SCRAMBLED)
         traits |= Trait.OF_POSITION * (self._varies(name) == _Source.POSITION)
         return traits | Trait.NO_COUNTER * self._is_no_counter(name)
-
-
-def traits_of(nodes: Mapping[Name, Node[Name]]) -> dict[Name, int]:
-    """Returns the traits of each value.
-
-    Of arithmetic that can lose bits, `LEFT_FIXED` and `RIGHT_FIXED` say that an operand is the same
-    throughout a launch, and `SCRAMBLES` that it is or follows a hash's multiplication.
-    `OF_POSITION` says that the result depends on a position and on no data, as an index does.
-    `NO_COUNTER` says that its wrap cannot make a random generator repeat itself. Any other value,
-    such as an address, has `OF_DATA` if a tensor's contents decide it.
-    """
-    graph = _Graph(nodes)
-    return {name: graph.traits(name) for name in nodes}

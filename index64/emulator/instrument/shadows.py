@@ -16,12 +16,13 @@ the call stands behind a test from shortcuts.py, so a small product never makes 
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from index64.emulator.instrument.hooks import BINARY, BITWISE, FloatOp, Predicate, Trait
 from index64.emulator.instrument.loops import Loop
 from index64.emulator.instrument.module import BUILT_INS, CALLER, Instruction, Typed, split, typed
-from index64.emulator.instrument.provenance import Node, traits_of
+from index64.emulator.instrument.provenance import Node, Provenance
 from index64.emulator.instrument.writer import WIDTHS, Writer, size_of
 
 # The bit of a shadow that marks data which the probe does not know.
@@ -71,16 +72,17 @@ def result_type(each: Instruction) -> str:
 
 
 class Shadows:
-    def __init__(self, writer: Writer, loops: Sequence[Loop], of_data: Collection[int]) -> None:
-        """`of_data` has the positions of the pointer parameters that a caller's data has moved."""
+    def __init__(self, writer: Writer, loops: Sequence[Loop], received: Mapping[int, str]) -> None:
+        """`received` says, by a parameter's place, what its callers pass that is not fixed."""
         self._writer, self._definitions = writer, writer.function.definitions
         carried = {each for loop in loops for each in loop.header.instructions}
         nodes = {
             name: self._node(each, each in carried) for name, each in self._definitions.items()
         }
         parameters = enumerate(writer.function.parameters)
-        nodes |= {name: Node("stored") for at, (_, name) in parameters if at in of_data}
-        self.provenance = traits_of(nodes)
+        nodes |= {name: Node(received[at]) for at, (_, name) in parameters if at in received}
+        self.sources = Provenance(nodes | self._read_back(nodes))
+        self.provenance = self.sources.traits()
         self._names: dict[str, str] = {}
         for kind, name in writer.function.parameters:
             if self.follows(kind):
@@ -95,6 +97,27 @@ class Shadows:
                     self._floats.add(name)
                     if source.opcode in ("phi", "select") or _float_step(source):
                         waiting.append(source)
+
+    def _read_back(self, nodes: Mapping[str, Node[str]]) -> dict[str, Node[str]]:
+        """Returns better nodes for the loads of variables that are passed by reference.
+
+        Such a one holds what this function stored there, or what a callee made of its arguments.
+        """
+        written = defaultdict[str, list[str]](list)
+        for each in (e for block in self._writer.function.blocks for e in block.instructions):
+            if each.opcode == "store":
+                written[typed(each.parts[1]).value].append(typed(each.parts[0]).value)
+            elif each.opcode == "call" and not each.call.callee.startswith("@llvm."):
+                for pointer in filter(self._is_on_stack, each.uses):
+                    written[pointer] += each.uses
+        better: dict[str, Node[str]] = {}
+        for name, each in self._definitions.items():
+            pointer = typed(each.parts[1]).value if each.opcode == "load" else ""
+            is_variable = pointer not in self._definitions or self._is_on_stack(pointer)
+            if pointer.startswith("%") and is_variable and written[pointer]:
+                better[f"{name} unwritten"] = nodes[name]
+                better[name] = Node("merge", (f"{name} unwritten", *written[pointer]))
+        return better
 
     def _node(self, each: Instruction, is_carried: bool) -> Node[str]:
         opcode = each.opcode

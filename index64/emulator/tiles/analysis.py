@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from index64.emulator.instrument.hooks import Trait
-from index64.emulator.instrument.provenance import Node, traits_of
+from index64.emulator.instrument.provenance import Node, Provenance
 from index64.emulator.tiles.steps import ACCESSES, NO_REGISTER, Format, Loop, Op, Step
 from index64.emulator.tiles.writer import Writer
 
@@ -117,7 +117,7 @@ def mark_provenance(writer: Writer) -> None:
             operands, half = each.operands[: 1 if each.op == Op.LOAD else None], 1 << each.bits >> 1
             constant = next((constants[e] for e in operands if e in constants), 0)
             nodes[each.to] = Node(operation, operands, (constant ^ half) - half)
-    traits = traits_of(nodes)
+    traits = Provenance(nodes).traits()
     forceable = _tests_before_accesses(steps)
     for each in steps:
         if each.op in _TESTS and each.to in forceable and traits[each.to] & Trait.OF_DATA:
