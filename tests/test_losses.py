@@ -118,6 +118,26 @@ def test_a_long_loop_of_torch_operators_is_cut_short_and_is_no_pass(runner):
     assert (result.outcome, "2,048 torch operators" in result.reason) == ("skipped", True)
 
 
+def test_a_loop_over_chunks_is_sampled_with_its_torch_operators(runner):
+    pytest.importorskip("triton")
+    calls = (f"by_chunks({TOKENS}, {wide})" for wide in (False, True))
+    assert_twins(*(check(runner, "launchers.py", each, 2**22 + 5) for each in calls))
+
+
+@pytest.mark.parametrize("name", ["by_chunks_with_a_counter", "by_chunks_with_a_list"])
+def test_a_loop_that_carries_a_value_along_still_reaches_its_last_chunk(runner, name):
+    pytest.importorskip("triton")
+    result = check(runner, "launchers.py", f"{name}({TOKENS})", 2**21 + 2**13 + 5)
+    assert result.outcome == "failed", result.reason
+    assert source_at(result.location).endswith(" here\n"), result.reason
+
+
+def test_a_tensor_that_no_sampled_block_has_touched_is_unknown_and_raises_no_alarm(runner):
+    pytest.importorskip("triton")
+    result = check(runner, "launchers.py", f"noted_by_one_block({TOKENS})", 2**23)
+    assert result.outcome in ("passed", "skipped"), result.reason
+
+
 def test_a_scan_sees_the_kernel_that_follows_a_count_read_back():
     pytest.importorskip("triton")
     request = Request(str(FAULTS / "launchers.py"), f"read_back({TOKENS}, True)")

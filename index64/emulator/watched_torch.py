@@ -23,7 +23,7 @@ from index64.emulator.torch_formulas import FOLLOWED_TYPES, Call, results_of
 from index64.model.errors import TooLarge, Unsupported
 from index64.probe.tracer import Access
 
-# A launcher's loop over chunks cannot be jumped over, and each operator in it takes time.
+# A launcher's loop that cannot be sampled runs whole, and each operator in it takes time.
 _MOST_OPERATORS = 2**11
 # Up to so many integers are checked for lost bits at once, and more as they are read.
 _FEW = 2**14

@@ -15,6 +15,8 @@ class Shrunk:
     passing: Case | None
     # False if its work ran out, or some size between the two could not be judged.
     exact: bool
+    # The least one at which it was seen to fail.
+    extent: int
 
     def describe(self) -> str:
         passes = f"; passes at {self.passing.describe()}" if self.passing else ""
@@ -36,13 +38,19 @@ def _next_extent(low: int, high: int) -> int:
 
 
 def shrink(
-    case: Case, verdict: Verdict, judge: Callable[[Case], Verdict], goes_on: Callable[[], bool]
+    case: Case,
+    verdict: Verdict,
+    judge: Callable[[Case], Verdict],
+    goes_on: Callable[[], bool],
+    guess: Shrunk | None = None,
 ) -> Shrunk:
+    """Bisects the case's family. The two sides of a guess are tried first."""
     failing, passing, exact = case, None, True
     verdicts = {case.describe(): verdict}
     low, high = 0, case.present_extent
+    guessed = [guess.extent, guess.extent - 1] if guess else []
     while high - low > 1 and goes_on():
-        extent = _next_extent(low, high)
+        extent = next((e for e in guessed if low < e < high), None) or _next_extent(low, high)
         smaller = case.resized(extent)
         result = None
         if smaller:
@@ -56,4 +64,4 @@ def shrink(
         exact = result is None or result.outcome in ("passed", "refused")
         if result and result.outcome == "passed":
             passing = smaller
-    return Shrunk(failing, verdict, passing, exact and high - low <= 1)
+    return Shrunk(failing, verdict, passing, exact and high - low <= 1, high)

@@ -1,7 +1,7 @@
 """Adds to a failure what a probe makes of it, where the kernel's limit lies, and a script."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
@@ -23,6 +23,10 @@ _ACCESSES_FOR_A_PROBE = 500_000
 _CLEARLY_LESS = 0.98
 
 
+# Returns the lines at which the corners of a case's grids show a fault.
+Corners = Callable[[Case], Collection[str]]
+
+
 class Diagnosed(NamedTuple):
     # With a longer reason.
     verdict: Verdict
@@ -34,8 +38,10 @@ class Diagnosed(NamedTuple):
 class _LimitSearch:
     """Looks for the smallest size at which probes show one fault, for as long as its work lasts."""
 
-    def __init__(self, sample: Callable[[Case, bool], Verdict], fault: Verdict) -> None:
-        self._sample, self._line, self._work = sample, fault.location, 0
+    def __init__(
+        self, sample: Callable[[Case, bool], Verdict], corners: Corners, fault: Verdict
+    ) -> None:
+        self._sample, self._corners, self._line, self._work = sample, corners, fault.location, 0
         self._by_values = fault.location is None or fault.cause == "wrong_value"
 
     def _goes_on(self) -> bool:
@@ -50,12 +56,21 @@ class _LimitSearch:
         absent = Verdict() if found.ending is Ending.COMPLETE else Verdict("skipped", "not_probed")
         return next((e for e in (found, *found.others) if e.location == self._line), absent)
 
+    def _guess(self, case: Case, verdict: Verdict) -> Shrunk | None:
+        """Returns the limit as the corners of each grid show it, which takes far fewer blocks."""
+
+        def judge(each: Case) -> Verdict:
+            return verdict if self._line in self._corners(each) else Verdict()
+
+        is_shown = not self._by_values and judge(case) is verdict
+        return shrink(case, verdict, judge, lambda: True) if is_shown else None
+
     def improved(self, known: Shrunk | None, case: Case) -> Shrunk | None:
         """Returns the limit in the case's family if that is lower, or else the known one."""
         nbytes = _CLEARLY_LESS * known.failing.tensor_bytes if known else math.inf
         rival = case if case.tensor_bytes < nbytes else _just_under(case, nbytes)
         if rival and self._goes_on() and (verdict := self._judge(rival)).outcome == "failed":
-            return shrink(rival, verdict, self._judge, self._goes_on)
+            return shrink(rival, verdict, self._judge, self._goes_on, self._guess(rival, verdict))
         return known
 
 
@@ -114,9 +129,14 @@ def _as_other(case: Case, fault: Verdict, least_bytes: int | None = None) -> Oth
 
 class FollowUp:
     def __init__(
-        self, sample: Callable[[Case, bool], Verdict], attempt: Callable[[Case], Attempt]
+        self,
+        sample: Callable[[Case, bool], Verdict],
+        corners: Corners,
+        attempt: Callable[[Case], Attempt],
     ) -> None:
         self._sample = sample
+        self._corners = corners
+        self._at_corners: dict[object, Collection[str]] = {}
         self._attempt = attempt
         self._limits: dict[object, Shrunk | None] = {}
         self._sampled: dict[object, Verdict] = {}
@@ -139,6 +159,11 @@ class FollowUp:
             if values and case.extent is None:
                 self._ahead_of_turn[case] = self._sampled[key]
         return self._sampled[key]
+
+    def _corners_once(self, case: Case) -> Collection[str]:
+        if (key := _key(case, False)) not in self._at_corners:
+            self._at_corners[key] = self._corners(case)
+        return self._at_corners[key]
 
     def diagnose(self, case: Case, attempt: Attempt) -> Diagnosed:
         try:
@@ -193,12 +218,12 @@ class FollowUp:
             None,
         )
         if verdict.location and key not in self._limits:
-            search = _LimitSearch(self._sample_once, verdict)
+            search = _LimitSearch(self._sample_once, self._corners_once, verdict)
             self._limits[key] = reduce(search.improved, _families(case), known)
         known = self._limits.get(key)
         if known and not case.aim:
             return known
-        return _LimitSearch(self._sample_once, verdict).improved(known, case)
+        return _LimitSearch(self._sample_once, self._corners_once, verdict).improved(known, case)
 
     def _shrink_by_launches(self, case: Case, verdict: Verdict) -> Shrunk:
         launched: list[int] = []

@@ -21,11 +21,11 @@ from index64.model.tensors import InOut, Input, Output, TensorSpec
 from index64.model.verdict import Verdict
 from index64.probe import intervals
 from index64.probe.constant_data import ConstantDataSampler
-from index64.probe.corners import CornerSampler, EndSampler, LastBlockSampler
+from index64.probe.corners import CornerSampler, EndSampler, LastBlockSampler, NoBlockSampler
 from index64.probe.even import EvenSampler
 from index64.probe.judge import judge
 from index64.probe.known_bytes import Plan
-from index64.probe.options import LAUNCHER_ONLY, Sampling, TraceOptions
+from index64.probe.options import Sampling, TraceOptions
 from index64.probe.sampling import Sampler, State
 from index64.probe.trace import Region, Trace
 from index64.probe.tracer import LOSSES, NO_ROWS, REGION, STOP, Access, Tracer
@@ -45,6 +45,7 @@ _SAMPLERS: dict[Sampling, type[Sampler]] = {
     Sampling.EVERY_BLOCK: Sampler,
     Sampling.CORNERS: CornerSampler,
     Sampling.LAST_BLOCK: LastBlockSampler,
+    Sampling.NO_BLOCK: NoBlockSampler,
     Sampling.CORNERS_AND_ENDS: EndSampler,
     Sampling.CONSTANT_DATA: ConstantDataSampler,
     Sampling.EVEN_DATA: EvenSampler,
@@ -280,7 +281,7 @@ def trace_case(case: Case, options: TraceOptions, values: bool = True) -> Trace:
 
 def outgrows_its_room(case: Case) -> bool:
     """Tells whether the case exceeds --up-to with what its launcher allocates."""
-    return _traced(case, LAUNCHER_ONLY).launched.cause == "up_to"
+    return _traced(case, TraceOptions(Sampling.NO_BLOCK)).launched.cause == "up_to"
 
 
 def probe(case: Case, values: bool = True) -> Verdict:

@@ -20,6 +20,8 @@ from index64.model.cases import Case
 from index64.model.verdict import Suspicion, Verdict
 
 PROBE_SECONDS = 120.0
+# A search is limited by counts, and is up to thousands of runs. This only ends one that hangs.
+_AIM_SECONDS = 5 * PROBE_SECONDS
 _MOST_HELPERS = 3
 # A worker, with a compiler or with the pages of a large probe.
 _BYTES_PER_WORKER = 3 * 2**29
@@ -52,7 +54,7 @@ def probe_in(worker: Worker, case: Case, values: bool, timeout: float | None) ->
 def aims_in(worker: Worker, case: Case, timeout: float | None) -> Aims | Verdict:
     if (ready := prepared(worker, case)).outcome != "passed":
         return ready
-    aims = worker.call(aim, case, timeout=timeout or PROBE_SECONDS)
+    aims = worker.call(aim, case, timeout=timeout or _AIM_SECONDS)
     if isinstance(aims, Verdict) and aims.cause in ("crash", "timeout"):
         return Verdict("skipped", "not_probed", f"not aimed: under sampling, {aims.reason}")
     return aims

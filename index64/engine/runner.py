@@ -16,11 +16,18 @@ from index64.engine.isolation import OutOfTime, Worker
 from index64.engine.other_sizes import largest_that_fits, past_a_whole_block
 from index64.engine.prebuilding import prepare
 from index64.engine.probed_launch import outgrows_its_room
-from index64.engine.probers import PROBE_SECONDS, Helpers, aims_in, probe_in, spare_helpers
+from index64.engine.probers import (
+    PROBE_SECONDS,
+    Helpers,
+    aims_in,
+    prepared,
+    probe_in,
+    spare_helpers,
+)
 from index64.engine.rehearsal import objection
 from index64.engine.scheduler import Attempt, Scheduler, first_mode
 from index64.engine.selection import probe_policy
-from index64.engine.surveys import Aims
+from index64.engine.surveys import Aims, suspects_at_corners
 from index64.engine.whole_values import Learnt, learn
 from index64.fixtures.devices import Device
 from index64.laws.demand import safe_versions
@@ -85,7 +92,7 @@ class Runner:
         self._workers = {each: Worker(on_status, self._is_late, each) for each in [*devices, _HOST]}
         self._prober = self._workers[_HOST if self._first.is_gpu else self._first]
         self._scheduler = Scheduler(settings, devices, self._workers, run_id, on_status)
-        self._follow_up = FollowUp(self.sample, self.attempt)
+        self._follow_up = FollowUp(self.sample, self._corners, self.attempt)
         self._status = on_status
         self._architectures = Architectures(
             self._prober, lambda capability: Worker(on_status, self._is_late, None, capability)
@@ -218,6 +225,12 @@ class Runner:
     def _fits(self, case: Case) -> bool:
         timeout = self._settings.timeout or PROBE_SECONDS
         return self._prober.call(outgrows_its_room, case, timeout=timeout) is not True
+
+    def _corners(self, case: Case) -> set[str]:
+        timeout = self._settings.timeout or PROBE_SECONDS
+        prepared(self._prober, case)
+        found = self._prober.call(suspects_at_corners, case, timeout=timeout)
+        return set() if isinstance(found, Verdict) else found
 
     def unfinished(self, case: Case) -> CaseResult:
         """Returns what to record if `run` never returns."""

@@ -64,6 +64,11 @@ def _suspects(trace: Trace) -> dict[str, bool]:
     return found
 
 
+def suspects_at_corners(case: Case) -> set[str]:
+    """Returns the lines at which the corners of the case's grids show a sign of a fault."""
+    return set(_suspects(trace_case(case, TraceOptions(Sampling.CORNERS), values=False)))
+
+
 def _survey_of(trace: Trace, room: int) -> Survey:
     ending = ending_of(trace)
     if ending.cause in _NO_FAULT and not (

@@ -12,10 +12,12 @@ proportions, and a probe there gives the verdict.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import permutations, product
+from typing import NamedTuple
 
 from index64.model.space import Point, SizeSpace
 from index64.probe import thresholds
@@ -31,13 +33,11 @@ _MOST_LAUNCHES = 2**22
 # Only such long runs count towards the most.
 _MOST_OPERATORS, _MANY_OPERATORS = 2**14, 256
 _STOPS_ON_THE_WAY = (0.25, 0.5, 0.7, 0.85)
-# A bound of the call costs no run to find. A guard of the launcher costs one for each step.
-_STEPS_TO_A_BOUND, _STEPS_TO_A_GUARD = 6, 2
-# A peak above this share of its limit may still pass it at the exact corner.
-_NEAR = 1 / 3
 _TRADES = (16, 4096)
 # An operation whose peak stays below this is too far from any limit for a trade to matter.
 _WORTH_TRADING = 2**16
+# An operation that stays below the one, where a name is past the other, does not grow with it.
+_FLAT, _LARGE = 2**8, 2**16
 # Steps of this length keep a size's remainder by 3 and by each power of two up to 256.
 _PERIOD = 768
 # A call that goes wrong with fewer elements than this has no fault of width.
@@ -46,6 +46,22 @@ _SMALL = 2**24
 # The operations that tell some sizes from others, since not every corner runs them.
 Algorithm = frozenset[Site]
 _ANY: Algorithm = frozenset()
+
+
+class _Precision(NamedTuple):
+    """Says how closely a corner is looked for."""
+
+    # A bound of the call costs no run to find. A guard of the launcher costs one for each step.
+    steps_to_a_bound: int
+    steps_to_a_guard: int
+    # A peak above this share of its limit may still pass it at the exact corner.
+    near: float
+    # Whether the sizes on the way are far apart, and their algorithms are still to be visited.
+    explores: bool = False
+
+
+_ROUGH = _Precision(6, 2, 1 / 3, explores=True)
+_PRECISIONS = _ROUGH, _Precision(12, 7, 0.9), _Precision(64, 64, 1)
 
 
 @dataclass(frozen=True)
@@ -75,7 +91,7 @@ class Survey:
         return peaks
 
 
-# Runs the call at a point, with the corners of each grid or only its last block.
+# Runs the call at a point, with the corners of each grid, only its last block or none.
 Surveying = Callable[[Point, Sampling], Survey]
 
 
@@ -119,6 +135,7 @@ class Search:
         self._space, self._surveying, self._constants = space, surveying, constants
         self._raises: dict[tuple[object, ...], Point] = {}
         self._quick_surveys: dict[tuple[object, ...], tuple[Point, Survey]] = {}
+        self._launcher_surveys: dict[tuple[object, ...], tuple[Point, Survey]] = {}
         self._surveys: dict[tuple[object, ...], tuple[Point, Survey]] = {}
         self.starts = [each for each in space.starts() if space.allows(each)]
         # The points past which no name can grow. The first has ordinary proportions.
@@ -140,76 +157,82 @@ class Search:
             self._surveys[key] = point, self._surveying(point, Sampling.CORNERS)
         return self._surveys[key][1]
 
-    def _quick_survey(self, point: Point) -> Survey:
+    def _quick_survey(self, point: Point, sampling: Sampling = Sampling.LAST_BLOCK) -> Survey:
         if not self._space.allows(point):
             return Survey(False)
-        if (key := tuple(point.values())) not in self._quick_surveys:
+        kept = self._quick_surveys if sampling is Sampling.LAST_BLOCK else self._launcher_surveys
+        if (key := tuple(point.values())) not in kept:
             if self.is_exhausted:
                 raise _Exhausted
-            survey = self._surveying(point, Sampling.LAST_BLOCK)
-            self._quick_surveys[key] = point, survey
+            kept[key] = point, (survey := self._surveying(point, sampling))
             if survey.operators > _MANY_OPERATORS:
                 self._operators_left -= survey.operators
-        return self._quick_surveys[key][1]
+        return kept[key][1]
 
-    def _admits(self, point: Point, algorithm: Algorithm = _ANY) -> bool:
-        quick = self._quick_survey(point)
+    def _admits(self, point: Point, algorithm: Algorithm = _ANY, explores: bool = True) -> bool:
+        """Tells whether the launcher takes the point, and runs that algorithm there.
+
+        A point that explores has a block run in any case, which may show a new algorithm.
+        """
+        needs_block = algorithm or explores or tuple(point.values()) in self._quick_surveys
+        if needs_block or (quick := self._quick_survey(point, Sampling.NO_BLOCK)).why_incomplete:
+            quick = self._quick_survey(point)
         # A size that fails or cannot be probed must not pass for one that is refused.
         if not quick.is_admitted and (quick.suspects or quick.why_incomplete):
             self._surveys.setdefault(tuple(point.values()), (point, quick))
         return quick.is_admitted and algorithm <= quick.peaks.keys()
 
     def _furthest(
-        self, at: Callable[[int], Point], least: int, is_exact: bool, algorithm: Algorithm = _ANY
+        self,
+        at: Callable[[int], Point],
+        least: int,
+        precision: _Precision,
+        algorithm: Algorithm = _ANY,
     ) -> Point:
         """Returns the last point of a family that the launcher admits, and gives that algorithm."""
 
         def holds(size: int) -> bool:
-            return self._admits(at(size), algorithm)
+            return self._admits(at(size), algorithm, precision.explores)
 
-        steps = 64 if is_exact else _STEPS_TO_A_BOUND
+        steps = precision.steps_to_a_bound
         most = _edge(least, LARGEST_SIZE + 1, lambda size: self._space.allows(at(size)), steps)
         if most == least or holds(most):
             return at(most)
         # Mostly it is the results that do not fit, and they are about as large as the arguments.
         if (near := 1 << most.bit_length() >> 2) > least and holds(near):
             least = near
-        return at(_edge(least, most, holds, 64 if is_exact else _STEPS_TO_A_GUARD))
+        return at(_edge(least, most, holds, precision.steps_to_a_guard))
 
     def _raised(
-        self, point: Point, name: str, is_exact: bool = False, algorithm: Algorithm = _ANY
+        self, point: Point, name: str, precision: _Precision, algorithm: Algorithm = _ANY
     ) -> Point:
         def with_remainder(periods: int) -> Point:
             return {**point, name: least + (periods - 1) * _PERIOD}
 
-        if (key := (*point.values(), name, is_exact, algorithm)) not in self._raises:
+        if (key := (*point.values(), name, precision, algorithm)) not in self._raises:
             least = int(point[name])
-            found = [self._furthest(lambda e: {**point, name: e}, least, is_exact, algorithm)]
+            found = [self._furthest(lambda e: {**point, name: e}, least, precision, algorithm)]
             if algorithm:
-                found.append(self._furthest(with_remainder, 1, is_exact, algorithm))
+                found.append(self._furthest(with_remainder, 1, precision, algorithm))
             self._raises[key] = max(found, key=lambda each: each[name])
         return self._raises[key]
 
-    def _corner(
-        self,
-        start: Point,
-        order: Sequence[str],
-        algorithm: Algorithm = _ANY,
-        is_exact: bool = False,
-    ) -> Point:
-        point = start
-        for name in order:
-            point = self._raised(point, name, is_exact, algorithm)
-        # The rough search may have stopped a quarter short in each name.
-        peaks = self.survey(point).peaks.values()
-        is_near = any(limit * _NEAR < peak < limit for peak in peaks for limit in (2**31, 2**32))
-        return self._corner(start, order, algorithm, True) if is_near and not is_exact else point
+    def _corner(self, start: Point, order: Sequence[str], algorithm: Algorithm = _ANY) -> Point:
+        """Raises each name in turn, and again more closely while some peak is near its limit."""
+        for precision in _PRECISIONS:
+            point = start
+            for name in order:
+                point = self._raised(point, name, precision, algorithm)
+            peaks = product(self.survey(point).peaks.values(), (2**31, 2**32))
+            if not any(limit * precision.near < peak < limit for peak, limit in peaks):
+                break
+        return point
 
     def _balanced(self, start: Point, algorithm: Algorithm = _ANY) -> Point:
         def scaled(factor: int) -> Point:
             return {**start, **{name: start[name] * factor for name in self._space.free}}
 
-        return self._furthest(scaled, 1, False, algorithm)
+        return self._furthest(scaled, 1, _ROUGH, algorithm)
 
     def _between(self, low: Point, high: Point, share: float) -> Point:
         def size(name: str) -> int:
@@ -263,12 +286,31 @@ class Search:
                 tried.add(key)
                 yield by_key[key]
 
+    def _chosen_by_data(self) -> set[Site]:
+        """Returns the operations that only some data runs, and that grow with no name.
+
+        A clamp of a coordinate is one. Whether a survey meets it is chance, and marks no algorithm.
+        """
+        runs, behind_data = defaultdict[Site, list[tuple[Point, int]]](list), set[Site]()
+        for point, survey in (*self._quick_surveys.values(), *self.surveys):
+            behind_data.update(each.site for each in survey.operations if each.is_behind_data)
+            for site, peak in survey.peaks.items():
+                runs[site].append((point, peak))
+        large = {e: min(_LARGE, max(each[e] for each in self.corners)) for e in self._space.free}
+        return {
+            site
+            for site in behind_data
+            if all(peak < _FLAT for _, peak in runs[site])
+            and all(any(point[e] >= large[e] for point, _ in runs[site]) for e in large)
+        }
+
     def _visit_algorithms(self, start: Point) -> None:
         """Drives the code that only some sizes choose to the limits of those sizes."""
         settled = [
             e.peaks.keys() for e in map(self._quick_survey, self.corners) if not e.why_incomplete
         ]
         usual = {site for keys in settled for site in keys if all(site in e for e in settled)}
+        usual |= self._chosen_by_data()
 
         def algorithm_at(point: Point) -> Algorithm | None:
             quick = self._quick_survey(point)
@@ -320,12 +362,13 @@ class Search:
     def _trades(self, point: Point) -> Iterator[Point]:
         for giver, taker in permutations(self._space.free, 2):
             for size in sorted({_rounded(point[giver] / factor) for factor in _TRADES}):
-                if size < point[giver] and self._admits(less := {**point, giver: size}):
-                    yield self._raised(less, taker)
+                less = {**point, giver: size}
+                if size < point[giver] and self._admits(less, explores=False):
+                    yield self._raised(less, taker, _ROUGH._replace(explores=False))
 
     def _is_spent(self) -> bool:
-        every = *self._surveys.values(), *self._quick_surveys.values()
-        launches = sum(survey.launches for _, survey in every)
+        every = self._surveys, self._quick_surveys, self._launcher_surveys
+        launches = sum(survey.launches for kept in every for _, survey in kept.values())
         return len(self._surveys) > _MOST_SURVEYS or launches > _MOST_LAUNCHES
 
     def _trade(self) -> None:

@@ -33,10 +33,20 @@ class CornerSampler(Sampler):
 
 
 class LastBlockSampler(CornerSampler):
-    """Runs only the last block, which shows at the least cost whether a size is taken."""
+    """Runs only the last block, which shows at the least cost which code a size runs."""
 
     def _corners(self) -> list[Point]:
         return super()._corners()[:1]
+
+    def _opens_loops(self) -> bool:
+        return False
+
+
+class NoBlockSampler(CornerSampler):
+    """Runs the launcher alone, which shows whether it takes a size."""
+
+    def _corners(self) -> list[Point]:
+        return []
 
 
 class EndSampler(CornerSampler):

@@ -13,8 +13,10 @@ class Sampling(enum.Enum):
     EVERY_BLOCK = enum.auto()
     # Only the grid's corners, where index arithmetic is at its largest.
     CORNERS = enum.auto()
-    # Only the last block, to see at the least cost whether the launcher takes a size.
+    # Only the last block, to see at the least cost which code a size runs.
     LAST_BLOCK = enum.auto()
+    # None, to see whether the launcher takes a size.
+    NO_BLOCK = enum.auto()
     # The corners, and the blocks at each tensor's ends, which a grid-stride loop puts anywhere.
     CORNERS_AND_ENDS = enum.auto()
     # The inputs are constant, so one block stands for all, and a count reaches its true size.
@@ -62,7 +64,3 @@ class TraceOptions(NamedTuple):
     def has_uniform_data(self) -> bool:
         """Tells whether the iterations of a loop are alike, and so are the blocks of a launch."""
         return self.sampling in (Sampling.CONSTANT_DATA, Sampling.EVEN_DATA)
-
-
-# One run that only shows what the launcher does, with hardly a block.
-LAUNCHER_ONLY = TraceOptions(budget=1)

@@ -49,6 +49,8 @@ _WHOLE_LAUNCH = 8_000_000
 _HOPELESS_LAUNCH = 250_000
 _LONG_BLOCK = 50_000
 _BUDGET = 24_000_000
+# Scattered accesses each make a row of the trace, which costs memory and time to sort.
+_MOST_ROWS = 2**22
 # The most iterations of one loop that a thread runs, and that a block's threads run between them.
 _ITERATIONS, _BLOCK_ITERATIONS, _FEWEST_ITERATIONS = 1024, 2**18, 16
 # A library's kernel with more would hardly run whole, and its own long loops are not under test.
@@ -98,6 +100,9 @@ class Sampler:
         self._tracer, self._plan = tracer, plan
         self._runs_every_block = options.sampling is Sampling.EVERY_BLOCK
         self._allocated = len(regions)
+        # The regions that the tracer holds to be incomplete.
+        self._told: set[int] = set()
+        self._rows_left = _MOST_ROWS
         self._budget = min(options.budget or _BUDGET, _BUDGET)
 
     def region(self, index: int) -> Region:
@@ -110,7 +115,10 @@ class Sampler:
 
     def on_launch(self, grid: Sequence[int], threads: int) -> None:
         self.note_launcher()
-        if self.state is not State.RUNNING:
+        if not grid:
+            self.trace.skipped_launches += 1
+            self._note_skipped_launches()
+        if self.state is not State.RUNNING or not grid:
             return
         while self._tracer.region_bytes(self._allocated) >= 0:
             self._allocated += 1
@@ -170,10 +178,17 @@ class Sampler:
         )
 
     def _tell_what_is_known(self) -> None:
-        for region, known in self.known_bytes.incomplete().items():
+        incomplete = self.known_bytes.incomplete()
+        whole = {e: np.array([[0, self.region(e).nbytes]]) for e in self._told - incomplete.keys()}
+        for region, known in (incomplete | whole).items():
             self._tracer.know_only(region, known)
+        self._told = set(incomplete)
 
     def _end_launch(self) -> None:
+        if not self._launch.whole:
+            # A block that did not run may write a region that no other has touched.
+            for region in range(self._allocated):
+                self.region(region)
         sure = self._rows_of(point for point in self._points if point not in self._unsure)
         self.known_bytes.note_launch(self._number, self._launch, sure)
         unsure = self._rows_of(self._unsure)
@@ -206,6 +221,9 @@ class Sampler:
         seen = self._tracer.collect()
         if seen.skipped_launches:
             self.trace.skipped_launches += seen.skipped_launches
+            if not self._plan.has_counted_launches:
+                # The launcher goes on with no block run, to count them.
+                self._plan.has_counted_launches, self.state = True, State.MUST_RESTART
             self._note_skipped_launches()
         reads = bool(intervals.regions(seen.rows, Access.READ))
         if self.state is not State.RUNNING:
@@ -222,9 +240,6 @@ class Sampler:
             self.known_bytes.note_launch(len(self.trace.launches), launch, launch.rows)
 
     def _note_skipped_launches(self) -> None:
-        if not self._plan.has_counted_launches:
-            # The launcher goes on with no block run, to count them.
-            self._plan.has_counted_launches, self.state = True, State.MUST_RESTART
         self.trace.note(Approximation.SKIPPED_ITERATIONS)
         self.trace.launches.append(LaunchTrace(whole=False))
         self.known_bytes.note_skipped_launches()
@@ -237,6 +252,7 @@ class Sampler:
             self._plan.needs_values = True
             raise _Restart
         trace.accesses += seen.accesses
+        self._rows_left -= len(seen.rows)
         trace.note(Approximation.SKIPPED_ITERATIONS, seen.skipped_iterations)
         trace.note(Approximation.GUESSED_BRANCH, seen.guessed)
         trace.digest += seen.digest + seen.atomics
@@ -297,6 +313,7 @@ class Sampler:
     def _limits(self, count: int, weight: int) -> Limits:
         """Returns how much work so many blocks may do, in the launch's mode."""
         budget = max(0, min(self._budget - self.trace.accesses, _WHOLE_LAUNCH))
+        budget = budget if self._rows_left > 0 or self._runs_every_block else 0
         together = max(_FEWEST_ITERATIONS, _BLOCK_ITERATIONS // self._threads)
         if self._runs_every_block:
             alone = together = _WHOLE_LAUNCH
@@ -370,6 +387,7 @@ class Sampler:
             affordable = min(affordable, _HOPELESS_LAUNCH)
         # A launch that was over budget has cost more than its first block shows, as in new pages.
         is_costly = cost > affordable or self._mode is BlockMode.FEW_ITERATIONS
+        is_costly |= not self._runs_every_block and len(first.rows) * blocks > _MOST_ROWS // 2
         if (
             self._mode is BlockMode.SINGLE_THREADS
             or self._look_back

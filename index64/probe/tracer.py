@@ -188,6 +188,7 @@ class Limits(NamedTuple):
 
 
 # Gets a launch's grid, and the threads in each block. Blocks run only within it.
+# An empty grid says that the launcher has left out iterations of a loop of its own.
 OnLaunch = Callable[[Sequence[int], int], None]
 
 

@@ -27,7 +27,7 @@ from index64.model.errors import Index64Error, Refused
 from index64.model.operators import Tensors
 from index64.model.origin import Origin, origins_in
 from index64.probe.calibration import small_versions
-from index64.probe.options import LAUNCHER_ONLY
+from index64.probe.options import Sampling, TraceOptions
 
 # Large enough to fill a GPU, and too small for the fault that the patch mends.
 _TIMED_ELEMENTS = 2**26
@@ -68,9 +68,9 @@ def _note_values(origin: Origin, measured: Measured) -> None:
 
 
 def _compile_as_in(origin: Origin, case_ids: Collection[str]) -> None:
-    """Runs these cases with hardly a block, since some kernels serve only large sizes."""
+    """Runs these cases with no block, since some kernels serve only large sizes."""
     for case in (each for each in all_cases(origin) if each.id in case_ids):
-        to_its_end(trace_case, [replace(case, probed=True), LAUNCHER_ONLY, False])
+        to_its_end(trace_case, [replace(case, probed=True), TraceOptions(Sampling.NO_BLOCK), False])
 
 
 def measure(

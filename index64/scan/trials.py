@@ -19,7 +19,7 @@ from index64.model.origin import origins_in
 from index64.model.verdict import Verdict
 from index64.probe import intervals
 from index64.probe.judge import ending_of
-from index64.probe.options import LAUNCHER_ONLY, Sampling, TraceOptions
+from index64.probe.options import Sampling, TraceOptions
 from index64.probe.trace import Trace
 from index64.probe.tracer import WRITES, Access
 
@@ -80,14 +80,14 @@ def _rehearsal(request: Request) -> Verdict:
 
 
 def _coverage(request: Request, number: int) -> frozenset[str] | None:
-    """Returns what the launcher does at one of its sizes, with hardly a block of a large one."""
+    """Returns what the launcher does at one of its sizes, with no block of a large one."""
     small = _first_case(request)
     cases = chain(all_cases(small.origin), at_listed_pins(small))
     case = next(islice(cases, number, None), None)
     if case is None:
         return None
     # A launcher that reads a result back goes on only once that result is whole.
-    options = LAUNCHER_ONLY if number else TraceOptions(Sampling.EVERY_BLOCK)
+    options = TraceOptions(Sampling.NO_BLOCK if number else Sampling.EVERY_BLOCK)
     return trace_case(replace(case, probed=True), options, values=False).coverage
 
 

@@ -182,3 +182,50 @@ def row_by_row(x):
         torch.neg(x[row], out=y[row])
     move_rows[(1,)](x, y, torch.zeros(1, dtype=torch.int64, device=x.device), None, True)
     return y
+
+
+@triton.jit
+def note_one(places, noted, which):
+    if tl.program_id(0) == which:
+        tl.store(noted, tl.load(places))
+
+
+def noted_by_one_block(x):
+    """No sampled block writes `noted`, so a probe must not take its poison for an index."""
+    places = torch.zeros(1, dtype=torch.int64, device=x.device)
+    noted, y = torch.empty_like(places), torch.empty_like(x[:1])
+    note_one[(len(x),)](places, noted, len(x) // 3)
+    move_rows[(1,)](x, y, noted, None, True)
+    return y
+
+
+@triton.jit
+def copy_chunk(x, y, start, wide: tl.constexpr):
+    at = (widened(start, wide) + tl.program_id(0)) * COLS + tl.arange(0, COLS)  # here
+    tl.store(y + at, tl.load(x + at))
+
+
+def by_chunks(x, wide):
+    y, total = torch.empty_like(x), torch.zeros(1024, device=x.device)
+    for start in range(0, len(x), 256):
+        rows = min(256, len(x) - start)
+        total += x[start] * 2
+        copy_chunk[(rows,)](x, y, start, wide)
+    return y, total
+
+
+def by_chunks_with_a_counter(x):
+    y, start = torch.empty_like(x), 0
+    for _ in range(len(x) // 4096 + 1):
+        copy_chunk[(min(4096, len(x) - start),)](x, y, start, False)
+        start += 4096
+    return y
+
+
+def by_chunks_with_a_list(x):
+    y, starts = torch.empty_like(x), []
+    for _ in range(len(x) // 4096 + 1):
+        start = 4096 * len(starts)
+        copy_chunk[(min(4096, len(x) - start),)](x, y, start, False)
+        starts.append(0)
+    return y

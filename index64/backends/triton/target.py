@@ -1,10 +1,12 @@
 """A Python function that launches Triton kernels, or a bare kernel, on the host."""
 
 import math
+import sys
 import traceback
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import torch
@@ -13,6 +15,7 @@ from triton.runtime.jit import KernelInterface
 
 from index64.backends.cuda.binding import function as cuda
 from index64.backends.ptxas import most_by_kernel
+from index64.backends.python import chunk_loops
 from index64.backends.python.called import Called
 from index64.backends.python.pretended_gpu import pretended_gpu
 from index64.backends.python.reach import compared_constants
@@ -28,12 +31,12 @@ from index64.emulator.pausing import pausing
 from index64.emulator.regions import runtime
 from index64.emulator.tracer import HostTracer
 from index64.model.activity import files_read
-from index64.model.errors import DeviceFault, Index64Error, InvalidLaunch, Unsupported
+from index64.model.errors import Again, DeviceFault, Index64Error, InvalidLaunch, Unsupported
 from index64.model.mutants import Mutant
 from index64.probe.options import TraceOptions
 from index64.probe.tracer import Kind, OnLaunch
 
-# A loop in Python cannot be jumped over, though its launches can.
+# A loop in Python that carries a value along cannot be jumped over, though its launches can.
 _MOST_PROBED_LAUNCHES = 2**13
 _OURS = str(Path(__file__).parents[2])
 
@@ -46,6 +49,8 @@ class _Kernel(RecordsLaunches):
         self.coverage: set[str] = set()
         self.session = Session(self._launched)
         self._function = function
+        # It is set under a probe.
+        self.loops: chunk_loops.Sampled | None = None
 
     def _launched(self, launch: Launch) -> None:
         if 0 in launch.grid:
@@ -53,6 +58,9 @@ class _Kernel(RecordsLaunches):
         if len(self.launches) >= _MOST_PROBED_LAUNCHES and runtime().index64_probe_is_active():
             why = f"cannot be probed: it makes more than {_MOST_PROBED_LAUNCHES:,} launches"
             raise Unsupported(why, _users_line())
+        is_long = self.loops and (len(self.launches) + 1) % self.loops.most_iterations == 0
+        if is_long and chunk_loops.take_over(_users_frames()):
+            raise Again
         self.launches.append(cuda.Launch(launch.grid, (1, 1, 1)))
         files_read.update(launch.build.sources)
         self.coverage |= {str(launch.build.name), *launch.build.indexing_lines}
@@ -72,6 +80,7 @@ class _Kernel(RecordsLaunches):
     def _call(self, grid: Any, *args: Any, **kwargs: Any) -> Any:
         self.launches = []
         with (
+            chunk_loops.sampling(self.loops),
             narrowing.applied(self._function, self.session) as function,
             without_a_gpu(self.session),
             pretended_gpu() as gpu,
@@ -86,14 +95,17 @@ class _Kernel(RecordsLaunches):
         return lambda *args, **kwargs: self._call(grid, *args, **kwargs)
 
 
-def _users_line() -> str | None:
-    for frame, line in traceback.walk_stack(None):
+def _users_frames() -> Iterator[FrameType]:
+    for frame, _ in traceback.walk_stack(sys._getframe()):
         file = frame.f_code.co_filename
         # A project's own autotuner is no more the place of a launch than Triton's is.
         is_wrapper = isinstance(frame.f_locals.get("self"), KernelInterface)
         if not (is_wrapper or "/triton/runtime/" in file or file.startswith(_OURS)):
-            return f"{file}:{line}"
-    return None
+            yield frame
+
+
+def _users_line() -> str | None:
+    return next((f"{e.f_code.co_filename}:{e.f_lineno}" for e in _users_frames()), None)
 
 
 def _dropped(grid: tuple[int, int, int]) -> str | None:
@@ -122,6 +134,9 @@ class TritonTracer(HostTracer):
     @contextmanager
     def watching(self, on_launch: OnLaunch, options: TraceOptions) -> Iterator[None]:
         self.kernel.session.configuration = options.variant
+        self.kernel.loops = chunk_loops.Sampled(
+            options.most_launches, lambda: len(self.kernel.launches), lambda: on_launch((), 0)
+        )
         with super().watching(on_launch, options), WatchedMemory.outlived():
             yield
 
