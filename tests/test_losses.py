@@ -138,6 +138,12 @@ def test_a_tensor_that_no_sampled_block_has_touched_is_unknown_and_raises_no_ala
     assert result.outcome in ("passed", "skipped"), result.reason
 
 
+def test_a_size_that_triton_would_unroll_for_hours_is_left_at_once_and_is_no_pass(runner):
+    pytest.importorskip("triton")
+    result = check(runner, "launchers.py", "unrolled(out(uint8[n]))", 2**30)
+    assert (result.outcome, "unroll over 2,048" in result.reason) == ("skipped", True)
+
+
 def test_a_scan_sees_the_kernel_that_follows_a_count_read_back():
     pytest.importorskip("triton")
     request = Request(str(FAULTS / "launchers.py"), f"read_back({TOKENS}, True)")

@@ -229,3 +229,14 @@ def by_chunks_with_a_list(x):
         copy_chunk[(min(4096, len(x) - start),)](x, y, start, False)
         starts.append(0)
     return y
+
+
+@triton.jit
+def fill_unrolled(y, count: tl.constexpr):
+    for start in tl.static_range(0, count, 64):
+        at = start + tl.arange(0, 64)
+        tl.store(y + at, 1, mask=at < count)
+
+
+def unrolled(y):
+    fill_unrolled[(1,)](y, len(y))

@@ -22,8 +22,10 @@ from triton.runtime.autotuner import Autotuner
 from index64.backends.triton.ir import UNSIGNED, read_module
 from index64.backends.triton.launch import Argument, Build, Launch
 from index64.emulator.device import GPU, asked_capability
+from index64.model.errors import Unsupported
 
 MOST_CONFIGURATIONS = 8
+_MOST_UNROLLED = 2**11
 _ARCH = os.environ.get("TRITON_OVERRIDE_ARCH", "")
 IS_ROCM = _ARCH.startswith("gfx")
 _TARGET = GPUTarget("hip", _ARCH, 64) if IS_ROCM else GPUTarget("cuda", GPU.capability, 32)
@@ -77,6 +79,29 @@ def _noting_sources() -> Iterator[set[str]]:
         yield files
 
 
+@contextmanager
+def _limiting_unrolling() -> Iterator[None]:
+    """Ends a compilation that would take hours, as where a `static_range` is over a large size."""
+    iterations, begin = 0, triton.language.static_range.__init__
+    error = Unsupported(f"cannot be probed: Triton would unroll over {_MOST_UNROLLED:,} iterations")
+
+    def counted(loop: Any, *args: Any, **kwargs: Any) -> None:
+        nonlocal iterations
+        begin(loop, *args, **kwargs)
+        iterations += len(range(loop.start, loop.end, loop.step))
+        if iterations > _MOST_UNROLLED:
+            raise error
+
+    try:
+        with patch.object(triton.language.static_range, "__init__", counted):
+            yield
+    except triton.CompilationError:
+        # Triton wraps what is raised as it compiles, and that would pass for the kernel's mistake.
+        if iterations > _MOST_UNROLLED:
+            raise error from None
+        raise
+
+
 def _built(source: Any, options: Mapping[str, Any]) -> Build:
     """Compiles a kernel as far as its IR, once.
 
@@ -97,6 +122,7 @@ def _built(source: Any, options: Mapping[str, Any]) -> Build:
             patch.multiple(TritonSemantic, **marked),
             patch.object(passes.common, "add_cse"),
             _noting_sources() as files,
+            _limiting_unrolling(),
         ):
             module = source.make_ir(_TARGET, parsed, *helpers, context)
             module = backend.make_ttir(module, {}, parsed, *[] if IS_ROCM else [GPU.capability])
