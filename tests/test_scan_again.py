@@ -213,6 +213,34 @@ def test_starts_that_lack_their_total_let_a_segment_grow(project):
     assert (done.status, "test_packed.py:8" in done.output) == (1, True), done.output
 
 
+SHIFTED = """
+import torch, triton, triton.language as tl
+
+@triton.jit
+def pick_kernel(logits, weights, y, length):
+    token, row = tl.program_id(0), tl.program_id(1).to(tl.int64)
+    values = tl.load(logits + row * (length + 1) * 64 + token * 64 + tl.arange(0, 64))
+    tl.store(y + row * length + token, tl.sum(values) * tl.load(weights + row * length + token))
+
+def pick(logits, weights):
+    assert logits.shape[1] == weights.shape[1] + 1
+    y = torch.empty_like(weights)
+    pick_kernel[weights.shape[::-1]](logits, weights, y, weights.shape[1])
+    return y
+
+def test_it():
+    for rows, length in ((2, 40), (5, 128)):
+        pick(torch.ones(rows, length + 1, 64).cuda(), torch.ones(rows, length).cuda())
+"""
+
+
+def test_a_length_grows_where_the_first_tensor_has_one_place_more(project):
+    project.write("test_shifted.py", SHIFTED)
+    assert project.run("index64", "scan", "--record-only").status == 0
+    [entry] = read_entries(project.folder / "index64.toml")
+    assert entry.call == "pick(float32[batch, length + 1, cols], float32[batch, length])"
+
+
 RARE = """
 import torch, triton, triton.language as tl
 

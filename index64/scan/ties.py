@@ -140,7 +140,11 @@ def _of_segments(draft: Draft, evidence: Evidence, ties: list[Tie]) -> Iterator[
 def ties_of(draft: Draft, evidence: Evidence, seed: Slot, name: str) -> tuple[int, list[Tie]]:
     """Returns the name's recorded value, and the ties, of which the first is the seed's own."""
     contents = draft.contents.get(seed.leaf)
-    addend = int(bool(contents and contents.kind == "offsets"))
+    one_less = tuple(each - 1 for each in evidence.series(seed))
+    others = (evidence.series(each) for each in draft.sizes if draft.formula(each).is_constant)
+    # The logits of a sequence have a place more than its labels, as offsets have for segments.
+    is_one_more = len(set(one_less)) > 1 and min(one_less) > 0 and one_less in others
+    addend = int(is_one_more or bool(contents and contents.kind == "offsets"))
     series = tuple(each - addend for each in evidence.series(seed))
     ties = [Tie(seed, Formula(1, (name,), addend), True)]
     ties += _scaled(draft, evidence, seed, series, name)
