@@ -307,3 +307,37 @@ def test_a_cpu_build_of_torch_claims_the_cuda_that_extensions_are_built_with():
     expected = torch.version.cuda or toolkit().release
     with pretended_gpu():
         assert torch.version.cuda == expected
+
+
+SUPPRESSION = """
+#include <torch/extension.h>
+
+__global__ void overlaps(const float* boxes, uint8_t* mask, int count) {
+  for (int other = threadIdx.x; other < count; other += blockDim.x)
+    mask[int64_t{blockIdx.x} * count + other] = boxes[blockIdx.x] < boxes[other];
+}
+
+int64_t suppress(torch::Tensor boxes) {
+  const int count = boxes.size(0);
+  auto mask = torch::empty({count, count}, boxes.options().dtype(torch::kUInt8));
+  overlaps<<<count, 64>>>(boxes.data_ptr<float>(), mask.data_ptr<uint8_t>(), count);
+  const auto on_host = mask.cpu();
+  const uint8_t* bytes = on_host.data_ptr<uint8_t>();
+  int64_t total = 0;
+  for (int64_t at = 0; at < on_host.numel(); ++at) total += bytes[at];
+  return total;
+}
+
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("suppress", &suppress); }
+"""
+
+
+def test_a_launcher_that_works_through_a_large_result_gets_its_entry(project):
+    project.write("suppress.cu", SUPPRESSION)
+    load = "ops = torch.utils.cpp_extension.load('suppress', ['suppress.cu'])"
+    call = "ops.suppress(torch.rand(1500, device='cuda'))"
+    project.write("run.py", f"import torch.utils.cpp_extension\n{load}\n{call}\n")
+    done = project.run("index64", "scan", "--record-only", "--", "python", "run.py")
+    assert done.status == 0, done.output
+    [entry] = read_entries(project.folder / "index64.toml")
+    assert entry.call == "suppress(float32[n])"

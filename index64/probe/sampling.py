@@ -402,9 +402,11 @@ class Sampler:
     def _sample(self) -> None:
         if self._ran_whole():
             return
-        for point in self._far_points():
+        # A small size that cannot run whole shows only what wraps in it, which two blocks do too.
+        for point in itertools.islice(self._far_points(), 1 if self._runs_every_block else None):
             self._rows(point)
-        self._visit_regions()
+        if not self._runs_every_block:
+            self._visit_regions()
 
     def _visit_regions(self) -> None:
         rows = self._rows_of(self._points)

@@ -20,7 +20,7 @@ from index64.model.verdict import Verdict
 from index64.probe import intervals
 from index64.probe.judge import ending_of
 from index64.probe.options import Sampling, TraceOptions
-from index64.probe.trace import Trace
+from index64.probe.trace import Approximation, Trace
 from index64.probe.tracer import WRITES, Access
 
 _LAUNCH_SECONDS = 30.0
@@ -69,6 +69,9 @@ def _survey(request: Request) -> Survey:
     case = _first_case(request)
     trace = trace_case(case, TraceOptions(), values=False)
     verdict = ending_of(trace)
+    if verdict.outcome == "refused" and trace.has(Approximation.MISLED_LAUNCHER):
+        # Its kernels ran well, and the launcher was left only since few of their blocks did.
+        verdict = Verdict(measures=verdict.measures)
     if verdict.outcome == "passed" and not verdict.measures.grids:
         verdict = Verdict("error", "call", "it launches no kernel")
     return Survey(verdict, tuple(_footprint(trace, index) for index in range(len(case.specs))))
