@@ -174,6 +174,34 @@ def copy(x, y):
 """
 
 
+CLAMPED = """
+#include <algorithm>
+#include <cstdint>
+
+__global__ void gather_kernel(const float* x, float* y, int planes, int width, int last) {
+  const int plane = blockIdx.x;
+  const int start = (plane * 2 + 1) * width * 4;
+  y[plane] = x[start] + (std::min(start, last) > 0);
+}
+
+void gather(const float* x, float* y, int planes, int width) {
+  gather_kernel<<<planes, 1>>>(x, y, planes, width, 1000);
+}
+"""
+
+
+@pytest.mark.parametrize("quick_seconds", [0, 1e9], ids=["at the faults", "whole"])
+def test_the_arguments_beside_a_widened_one_follow_it(project, quick_seconds):
+    project.write("k.cu", CLAMPED)
+    call = "gather(float32[planes, 8 * width], out(float32[planes]), planes, width)"
+    start = f"import index64.repair.search as e; e._QUICK_SECONDS = {quick_seconds}"
+    project.write("command.py", f"{start}; import index64.cli; index64.cli.main()")
+    done = project.run("command", "fix", "k.cu", "--call", call, "--apply")
+    assert done.status == 0, done.output
+    wide = CLAMPED.replace("const int ", "const int64_t ").replace("int last", "int64_t last")
+    assert (project.folder / "k.cu").read_text() == wide
+
+
 def test_a_grids_limit_gets_a_guard_and_no_edit(project):
     pytest.importorskip("triton")
     project.write("ops.py", HIDDEN)

@@ -32,3 +32,11 @@ def proposals(fault: CaseResult, files: Iterable[Path]) -> list[Proposal]:
             found = cuda.proposals(texts, file, int(line), fault.overflow)
         return list(dict.fromkeys(map(tuple, found)))
     return []
+
+
+def after_an_error(file: Path, line: int) -> Proposal:
+    """Returns the edits that may mend a line which no longer compiles after a widening."""
+    with suppress(BuildError):
+        if file.suffix != ".py":
+            return tuple(cuda.after_an_error({file: read_source(file)}, file, line))
+    return ()

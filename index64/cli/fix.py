@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import redirect_stdout
 from dataclasses import replace
@@ -55,13 +55,11 @@ class _Checker:
                 "a process that ran the code has died; nothing was written"
             ) from None
 
-    def check(self, requests: Sequence[Request], case_ids: Collection[str] = ()) -> Report:
+    def check(self, requests: Sequence[Request]) -> Report:
         what = f"the patch, round {self._rounds}," if self._rounds else "the code"
         click.echo(f"checking {what} with {counted(len(requests), 'call')}", err=True)
         self._rounds += 1
         options = self._options.with_settings(report=self._scratch / f"report-{self._rounds}")
-        if case_ids:
-            options = replace(options, keyword=" or ".join(sorted(case_ids)))
         report: Report = self.call(_checked, requests, options)
         if not report.complete:
             raise Index64Error("a check did not finish; nothing was written")

@@ -6,13 +6,14 @@ on the same line. Round 1 widens `pid_b`, round 2 widens `pid_h`, and round 3 fi
 """
 
 import os
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
 from index64.backends.places import function_at
-from index64.backends.widening import Proposal, is_curable, proposals
+from index64.backends.widening import Proposal, after_an_error, is_curable, proposals
 from index64.describe.request import Request
 from index64.model.results import CaseResult, Report
 from index64.repair.measuring import Measured, measure, timed_on_a_gpu
@@ -22,16 +23,16 @@ from index64.reports.faults import each_fault, faults
 
 # A round mends the faults that show, and may bring to light those that they hid.
 _MOST_ROUNDS = 16
-# Where a whole check takes longer, edits first meet only the cases that showed the faults.
+# Where a whole check takes longer, edits first meet only the sizes that showed the faults.
 _QUICK_SECONDS = 15
+_PLACE = re.compile(r"(?m)^\s*(\S.*?):(\d+): ")
 Line = tuple[Path, int]
 
 
 class Checker(Protocol):
     """Runs the user's code, each time in a fresh process."""
 
-    def check(self, requests: Sequence[Request], case_ids: Collection[str] = ()) -> Report:
-        """Checks the calls: all their cases, or else those with these ids."""
+    def check(self, requests: Sequence[Request]) -> Report: ...
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any: ...
 
@@ -63,7 +64,7 @@ class _State:
     seen: set[Line] = field(default_factory=set)
     tried: set[tuple[Line, Proposal]] = field(default_factory=set)
     errors: dict[Line, str] = field(default_factory=dict)
-    # The entries of which only some cases have met the latest edits.
+    # The entries of which only some sizes have met the latest edits.
     unconfirmed: set[str] = field(default_factory=set)
 
 
@@ -140,11 +141,34 @@ class Search:
         }
 
     def _checked(
-        self, texts: Mapping[Path, bytes], names: Iterable[str], case_ids: Collection[str] = ()
+        self, texts: Mapping[Path, bytes], requests: Iterable[tuple[str, Request]]
     ) -> dict[str, list[CaseResult]]:
+        """Checks the requests on these texts, and gives each one's cases to the entry beside it."""
         self._workspace.write(texts)
-        requests = [self._workspace.request(self._requests[each]) for each in names]
-        return _by_entry(self._checker.check(requests, case_ids)) if requests else {}
+        entries, copies = {}, []
+        for name, request in requests:
+            entries[request.name or name] = name
+            copies.append(self._workspace.request(request))
+        found: dict[str, list[CaseResult]] = {}
+        for case in self._checker.check(copies).cases if copies else ():
+            found.setdefault(entries[case.op], []).append(case)
+        return found
+
+    def _whole(self, names: Iterable[str]) -> list[tuple[str, Request]]:
+        return [(name, self._requests[name]) for name in names]
+
+    def _at_faults(self, state: _State, names: Iterable[str]) -> Iterator[tuple[str, Request]]:
+        """Yields each entry pinned to sizes that show its faults, which takes no search."""
+        for name in names:
+            request, found = self._requests[name], faults(state.cases[name])
+            shown = dict.fromkeys(each.case.sizes for each in found if is_curable(each.case))
+            # One with no fault must still build, which its small size shows.
+            for number, sizes in enumerate(shown or [self._first[name][0].sizes]):
+                pins = dict(each.split("=") for each in (sizes or "").split(", ") if each)
+                yield (
+                    name,
+                    replace(request, name=f"{name}_at_{number}", where=request.pins_with(pins)),
+                )
 
     def _chosen(self, state: _State, names: Iterable[str], from_root: bool) -> dict[Line, Proposal]:
         """Returns, for each faulty line of these entries, its best edit that is still untried."""
@@ -162,29 +186,40 @@ class Search:
                     chosen[line] = next(shared, untried[0])
         return chosen
 
+    def _error_lines(self, cases: Iterable[CaseResult]) -> set[Line]:
+        """Returns the project's lines that these cases' errors name."""
+        errors = (f"{e.location}: {e.reason}" for e in cases if e.outcome == "error")
+        named = (place for each in errors for place in _PLACE.findall(each))
+        lines = {(self._workspace.original_of(Path(e).resolve()), int(n)) for e, n in named}
+        return {each for each in lines if each[0] in self._original}
+
     def _try(self, state: _State, chosen: Mapping[Line, Proposal]) -> None:
         """Makes the edits and checks what they touch. It takes them back if an entry breaks."""
         texts = self._with(state.texts, chosen.values())
         changed = {file for file in texts if texts[file] != state.texts[file]}
         names = [name for name, files in state.files.items() if files & changed]
-        case_ids: set[str] = set()
-        if sum(case.seconds for name in names for case in self._first[name]) > _QUICK_SECONDS:
-            case_ids = {each.case.id for name in names for each in faults(state.cases[name])}
-        results = self._checked(texts, names, case_ids)
-        broken = [e for e in results if _is_broken(results[e]) and not _is_broken(state.cases[e])]
-        if not broken:
-            state.tried |= chosen.items()
-            state.texts, state.cases = texts, state.cases | results
-            state.unconfirmed = state.unconfirmed.union(names) if case_ids else state.unconfirmed
-            return
-        suspects = [(state.files[e], results[e], state.cases[e]) for e in broken]
+        is_long = sum(case.seconds for e in names for case in self._first[e]) > _QUICK_SECONDS
+        requests = list(self._at_faults(state, names)) if is_long else self._whole(names)
+        for _ in range(_MOST_ROUNDS):
+            results = self._checked(texts, requests)
+            broken = [e for e in results if _is_broken(results[e])]
+            broken = [e for e in broken if not _is_broken(state.cases[e])]
+            if not broken:
+                state.tried |= chosen.items()
+                state.texts, state.cases = texts, state.cases | results
+                state.unconfirmed |= set(names if is_long else ())
+                return
+            errors = self._error_lines(case for each in broken for case in results[each])
+            more = (after_an_error(self._workspace.copy_of(file), line) for file, line in errors)
+            if texts == (texts := self._with(texts, more)):
+                break
         why = next(each.reason for each in results[broken[0]] if each.outcome == "error")
-        for line in self._blamed(chosen, suspects):
+        for line in self._blamed(state, chosen, broken, errors):
             state.tried.add((line, chosen[line]))
             state.errors[line] = why or ""
 
     def _confirm(self, state: _State) -> None:
-        state.cases |= self._checked(state.texts, sorted(state.unconfirmed))
+        state.cases |= self._checked(state.texts, self._whole(sorted(state.unconfirmed)))
         state.unconfirmed = set()
 
     def _rounds(self, left_out: set[str], from_root: bool) -> Repair:
@@ -206,18 +241,20 @@ class Search:
 
     def _blamed(
         self,
+        state: _State,
         chosen: Mapping[Line, Proposal],
-        broken: Iterable[tuple[set[Path], list[CaseResult], list[CaseResult]]],
+        broken: Collection[str],
+        errors: Iterable[Line],
     ) -> set[Line]:
-        """Returns the faults whose edits may have broken these entries."""
-        blamed: set[Line] = set()
-        for files, now, before in broken:
-            own = {self.line_of(each) for each in failures(before)} & chosen.keys()
-            own = own or {each for each in chosen if each[0] in files}
-            errors = (self.line_of(e) for e in now if e.outcome == "error" and e.location)
-            functions = {(file, function_at(file, line)) for file, line in errors}
-            blamed |= {e for e in own if (e[0], function_at(*e)) in functions} or own
-        return blamed
+        """Returns the faults whose edits may have broken these entries.
+
+        Entries share files, so an error in one function clears the edits of the others.
+        """
+        functions = {(file, function_at(file, line)) for file, line in errors}
+        near = {each for each in chosen if (each[0], function_at(*each)) in functions}
+        own = {self.line_of(fault) for name in broken for fault in failures(state.cases[name])}
+        files = {file for name in broken for file in state.files[name]}
+        return near or own & chosen.keys() or {each for each in chosen if each[0] in files}
 
     def _measured(self, repair: Repair) -> Repair:
         changed = set(repair.patch.files)

@@ -63,6 +63,14 @@ class _Source(NamedTuple):
                 return first
             first -= 2
 
+    def factors_before(self, at: int) -> int:
+        """Returns where the product starts that ends just before this token."""
+        first = self.operand_before(at)
+        # After a name or a bracket, `*` multiplies. After anything else it takes a pointer.
+        while self.word(first - 1) == "*" and re.search(r"[\w)\]]$", self.word(first - 2)):
+            first = self.operand_before(first - 1)
+        return first
+
 
 class _Project:
     """The files of one entry that may be edited."""
@@ -208,7 +216,9 @@ class _Project:
             yield self._variable(source, name)
             return
         first = source.operand_before(at)
-        operands = range(first, at + 2 + (source.word(at + 2) in (".", "->")) * 2)
+        operands = range(
+            source.factors_before(at), at + 2 + (source.word(at + 2) in (".", "->")) * 2
+        )
         for each in (each for each in operands if source.word(each) in _NARROW):
             yield [source.retyped(each), *result]
         for each in (each for each in operands if source.word(each).isidentifier()):
@@ -220,6 +230,32 @@ class _Project:
             yield [source.edit(first, first, f"{opening.new})"), *result]
         else:
             yield [opening, closing, *result]
+
+    def _as_wide(self, source: _Source, at: int) -> list[Edit]:
+        """Makes a lone argument 64-bit, if it is a narrow variable or a whole number."""
+        word, found = source.word(at), self._declaration(source, at)
+        if word.isdecimal():
+            return [source.edit(at, at, f"{_WIDE}{{{word}}}")]
+        if not (word.isidentifier() and found and (edits := list(self._types(source, found[0])))):
+            return []
+        is_inner = {"__global__", "__device__"} & set(map(source.word, source.statement(found[0])))
+        is_public = found[1] and not is_inner
+        return [source.edit(at, at, f"static_cast<{_WIDE}>({word})")] if is_public else edits
+
+    def _is_wide(self, source: _Source, at: int) -> bool:
+        found = source.word(at).isidentifier() and self._declaration(source, at)
+        return source.word(found[0] if found else at) == _WIDE
+
+    def matching_arguments(self, file: Path, line: int) -> Iterator[Edit]:
+        """Widens the arguments that stand beside a 64-bit one, in the calls on a line."""
+        source = self.sources[file]
+        for at, token in enumerate(source.tokens):
+            if token.line == line and token.text.isidentifier() and source.word(at + 1) == "(":
+                inner = range(at + 2, partner(source.tokens, at + 1) or 0)
+                arguments = split_commas(source.tokens[inner.start : inner.stop])
+                if arguments[1:] and any(self._is_wide(source, each) for each in inner):
+                    for [lone] in (each for each in arguments if len(each) == 1):
+                        yield from self._as_wide(source, source.tokens.index(lone))
 
     def proposals(self, file: Path, line: int, overflow: Overflow) -> Iterator[list[Edit]]:
         source = self.sources[file]
@@ -249,3 +285,11 @@ def proposals(
     for edits in _Project(texts).proposals(file, line, overflow):
         if edits and not any(re.search("\n", each.old) for each in edits):
             yield list(dict.fromkeys(edits))
+
+
+def after_an_error(texts: Mapping[Path, str], file: Path, line: int) -> list[Edit]:
+    """Returns the edits that may let a line compile again, now that a value in it is wider.
+
+    A template such as `std::min` takes its type from several arguments, and these must agree.
+    """
+    return list(dict.fromkeys(_Project(texts).matching_arguments(file, line)))
