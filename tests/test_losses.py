@@ -138,6 +138,12 @@ def test_a_tensor_that_no_sampled_block_has_touched_is_unknown_and_raises_no_ala
     assert result.outcome in ("passed", "skipped"), result.reason
 
 
+def test_the_unread_end_of_a_tiny_input_leaves_nothing_in_doubt(runner):
+    pytest.importorskip("triton")
+    result = check(runner, "launchers.py", f"first_of_few({TOKENS}, index(int64[5], n))", 2**22)
+    assert result.outcome == "passed", result.reason
+
+
 def test_a_size_that_triton_would_unroll_for_hours_is_left_at_once_and_is_no_pass(runner):
     pytest.importorskip("triton")
     result = check(runner, "launchers.py", "unrolled(out(uint8[n]))", 2**30)

@@ -122,7 +122,7 @@ def _first_missing(
         return missing
     reach = intervals.reach(touched)
     marks = [m for m in region.landmarks()[2:-1:2] if reach <= m <= region.nbytes - _MARGIN * size]
-    if trace.whole and reach <= region.nbytes // 2:
+    if trace.whole and reach <= min(region.nbytes // 2, region.nbytes - _MARGIN * size):
         marks.append(reach)
     if region.role == "input" and not marks:
         return None

@@ -240,3 +240,9 @@ def fill_unrolled(y, count: tl.constexpr):
 
 def unrolled(y):
     fill_unrolled[(1,)](y, len(y))
+
+
+def first_of_few(x, sources):
+    y = torch.empty_like(x[:1])
+    move_rows[(1,)](x, y, sources, None, True)
+    return y
