@@ -213,6 +213,35 @@ def test_starts_that_lack_their_total_let_a_segment_grow(project):
     assert (done.status, "test_packed.py:8" in done.output) == (1, True), done.output
 
 
+PADDED = """
+import torch, triton, triton.language as tl
+
+@triton.jit
+def pack_kernel(x, starts, y, count, total, longest):
+    row = tl.program_id(0).to(tl.int64)
+    start = tl.load(starts + row)
+    length = tl.load(starts + row + 1, row + 1 < count, total) - start
+    for first in range(0, length, 64):
+        at = first + tl.arange(0, 64)
+        tl.store(y + start + at, tl.load(x + row * longest + at, at < length), at < length)
+
+def pack(x, starts, total):
+    y = x.new_zeros(total)
+    pack_kernel[(len(starts),)](x, starts, y, len(starts), total, x.shape[1])
+    return y
+
+def test_it():
+    pack(torch.ones(16, 300, device="cuda"), torch.arange(16, device="cuda") * 300, 4800)
+"""
+
+
+def test_a_total_grows_apart_from_the_number_of_its_equal_segments(project):
+    project.write("test_padded.py", PADDED)
+    assert project.run("index64", "scan", "--record-only").status == 0
+    [entry] = read_entries(project.folder / "index64.toml")
+    assert entry.call == "pack(float32[rows, total], starts(int64[rows], total), total)"
+
+
 SHIFTED = """
 import torch, triton, triton.language as tl
 

@@ -8,7 +8,7 @@ from itertools import chain, combinations, islice
 
 from index64.model.expressions import cdiv
 from index64.model.results import Cause
-from index64.scan.draft import GRID, Draft, Formula, Slot
+from index64.scan.draft import GRID, SEGMENTS, Draft, Formula, Slot
 from index64.scan.evidence import Evidence
 from index64.scan.ties import Tie, ties_of
 from index64.scan.trials import Survey, Trials
@@ -43,6 +43,10 @@ def _seeds(draft: Draft, evidence: Evidence) -> Iterator[tuple[Slot, str]]:
         if len(each.shape) > 1 and "float" in each.dtype
     }
     for leaf in data[:1]:
+        # Tests often give all samples one length, and a total must not be tied to their number.
+        totals = (e.bound for e in draft.contents.values() if e.bound and e.kind in SEGMENTS)
+        first = evidence.series(Slot(leaf, 0))
+        yield from ((each, "total") for each in totals if evidence.series(each) != first)
         rank = len(tensors[leaf].shape)
         yield Slot(leaf, 0), ("n", "rows", "batch")[min(rank, 3) - 1]
     for contents in draft.contents.values():
