@@ -14,10 +14,12 @@ from hypothesis import strategies as st
 from index64.describe.request import Request
 from index64.emulator import formulas
 from index64.engine.isolation import Worker
+from index64.engine.probed_launch import trace_case
 from index64.engine.selection import select_cases
 from index64.fixtures.devices import Device
 from index64.model.origin import origins_in
 from index64.model.settings import Settings
+from index64.probe.options import TraceOptions
 from index64.scan.trials import Trials
 
 FAULTS = Path(__file__).with_name("faults")
@@ -148,6 +150,17 @@ def test_a_size_that_triton_would_unroll_for_hours_is_left_at_once_and_is_no_pas
     pytest.importorskip("triton")
     result = check(runner, "launchers.py", "unrolled(out(uint8[n]))", 2**30)
     assert (result.outcome, "unroll over 2,048" in result.reason) == ("skipped", True)
+
+
+def test_large_builds_are_freed_and_made_again(monkeypatch):
+    compiler = pytest.importorskip("index64.backends.triton.compiler")
+    monkeypatch.setattr(compiler, "_LARGE_BUILD", 0)
+    monkeypatch.setattr(compiler, "_MOST_KEPT_BYTES", 0)
+    [origin] = origins_in(Request(str(FAULTS / "launchers.py"), "unrolled(out(uint8[n]))"))
+    small = next(select_cases(origin, Settings(), Device("host")))
+    for n in (128, 192, 128):
+        assert trace_case(small.aimed_at({"n": n}), TraceOptions(), False).reached == n - 1
+        assert len(compiler.builds()) == 1
 
 
 def test_a_scan_sees_the_kernel_that_follows_a_count_read_back():

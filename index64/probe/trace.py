@@ -111,7 +111,7 @@ class Trace:
 
     @property
     def whole(self) -> bool:
-        return all(launch.whole for launch in self.launches)
+        return not self.skipped_launches and all(launch.whole for launch in self.launches)
 
     def touched(self, region: int, *accesses: Access, since: int = 0) -> Intervals:
         rows: Rows = np.concatenate([NO_ROWS, *(each.rows for each in self.launches[since:])])

@@ -26,6 +26,7 @@ from index64.model.errors import Unsupported
 
 MOST_CONFIGURATIONS = 8
 _MOST_UNROLLED = 2**11
+_LARGE_BUILD, _MOST_KEPT_BYTES = 2**23, 2**29
 _ARCH = os.environ.get("TRITON_OVERRIDE_ARCH", "")
 IS_ROCM = _ARCH.startswith("gfx")
 _TARGET = GPUTarget("hip", _ARCH, 64) if IS_ROCM else GPUTarget("cuda", GPU.capability, 32)
@@ -131,6 +132,16 @@ def _built(source: Any, options: Mapping[str, Any]) -> Build:
     return _builds[key]
 
 
+def forget_large_builds() -> None:
+    """Frees the large builds once they add up, as where each size makes a kernel with huge tiles.
+
+    It must not be called during a probe, since the runtime then points into them.
+    """
+    large = {key: each.nbytes for key, each in _builds.items() if each.nbytes > _LARGE_BUILD}
+    for key in large if sum(large.values()) > _MOST_KEPT_BYTES else ():
+        del _builds[key]
+
+
 def builds() -> list[Build]:
     """Returns all that this process has compiled."""
     return list(_builds.values())
@@ -159,7 +170,9 @@ class _Compiled:
     n_regs, n_spills = 32, 0
 
     def __init__(self, source: Any, options: Mapping[str, Any], **_: object) -> None:
-        self.src, self.name, self._build = source, source.name, _built(source, options)
+        # Triton keeps this object for good, so it holds no build, which may be large.
+        self.src, self.name, self._options = source, source.name, options
+        _built(source, options)
         self._constants = {each.name for each in source.fn.params if each.is_constexpr}
         self.metadata = SimpleNamespace(**{**options, "shared": 1024, "name": source.name})
 
@@ -187,7 +200,8 @@ class _Compiled:
             ]
             x, y, z = map(int, (*grid, 1, 1)[:3])
             with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
-                _sessions[-1].on_launch(Launch(self._build, (x, y, z), arguments))
+                build = _built(self.src, self._options)
+                _sessions[-1].on_launch(Launch(build, (x, y, z), arguments))
 
         return launch
 

@@ -23,6 +23,7 @@ _INDEXING = (
     *("tt.addptr", "tt.load", "tt.store", "tt.atomic_rmw", "tt.atomic_cas"),
     *("arith.addi", "arith.subi", "arith.muli", "arith.shli", "arith.trunci"),
 )
+_OPERATION_BYTES = 2048
 _ALL_MEMORY = (4096, 2**47)
 _SCALARS = {"fp16": "f16", "bf16": "bf16", "fp32": "f32", "fp64": "f64"}
 
@@ -71,6 +72,13 @@ class Build:
     @cached_property
     def makes_pointers(self) -> bool:
         return any(each.name == "tt.int_to_ptr" for each in self.operations)
+
+    @property
+    def nbytes(self) -> int:
+        """Gives about how much memory it holds."""
+        return _OPERATION_BYTES * len(self.operations) + (
+            self.program.nbytes if self.program else 0
+        )
 
     def place_of(self, parameter: str) -> Place:
         places = _parameter_places(self.kernel)

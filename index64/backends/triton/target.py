@@ -22,7 +22,13 @@ from index64.backends.python.reach import compared_constants
 from index64.backends.python.watched_memory import WatchedMemory
 from index64.backends.target import RecordsLaunches, Registers, Target
 from index64.backends.triton import narrowing
-from index64.backends.triton.compiler import IS_ROCM, Session, builds, without_a_gpu
+from index64.backends.triton.compiler import (
+    IS_ROCM,
+    Session,
+    builds,
+    forget_large_builds,
+    without_a_gpu,
+)
 from index64.backends.triton.launch import Launch
 from index64.backends.triton.registers import registers_of
 from index64.emulator.build import toolchain
@@ -134,6 +140,9 @@ class TritonTracer(HostTracer):
     @contextmanager
     def watching(self, on_launch: OnLaunch, options: TraceOptions) -> Iterator[None]:
         self.kernel.session.configuration = options.variant
+        # Counts of launches go by a program's address, so a run that has them needs the same ones.
+        if not options.launches_are_counted:
+            forget_large_builds()
         self.kernel.loops = chunk_loops.Sampled(
             options.most_launches, lambda: len(self.kernel.launches), lambda: on_launch((), 0)
         )

@@ -48,6 +48,7 @@ class Program:
         self._messages = writer.messages
         self._constants = np.array(writer.constants, np.uint64)
         self._permutations = np.concatenate([np.empty(0, np.uint32), *writer.permutations])
+        self.nbytes = self._constants.nbytes + self._permutations.nbytes
         packed_steps = _array(raw.RawStep, map(self._packed, steps))
         self._list_operations(steps)
         carried: list[tuple[int, int, bool]] = []
