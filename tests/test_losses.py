@@ -152,6 +152,14 @@ def test_a_size_that_triton_would_unroll_for_hours_is_left_at_once_and_is_no_pas
     assert (result.outcome, "unroll over 2,048" in result.reason) == ("skipped", True)
 
 
+def test_the_grid_of_a_bare_kernel_is_blamed_on_no_line_of_the_command(runner):
+    pytest.importorskip("triton")
+    call = "fill_unrolled(out(uint8[64]), 64)"
+    [origin] = origins_in(Request(str(FAULTS / "launchers.py"), call, ("n=70000",), grid="1, n"))
+    result = runner.run([*select_cases(origin, Settings(), Device("host"))][-2])
+    assert (result.cause, result.location) == ("invalid_launch", None), result.reason
+
+
 def test_large_builds_are_freed_and_made_again(monkeypatch):
     compiler = pytest.importorskip("index64.backends.triton.compiler")
     monkeypatch.setattr(compiler, "_LARGE_BUILD", 0)

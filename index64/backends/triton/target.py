@@ -104,6 +104,8 @@ class _Kernel(RecordsLaunches):
 def _users_frames() -> Iterator[FrameType]:
     for frame, _ in traceback.walk_stack(sys._getframe()):
         file = frame.f_code.co_filename
+        if file.startswith(f"{_OURS}/engine/"):
+            return  # what called the engine is the command, and none of the user's code
         # A project's own autotuner is no more the place of a launch than Triton's is.
         is_wrapper = isinstance(frame.f_locals.get("self"), KernelInterface)
         if not (is_wrapper or "/triton/runtime/" in file or file.startswith(_OURS)):
