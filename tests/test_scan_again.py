@@ -181,6 +181,13 @@ def test_a_size_still_grows_if_a_trial_already_meets_the_grids_limit(project):
     assert calls_in(project) == ["clear(out(float32[batch, length, cols]))"]
 
 
+def recorded_entry(project, name, text):
+    project.write(name, text)
+    assert project.run("index64", "scan", "--record-only").status == 0
+    [entry] = read_entries(project.folder / "index64.toml")
+    return entry
+
+
 PACKED = """
 import torch, triton, triton.language as tl
 
@@ -205,9 +212,7 @@ def test_it():
 
 
 def test_starts_that_lack_their_total_let_a_segment_grow(project):
-    project.write("test_packed.py", PACKED)
-    assert project.run("index64", "scan", "--record-only").status == 0
-    [entry] = read_entries(project.folder / "index64.toml")
+    entry = recorded_entry(project, "test_packed.py", PACKED)
     assert "starts(int64[starts_rows], n), n)" in entry.call
     done = project.run("index64", "check", "--where=starts_rows=3", "-kn_past_int32")
     assert (done.status, "test_packed.py:8" in done.output) == (1, True), done.output
@@ -236,9 +241,7 @@ def test_it():
 
 
 def test_a_total_grows_apart_from_the_number_of_its_equal_segments(project):
-    project.write("test_padded.py", PADDED)
-    assert project.run("index64", "scan", "--record-only").status == 0
-    [entry] = read_entries(project.folder / "index64.toml")
+    entry = recorded_entry(project, "test_padded.py", PADDED)
     assert entry.call == "pack(float32[rows, total], starts(int64[rows], total), total)"
 
 
@@ -264,9 +267,7 @@ def test_it():
 
 
 def test_a_length_grows_where_the_first_tensor_has_one_place_more(project):
-    project.write("test_shifted.py", SHIFTED)
-    assert project.run("index64", "scan", "--record-only").status == 0
-    [entry] = read_entries(project.folder / "index64.toml")
+    entry = recorded_entry(project, "test_shifted.py", SHIFTED)
     assert entry.call == "pick(float32[batch, length + 1, cols], float32[batch, length])"
 
 
