@@ -1,5 +1,7 @@
 """With no golden, a kernel at a small size is its own. Untraced, that is all there is on a GPU."""
 
+from dataclasses import dataclass
+
 import pytest
 import torch
 from faults import blind, causes
@@ -65,6 +67,19 @@ def test_floats_added_by_atomics_raise_no_alarm(runner):
 def test_no_wrap_inside_a_tensor_reads_equal_values(wraps):
     period = patterns.period_of(Input(torch.uint8, (wraps * 2**31 + 4099,)))
     assert all(count * 2**31 % period for count in range(1, wraps + 1))
+
+
+def test_contents_may_be_a_frozen_dataclass_that_holds_a_list():
+    @dataclass(frozen=True)
+    class Cycle:
+        values: list
+
+        def __call__(self, position):
+            return torch.tensor(self.values)[position % len(self.values)]
+
+    for values in ([1, 2, 3], [4, 5, 6]):
+        spec = Input(torch.int32, (2**22,), values=Cycle(values), period=3)
+        assert patterns.one_period(spec, 0).tolist() == values
 
 
 def test_a_law_that_holds_only_at_whole_ratios_raises_no_alarm_at_others(runner):

@@ -1,12 +1,12 @@
 """What tensors hold before a launch: inputs a function of position, outputs a poison."""
 
 import math
-from collections.abc import Hashable
 from functools import cache, lru_cache
 
 import numpy as np
 import torch
 
+from index64.model.contents import ComparedByValue
 from index64.model.errors import Index64Error
 from index64.model.tensors import Input, drawn_values
 
@@ -101,11 +101,8 @@ def one_period(spec: Input, seed: int) -> torch.Tensor:
     if spec.span < (spec.period or math.inf) or spec.nbytes < GRANULE:
         return _computed(spec)
     # Each size of a call makes its contents anew, but equal.
-    key = (
-        spec.values if isinstance(spec.values, Hashable) else id(spec.values),
-        spec.dtype,
-        spec.period,
-    )
+    function = spec.values if isinstance(spec.values, ComparedByValue) else id(spec.values)
+    key = function, spec.dtype, spec.period
     period = (_periods.pop(key, None) or (spec, _computed(spec)))[1]
     if period.nbytes <= _MOST_KEPT_BYTES:
         _periods[key] = spec, period

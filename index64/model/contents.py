@@ -27,6 +27,10 @@ class SuitsAnySize(Protocol):
     suits_any_size: bool
 
 
+class ComparedByValue:
+    """Marks contents that give the same values wherever their fields are equal."""
+
+
 def noise(position: torch.Tensor, bound: int) -> torch.Tensor:
     """Returns well-mixed int64 values from 0 to `bound - 1`, the same for the same positions."""
     mixed = (position + 1) * 0x2545F4914F6CDD1D
@@ -37,7 +41,7 @@ def noise(position: torch.Tensor, bound: int) -> torch.Tensor:
 
 
 @dataclass(frozen=True)
-class Positions:
+class Positions(ComparedByValue):
     """Gives indices below `bound`. The first and the last are the largest that there can be."""
 
     bound: int
@@ -69,7 +73,7 @@ class DistinctPositions(Positions):
 
 
 @dataclass(frozen=True)
-class ColumnOfPositions:
+class ColumnOfPositions(ComparedByValue):
     """Rows whose other columns hold small whole numbers, as the boxes of a detector do."""
 
     positions: Positions
@@ -88,7 +92,7 @@ class ColumnOfPositions:
 
 
 @dataclass(frozen=True)
-class Lengths:
+class Lengths(ComparedByValue):
     bound: int
     last: int
 
@@ -101,7 +105,7 @@ class Lengths:
 
 
 @dataclass(frozen=True)
-class Offsets:
+class Offsets(ComparedByValue):
     """Gives the starts of short segments around one that has all the rest.
 
     Its length passes each boundary that the total passes, and so do the starts of those after it.
@@ -132,7 +136,7 @@ class Offsets:
 
 
 @dataclass(frozen=True)
-class Given:
+class Given(ComparedByValue):
     values: tuple[int | float, ...]
 
     def __call__(self, position: torch.Tensor) -> torch.Tensor:
@@ -141,7 +145,7 @@ class Given:
 
 
 @dataclass(frozen=True)
-class Uniform:
+class Uniform(ComparedByValue):
     low: int | float
     high: int | float
     is_whole: bool
