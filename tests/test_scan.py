@@ -83,8 +83,11 @@ def test_what_the_tests_vary_grows_or_is_named(project):
         "by_one_chunk_size": "by_one_chunk_size(float32[n], float32[cdiv(n, 128)])",
         "crop": "crop(float32[rows, cols], index(float32[boxes_rows, 3], rows, column=0))",
         "few_planes": "few_planes(out(float32[batch, 2, cols]))",
+        "heads_kernel": "heads_kernel(out(float32[batch, 3, cols]), "
+        "out(float32[batch, 5, cols]), 3, 5)",
         "negate": "negate(float32[n])",
         "project": "project(float32[rows, cols], float32[weight_rows, cols])",
+        "rotate": "rotate(inout(float32[batch, length, cols]), complex64[length, cdiv(cols, 2)])",
         "shift": "shift(float32[batch, 2, length, cols], float32[batch * length])",
     }
     assert "few_planes: the tests vary x.shape[1], which the entry does not" in done.output

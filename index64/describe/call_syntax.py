@@ -13,7 +13,7 @@ from index64.model.calls import Call
 from index64.model.errors import Index64Error
 from index64.model.expressions import Expression, Number, parse
 
-_DTYPE_NAMES = """float64 float32 float16 bfloat16 float8_e4m3fn float8_e5m2 bool
+_DTYPE_NAMES = """float64 float32 float16 bfloat16 float8_e4m3fn float8_e5m2 complex64 bool
 int8 int16 int32 int64 uint8 uint16 uint32 uint64"""
 DTYPES: dict[str, torch.dtype] = {name: getattr(torch, name) for name in _DTYPE_NAMES.split()}
 _WORDS = {"true": True, "false": False, "nullptr": None, "NULL": None}

@@ -17,7 +17,7 @@ _MOST_FLOATS, _MOST_INTEGERS = 4 << 20, 64 << 20
 def is_large(tensor: torch.Tensor) -> bool:
     """Tells whether a probe cannot afford all of the tensor's elements."""
     span = Span.of(tensor)
-    most = _MOST_FLOATS if tensor.is_floating_point() else _MOST_INTEGERS
+    most = _MOST_FLOATS if tensor.dtype.to_real().is_floating_point else _MOST_INTEGERS
     return tensor.nbytes > most or (span is not None and span.nbytes > _MOST_INTEGERS)
 
 

@@ -59,7 +59,7 @@ class Call:
 
     def pieces(self, parameter: str = "self") -> list[Piece]:
         tensor = self[parameter]
-        if tensor.is_floating_point() or not tensor.numel():
+        if tensor.dtype.to_real().is_floating_point or not tensor.numel():
             raise NoFormula
         return formulas.pieces_of(contents.formula_of(tensor), tensor.numel(), regions.note_loss)
 
@@ -127,7 +127,7 @@ def _pointwise(call: Call) -> list[Result]:
             torch.Tensor, lambda e: e.long() if e.dtype == torch.int32 else e, best
         )
         ideal = (wide[0] if name in _COPIES else func(*wide, **options)).expand(position.shape)
-        if like.dtype not in FOLLOWED_TYPES or ideal.is_floating_point():
+        if like.dtype not in FOLLOWED_TYPES or ideal.dtype.to_real().is_floating_point:
             if earlier and not actual.equal(ideal.to(like.dtype)):
                 regions.note_loss(earlier)
             return Elements(actual)

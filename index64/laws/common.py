@@ -104,6 +104,8 @@ def differing(actual: torch.Tensor, expected: torch.Tensor, leeway: float = 1.0)
 
     While a law is learnt, the leeway is less than when it is demanded.
     """
+    if actual.is_complex():
+        return differing(torch.view_as_real(actual), torch.view_as_real(expected), leeway).any(-1)
     unequal = patterns.as_bits(actual) != patterns.as_bits(expected)
     if not (actual.is_floating_point() and unequal.any()):
         return unequal

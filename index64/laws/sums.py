@@ -61,7 +61,8 @@ def _lines(case: Case, evaluator: Evaluator) -> Iterator[tuple[Expectation, int]
         for each in smalls
     ]
     for name, first in results[0].items():
-        if any(each[name].shape != first.shape for each in results) or not first.numel():
+        is_alike = all(each[name].shape == first.shape for each in results)
+        if not (is_alike and first.numel()) or first.is_complex():
             continue
         one, two, three = (each[name].reshape(-1).double() for each in results)
         rise = two - one

@@ -17,6 +17,7 @@ SIZED_CONTENTS = ("index", "unique", "offsets", "starts", "lengths")
 
 
 def _check_range(dtype: torch.dtype, low: Number, high: Number, exact: bool) -> None:
+    dtype = dtype.to_real()
     if dtype == torch.bool:
         least, most = 0, 1
     elif dtype.is_floating_point:
@@ -38,7 +39,7 @@ def _contents(kind: str, dtype: torch.dtype, count: int, numbers: list[Any]) -> 
     if kind in ("full", "uniform"):
         low, high = numbers[0], numbers[-1]
         _check_range(dtype, low, high, exact=False)
-        values = contents.Uniform(low, high, not dtype.is_floating_point)
+        values = contents.Uniform(low, high, not dtype.to_real().is_floating_point)
         return {"values": values, "period": contents.UNIFORM_PERIOD}
     [bound], period = numbers, contents.INDEX_PERIOD
     _check_range(dtype, kind == "lengths", bound - (kind in ("index", "unique")), exact=True)

@@ -23,6 +23,8 @@ _FAULTS_OF_SIZE: tuple[Cause, ...] = ("invalid_launch", "signed_overflow", "lost
 _HIDDEN_WIDTHS, _HEAD_WIDTHS = (16384, 4096, 1024, 256), (256, 128)
 # A norm of one head has so few columns, and often a kernel of its own.
 _NARROW_WIDTH = 128
+# Eight 4-bit weights share an int32.
+_MOST_TIMES = 8
 
 
 def _varied(draft: Draft, evidence: Evidence) -> Iterator[Slot]:
@@ -108,23 +110,26 @@ class _Growth:
     def __init__(self, draft: Draft, evidence: Evidence, base: Survey, trials: Trials) -> None:
         self.draft, self._evidence, self._base, self._trials = draft, evidence, base, trials
 
-    def _stops_short(self, survey: Survey) -> bool:
-        """Tells whether it leaves the end of a tensor that the recorded call went through."""
+    def _stops_short(self, draft: Draft, name: str, survey: Survey) -> bool:
+        """Tells whether it leaves the end of a tensor that the recorded call went through, or the
+        end of an axis that has this name.
+        """
         # How far a detector's boxes lead into their pictures is a matter of chance.
         by_boxes = {e.bound.leaf for e in self.draft.contents.values() if e.bound and e.numbers}
         trios = zip(self.draft.tensors, survey.footprints, self._base.footprints, strict=True)
-        return any(
-            new.reach <= _SHORT_OF_THE_END and old.reach >= _AT_THE_END
-            for at, new, old in trios
-            if at not in by_boxes
-        )
+        reaches = []
+        for at, new, old in (each for each in trios if each[0] not in by_boxes):
+            axes = enumerate(zip(new.along, old.along, strict=False))
+            reaches += [pair for axis, pair in axes if name in draft.formula(Slot(at, axis)).names]
+            reaches.append((new.reach, old.reach))
+        return any(new <= _SHORT_OF_THE_END and old >= _AT_THE_END for new, old in reaches)
 
     def _holds(self, draft: Draft, name: str, value: int) -> bool:
         """Tells whether the call runs at this size, and gets as far into each tensor as the
         recorded one did.
         """
         survey = self._trials.survey(draft.at(**{name: value}))
-        return survey.passed and not self._stops_short(survey)
+        return survey.passed and not self._stops_short(draft, name, survey)
 
     def _follows(self, draft: Draft, name: str, value: int) -> bool:
         """Tells whether a guess holds at this size, and leaves no count behind at a larger one."""
@@ -135,7 +140,7 @@ class _Growth:
         # A count that was left behind is ample for less, and shows only with more.
         larger = self._trials.survey(draft.at(**{name: 2 * draft.free[name]}))
         is_overrun = larger.verdict.cause == "out_of_bounds"
-        return not (is_overrun or (larger.passed and self._stops_short(larger)))
+        return not (is_overrun or (larger.passed and self._stops_short(draft, name, larger)))
 
     def _may_be(self, draft: Draft, name: str, value: int, faults: Sequence[Cause] = ()) -> bool:
         """Tells whether the call runs at this size, refuses it, or has one of these faults."""
@@ -230,6 +235,23 @@ def frozen_axes(draft: Draft, evidence: Evidence) -> tuple[str, ...]:
     return tuple(f"{draft.leaves[each.leaf].name}.shape[{each.axis}]" for each in slots)
 
 
+def _in_proportion(
+    draft: Draft, evidence: Evidence, width: Slot, name: str
+) -> Iterator[tuple[Slot, Formula]]:
+    """Yields the last axes that are the same multiple or part of a varied width in every call,
+    as a rotary table has half a head's columns.
+    """
+    series = evidence.series(width)
+    lasts = (Slot(at, len(each.shape) - 1) for at, each in draft.tensors.items() if each.shape)
+    for slot in (e for e in lasts if len(set(series)) > 1 and draft.formula(e).is_constant):
+        own = evidence.series(slot)
+        for times in range(2, _MOST_TIMES + 1):
+            if own == tuple(times * each for each in series):
+                yield slot, Formula(times, (name,))
+            elif series == tuple(times * each for each in own):
+                yield slot, Formula(times, dividend=width)
+
+
 def with_pins(draft: Draft, evidence: Evidence) -> Draft:
     """Names the width that the model fixes, so that one edit changes it everywhere."""
     for leaf, tensor in draft.tensors.items():
@@ -247,6 +269,7 @@ def with_pins(draft: Draft, evidence: Evidence) -> Draft:
                 *[names[e] for e in same if "stride" not in names.get(e, "stride")][:1], "cols"
             )
             formulas = {**draft.formulas, **dict.fromkeys(same, Formula(1, (name,)))}
+            formulas |= dict(_in_proportion(draft, evidence, slot, name))
             for each, old in draft.formulas.items():
                 if old.names and old.factor % width == 0:
                     formulas[each] = old._replace(
@@ -263,7 +286,11 @@ def with_other_widths(draft: Draft, base: Survey, trials: Trials) -> Draft:
         survey = trials.survey(draft.at(**{name: width}))
         # A kernel whose block has a fixed width would leave the rest of each row alone.
         pairs = zip(survey.footprints, base.footprints, strict=True)
-        return survey.passed and all(new.reach == 1 or old.reach < 1 for new, old in pairs)
+        if not (survey.passed and all(new.reach == 1 or old.reach < 1 for new, old in pairs)):
+            return False
+        # A width that was left behind may overrun only where there are few rows.
+        pinned = replace(draft, where={**draft.where, name: width})
+        return trials.rehearse(pinned.request()).outcome == "passed"
 
     for name, width in ((e, value) for e, value in draft.where.items() if isinstance(value, int)):
         holders = (slot.leaf for slot, each in draft.formulas.items() if name in each.names)

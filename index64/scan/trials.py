@@ -10,12 +10,14 @@ import torch
 
 from index64.describe.request import Request
 from index64.emulator.device import told_apart
+from index64.engine.boxes import unravel
 from index64.engine.isolation import Worker
 from index64.engine.prebuilding import prepare
 from index64.engine.probed_launch import probe, trace_case
 from index64.engine.rehearsal import objection
 from index64.model.cases import Case, all_cases, at_listed_pins
 from index64.model.origin import origins_in
+from index64.model.tensors import Input, TensorSpec
 from index64.model.verdict import Verdict
 from index64.probe import intervals
 from index64.probe.judge import ending_of
@@ -29,6 +31,8 @@ _LAUNCH_SECONDS = 30.0
 class Footprint(NamedTuple):
     # How far into the tensor anything went, from 0 to 1.
     reach: float
+    # How far along each of its axes the last element that was touched lies, from 0 to 1.
+    along: tuple[float, ...]
     is_written: bool
     # All of it is written, and none of it read.
     is_output: bool
@@ -54,7 +58,14 @@ def _first_case(request: Request) -> Case:
     return case
 
 
-def _footprint(trace: Trace, index: int) -> Footprint:
+def _along(spec: TensorSpec, reach: int) -> tuple[float, ...]:
+    if not reach or (isinstance(spec, Input) and spec.strides):
+        return ()
+    last = unravel((reach - 1) // spec.dtype.itemsize, spec.shape)
+    return tuple((at + 1) / size for at, size in zip(last, spec.shape, strict=True))
+
+
+def _footprint(trace: Trace, index: int, spec: TensorSpec) -> Footprint:
     nbytes, touched = trace.regions[index].nbytes, trace.touched(index, *Access)
     written, reach = trace.touched(index, *WRITES), intervals.reach(touched)
     is_read = len(trace.touched(index, Access.READ, Access.ATOMIC)) > 0
@@ -62,7 +73,8 @@ def _footprint(trace: Trace, index: int) -> Footprint:
     is_output = len(written) > 0 and is_filled and not is_read
     digest = hash(tuple(touched.ravel().tolist()))
     is_copied = reach > 0 and not len(trace.kernels_only().touched(index, *Access))
-    return Footprint(reach / max(nbytes, 1), len(written) > 0, is_output, digest, is_copied)
+    share, along = reach / max(nbytes, 1), _along(spec, reach)
+    return Footprint(share, along, len(written) > 0, is_output, digest, is_copied)
 
 
 def _survey(request: Request) -> Survey:
@@ -74,7 +86,8 @@ def _survey(request: Request) -> Survey:
         verdict = Verdict(measures=verdict.measures)
     if verdict.outcome == "passed" and not verdict.measures.grids:
         verdict = Verdict("error", "call", "it launches no kernel")
-    return Survey(verdict, tuple(_footprint(trace, index) for index in range(len(case.specs))))
+    specs = enumerate(case.specs.values())
+    return Survey(verdict, tuple(_footprint(trace, index, spec) for index, spec in specs))
 
 
 def _rehearsal(request: Request) -> Verdict:

@@ -84,6 +84,26 @@ def by_one_chunk_size(x, scales):
     return by_chunks(x, scales, 128)
 
 
+@triton.jit
+def rotate_kernel(x, turns, length, width, half: tl.constexpr):
+    token, at = tl.program_id(0).to(tl.int64), tl.arange(0, half)
+    turn = tl.load(turns + token % length * width + 2 * at)
+    tl.store(x + token * width + 2 * at, tl.load(x + token * width + 2 * at) * turn)
+
+
+def rotate(x, turns):
+    batch, length, width = x.shape
+    turns = torch.view_as_real(turns)
+    rotate_kernel[(batch * length,)](x, turns, length, width, width // 2)
+
+
+@triton.jit
+def heads_kernel(q, k, q_heads, k_heads):
+    token, head, at = tl.program_id(0).to(tl.int64), tl.program_id(1), tl.arange(0, 8)
+    tl.store(q + (token * q_heads + head) * 8 + at, 0, head < q_heads)
+    tl.store(k + (token * k_heads + head) * 8 + at, 0, head < k_heads)
+
+
 def random(*shape):
     return torch.randn(shape, device="cuda")
 
@@ -122,3 +142,15 @@ def test_a_count_of_chunks_whose_size_varies():
 
 def test_a_count_of_chunks_at_one_long_length():
     by_one_chunk_size(random(28_000), random(219))
+
+
+def test_a_complex_table_of_half_the_width():
+    for batch, length, width in ((3, 20, 32), (5, 28, 64)):
+        turns = torch.view_as_complex(random(length, width // 2, 2))
+        rotate(random(batch, length, width), turns)
+
+
+def test_a_grid_that_no_tie_explains():
+    for tokens, q_heads, k_heads in ((50, 11, 11), (60, 3, 5), (70, 7, 6)):
+        q, k = random(tokens, q_heads, 8), random(tokens, k_heads, 8)
+        heads_kernel[(tokens, max(q_heads, k_heads))](q, k, q_heads, k_heads)

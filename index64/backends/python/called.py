@@ -41,7 +41,7 @@ class Called:
 
 
 def _with_gradient(tensor: torch.Tensor) -> torch.Tensor:
-    if not tensor.is_floating_point():
+    if not tensor.dtype.to_real().is_floating_point:
         return tensor
     # The backward pass may write to it, which only a probe's inputs allow.
     with torch._C.DisableTorchFunction():

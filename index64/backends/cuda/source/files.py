@@ -25,6 +25,7 @@ CPP_TYPES = {
     torch.bfloat16: "__nv_bfloat16",
     torch.float8_e4m3fn: "__nv_fp8_e4m3",
     torch.float8_e5m2: "__nv_fp8_e5m2",
+    torch.complex64: "float2",
     torch.bool: "bool",
     torch.int8: "int8_t",
     torch.int16: "int16_t",
