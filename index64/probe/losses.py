@@ -57,7 +57,7 @@ class Examination:
         self.case, self._tracing = case, tracing
         self._options = options
         self.trace = tracing(case, self._options)
-        if any(event.sink for event in self.trace.events):
+        if any(event.sink and not event.is_plain for event in self.trace.events):
             self._set_hashes_aside()
         self.reached = self.trace.reached
         self.faults = self._decisive(lambda event: bool(event.sink))

@@ -103,12 +103,9 @@ def _limiting_unrolling() -> Iterator[None]:
         raise
 
 
-def _built(source: Any, options: Mapping[str, Any]) -> Build:
-    """Compiles a kernel as far as its IR, once.
-
-    Hints of alignment change no width, so sizes that differ only in those share a build.
-    """
-    key = source.fn, repr((source.signature, source.constants, options)), _sessions[-1].edition
+def _built(source: Any, options: Mapping[str, Any], form: str) -> Build:
+    """Compiles a kernel as far as its IR, once for each form."""
+    key = source.fn, form, _sessions[-1].edition
     if key not in _builds:
         backend, context = triton.compiler.make_backend(_TARGET), ir.context()
         parsed = backend.parse_options(options)
@@ -172,7 +169,9 @@ class _Compiled:
     def __init__(self, source: Any, options: Mapping[str, Any], **_: object) -> None:
         # Triton keeps this object for good, so it holds no build, which may be large.
         self.src, self.name, self._options = source, source.name, options
-        _built(source, options)
+        # Hints of alignment change no width, so sizes that differ only in those share a build.
+        self._form = repr((source.signature, source.constants, options))
+        _built(source, options, self._form)
         self._constants = {each.name for each in source.fn.params if each.is_constexpr}
         self.metadata = SimpleNamespace(**{**options, "shared": 1024, "name": source.name})
 
@@ -200,7 +199,7 @@ class _Compiled:
             ]
             x, y, z = map(int, (*grid, 1, 1)[:3])
             with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
-                build = _built(self.src, self._options)
+                build = _built(self.src, self._options, self._form)
                 _sessions[-1].on_launch(Launch(build, (x, y, z), arguments))
 
         return launch

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 from index64.emulator.instrument.places import Place
@@ -23,10 +24,11 @@ class Type(NamedTuple):
     shape: tuple[int, ...] = ()
 
     @classmethod
-    def read(cls, text: object) -> "Type":
-        if tensor := re.fullmatch(r"tensor<((?:\d+x)*)(.*)>", str(text)):
+    @cache
+    def read(cls, text: str) -> "Type":
+        if tensor := re.fullmatch(r"tensor<((?:\d+x)*)(.*)>", text):
             return cls(tensor[2], tuple(map(int, tensor[1].split("x")[:-1])))
-        return cls(str(text))
+        return cls(text)
 
 
 @dataclass
@@ -94,6 +96,13 @@ def read_module(module: Any, library: str) -> dict[str, Operation]:
     """
     lines = [line.strip() for line in module.str().split("\n")]
     aliases = dict(line.split(" = ", 1) for line in lines if line.startswith("#loc"))
+
+    @cache
+    def users_place(location: str) -> Place | None:
+        own = (each for each in _places(location, aliases) if not each[0].startswith(library))
+        places = (Place(file, int(line), int(column), is_users=True) for file, line, column in own)
+        return next(places, None)
+
     open_ = [Operation("builtin.module", "", [], [], [[Block("", [])]])]
     for line in lines:
         if line.startswith("^"):
@@ -117,11 +126,9 @@ def read_module(module: Any, library: str) -> dict[str, Operation]:
     for ours, theirs in zip((e for e in everything if e.name not in _UNTYPED), typed, strict=True):
         results = map(theirs.get_result, range(theirs.get_num_results()))
         operands = map(theirs.get_operand, range(theirs.get_num_operands()))
-        ours.types = [Type.read(each.get_type()) for each in results]
-        ours.operand_types = [Type.read(each.get_type()) for each in operands]
-        for file, line, column in _places(ours.text.rpartition(" loc(")[2], aliases):
-            if not (ours.place or file.startswith(library)):
-                ours.place = Place(file, int(line), int(column), is_users=True)
+        ours.types = [Type.read(str(each.get_type())) for each in results]
+        ours.operand_types = [Type.read(str(each.get_type())) for each in operands]
+        ours.place = users_place(ours.text.rpartition(" loc(")[2])
     functions = sorted(open_[0].regions[0][0].operations, key=lambda e: "public @" not in e.text)
     return {symbol(each): each for each in functions}
 
