@@ -59,6 +59,7 @@ def on_line(result, text):
         ("aims.cu", f"ignoring<{{}}>(int64[n], {WRITTEN}, n)", "for data that takes this way"),
         ("aims.cu", "in_a_helper<{}>(float32[n], inout(float32[n, 256]), n)", "data that takes"),
         ("aims.cu", "after_a_helper<{}>(float32[n], inout(float32[n, 256]), n)", "data that takes"),
+        ("aims.cu", "behind_guards<{}>(float32[n], inout(float32[n, 256]), n)", "data that takes"),
         ("aims.cu", f"newer<{{}}>({WRITTEN}, n)", "As sm_100."),
         ("aims.cu", f"in_chunks<{{}}>({WRITTEN}, n)", "Smallest failing size: n=16777217"),
         ("triton_kinds.py", "transposed(float16[n, 1024], {})", "last two axes transposed"),

@@ -3,16 +3,20 @@
 import json
 import re
 import shutil
+import subprocess
 from pathlib import Path
 from textwrap import dedent
 
 import pytest
 
+from index64.backends.target import Registers
 from index64.backends.widening import proposals
 from index64.describe.request import Request
 from index64.model.results import CaseResult, Edit, Overflow
-from index64.repair.measuring import timed
+from index64.repair.measuring import Measured, timed
 from index64.repair.patch import Patch, edited
+from index64.repair.search import Repair
+from index64.repair.summary import summary, unmended
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 TRITON = "import triton\nimport triton.language as tl\n\n\n@triton.jit\ndef kernel(x, n, stride):\n"
@@ -121,6 +125,27 @@ def test_an_edit_keeps_the_mark_the_line_ends_and_the_encoding():
     data = b"\xef\xbb\xbfint a;\r\n/* \xe9 */ int b;\rint c;"
     edits = [Edit("", 1, 1, "int", "long"), Edit("", 2, 9, "int", "long")]
     assert edited(data, edits) == b"\xef\xbb\xbflong a;\r\n/* \xe9 */ long b;\rint c;"
+
+
+def test_a_diff_shows_only_the_changed_lines_however_common_the_others_are(tmp_path):
+    file, old = tmp_path / "k.cu", b"".join(b"int a%d;\n\n" % each for each in range(200)) + b"end"
+    file.write_bytes(old)
+    new = old.replace(b"int a7;", b"long a7;").replace(b"int a8;", b"long a8;") + b"s"
+    lines = list(Patch({file: old}, {file: new}).unified(tmp_path))
+    removed = [each for each in lines[2:] if each.startswith(b"-")]
+    assert removed == [b"-int a7;\n", b"-int a8;\n", b"-end\n\\ No newline at end of file\n"]
+    subprocess.run(["git", "apply"], input=b"".join(lines), cwd=tmp_path, check=True)
+    assert file.read_bytes() == new
+
+
+def test_a_kernel_that_only_the_patch_keeps_from_compiling_is_not_mended():
+    used = Registers(32, 0)
+    before = Measured(registers={"kept": used, "lost": used})
+    after = Measured(registers={"kept": used}, why_no_registers={"entry": "nvcc failed:\n why"})
+    repair = Repair(Patch({}, {}), {}, set(), set(), {}, before, after)
+    assert "Registers were not counted for entry: nvcc failed: why" in summary(repair)
+    [left] = unmended(repair, None)
+    assert left.startswith("lost: with the patch")
 
 
 def test_a_file_that_has_changed_since_its_check_is_left_alone(tmp_path):

@@ -118,8 +118,10 @@ class Sampler:
         if not grid:
             self.trace.skipped_launches += 1
             self._note_skipped_launches()
-        if self.state is not State.RUNNING or not grid:
-            return
+        elif self.state is State.RUNNING:
+            self._sample_launch(grid, threads)
+
+    def _sample_launch(self, grid: Sequence[int], threads: int) -> None:
         while self._tracer.region_bytes(self._allocated) >= 0:
             self._allocated += 1
         self._launch = launch = LaunchTrace(tuple(grid), whole=False)

@@ -43,6 +43,8 @@ class Measured:
     # For each of the other entries, why it has none.
     why_no_values: dict[str, str] = field(default_factory=dict)
     registers: dict[str, Registers] = field(default_factory=dict)
+    # For each entry whose kernels' registers could not be counted, the compiler's error.
+    why_no_registers: dict[str, str] = field(default_factory=dict)
     # The median time of each entry's call.
     seconds: dict[str, float] = field(default_factory=dict)
 
@@ -84,11 +86,14 @@ def measure(
     for origin in (each for request in requests for each in origins_in(request)):
         _note_values(origin, measured)
         target = target_for(origin.operator, "cpu")
-        with suppress(Index64Error):
-            if target.compiles_on_launch:
+        if target.compiles_on_launch:
+            with suppress(Index64Error):
                 _compile_as_in(origin, failing)
+        try:
             found = target.registers(files).items()
             measured.registers = most_by_kernel([*measured.registers.items(), *found])
+        except Index64Error as error:
+            measured.why_no_registers[origin.name] = str(error)
     return measured
 
 

@@ -4,7 +4,7 @@ import difflib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +24,19 @@ def edited(data: bytes, edits: Iterable[Edit]) -> bytes:
         if line.startswith(edit.old, start):
             lines[edit.line - 1] = line[:start] + edit.new + line[start + len(edit.old) :]
     return "".join(lines).encode(errors="surrogateescape")
+
+
+def _hunks(old: Sequence[bytes], new: Sequence[bytes]) -> Iterator[bytes]:
+    """Compares lines by their number, since no edit moves one. By their text alone, difflib takes
+    a line that is common in the file for a changed one.
+    """
+    numbered = list(enumerate(old)), list(enumerate(new))
+    for group in difflib.SequenceMatcher(None, *numbered).get_grouped_opcodes():
+        span = b"%d,%d" % (group[0][1] + 1, group[-1][2] - group[0][1])
+        yield b"@@ -%s +%s @@\n" % (span, span)
+        for tag, start, stop, _, _ in group:
+            sides = [(b" ", old)] if tag == "equal" else [(b"-", old), (b"+", new)]
+            yield from (sign + each for sign, lines in sides for each in lines[start:stop])
 
 
 @dataclass(frozen=True)
@@ -51,8 +64,8 @@ class Patch:
         for file in self.files:
             name = os.fsencode(from_the_top(file, home))
             old, new = (each[file].splitlines(keepends=True) for each in (self.before, self.after))
-            names = b"a/" + name, b"b/" + name
-            for line in difflib.diff_bytes(difflib.unified_diff, old, new, *names):
+            yield from (b"--- a/%s\n" % name, b"+++ b/%s\n" % name)
+            for line in _hunks(old, new):
                 yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
 
     def apply(self) -> list[Path]:

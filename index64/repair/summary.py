@@ -15,6 +15,10 @@ from index64.reports.timings import format_seconds
 _MOST_CHARACTERS = 400
 
 
+def _in_brief(error: str) -> str:
+    return " ".join(error.split())[:_MOST_CHARACTERS]
+
+
 def _registers(repair: Repair) -> str:
     """Returns the table of the kernels that were edited, or that need other registers now."""
     before, after = repair.before.registers, repair.after.registers
@@ -51,8 +55,10 @@ def unmended(repair: Repair, line_of: Callable[[CaseResult], Line]) -> Iterator[
         what = first_line(fault.reason).removeprefix(f"{Path(file).name}:{line}: ")
         lines = [f"{place}: {what}", *advice(fault)]
         if error := repair.errors.get((file, line)):
-            lines.append(f"An edit did not build: {' '.join(error.split())[:_MOST_CHARACTERS]}")
+            lines.append(f"An edit did not build: {_in_brief(error)}")
         yield "\n  ".join(lines)
+    lost = sorted(repair.before.registers.keys() - repair.after.registers.keys())
+    yield from (f"{each}: with the patch, it no longer compiles for sm_90" for each in lost)
     checks = {name: len(each) for name, each in repair.cases.items()}
     failing = {each.op for each in faults.values()}
     gaps = gate.all_gaps(Report({"checks": checks}, cases))
@@ -70,6 +76,8 @@ def summary(repair: Repair) -> list[str]:
         paragraphs += [_registers(repair), _times(repair)]
     unsure = repair.after.why_no_values.items()
     paragraphs.append("\n".join(f"Values were not compared for {e}: {why}." for e, why in unsure))
+    uncounted = repair.after.why_no_registers.items()
+    paragraphs += (f"Registers were not counted for {e}: {_in_brief(why)}" for e, why in uncounted)
     if repair.altered:
         paragraphs.append(f"Edits for {some_of(repair.altered)} changed values, and were dropped.")
     return list(filter(None, paragraphs))

@@ -168,3 +168,16 @@ template <bool Wide>
 void after_a_helper(const float* scores, float* y, int rows) {
   blank_after_helper<Wide><<<rows, 256>>>(scores, y, 256);
 }
+
+// No pattern of ways gets past these guards and then takes the last test.
+template <bool Wide>
+__global__ void blank_behind_guards(const float* scores, float* y, int cols) {
+  const float score = scores[blockIdx.x];
+  if (score < -500 || score > 500 || score == 0.25f || score == 0.75f) return;
+  if (score == 0.5f) y[Integer<Wide>(blockIdx.x) * cols + threadIdx.x] = 0;  // here
+}
+
+template <bool Wide>
+void behind_guards(const float* scores, float* y, int rows) {
+  blank_behind_guards<Wide><<<rows, 256>>>(scores, y, 256);
+}

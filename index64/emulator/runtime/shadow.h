@@ -149,8 +149,8 @@ extern int forced_pass;
 // Gives the way to go at a test of data.
 INDEX64_EXPORT uint64_t index64_choose(Site* site, uint64_t way);
 void forget_choices();
-// How many passes the block that has just run needs.
-int passes_needed();
+// Chooses the ways for the next run of the block, unless it needs no more.
+bool begin_forced_pass();
 
 // The runtime first looks at a loop in this iteration.
 constexpr uint64_t kFirstLook = 2;

@@ -151,14 +151,13 @@ bool trace_block() {
 void force_other_ways() {
   const Observed natural = observed;
   const size_t row_count = intervals.size(), event_count = events.size();
-  for (forced_pass = 0; forced_pass < passes_needed(); ++forced_pass) {
+  while (begin_forced_pass()) {
     accesses = 0;
     trace_block();
     running = false;
     busy = 0;
     close_block();
   }
-  forced_pass = -1;
   observed = natural;
   intervals.resize(row_count);
   const auto is_dropped = [](const Event& event) { return !event.is_forced; };
