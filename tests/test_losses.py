@@ -160,9 +160,8 @@ def test_the_grid_of_a_bare_kernel_is_blamed_on_no_line_of_the_command(runner):
     assert (result.cause, result.location) == ("invalid_launch", None), result.reason
 
 
-def test_large_builds_are_freed_and_made_again(monkeypatch):
+def test_old_builds_are_freed_and_made_again(monkeypatch):
     compiler = pytest.importorskip("index64.backends.triton.compiler")
-    monkeypatch.setattr(compiler, "_LARGE_BUILD", 0)
     monkeypatch.setattr(compiler, "_MOST_KEPT_BYTES", 0)
     [origin] = origins_in(Request(str(FAULTS / "launchers.py"), "unrolled(out(uint8[n]))"))
     small = next(select_cases(origin, Settings(), Device("host")))

@@ -1,5 +1,6 @@
 """One runner meets crashes, faults and tight memory in turn, and goes on after each."""
 
+import os
 import re
 from contextlib import closing
 from dataclasses import replace
@@ -141,3 +142,14 @@ def test_a_gpu_with_no_toolkit_serves_python_callables_only(gpu_without_nvcc):
     assert resolve_devices(["auto"]) == ([Device("cuda:0")], None)
     notice = "there is a GPU, but this run uses the host: no nvcc"
     assert resolve_devices(["auto"], lambda: "no nvcc") == ([Device("host")], notice)
+
+
+def test_a_worker_is_replaced_once_it_keeps_much_memory(monkeypatch):
+    monkeypatch.setattr(isolation, "_MOST_GROWTH", 64 * MIB)
+    pids = []
+    with closing(isolation.Worker()) as worker:
+        for kept in (0, MIB, 128 * MIB):
+            worker.call(exec, f"import sys; sys.kept = b'x' * {kept}")
+            worker.close_if_grown()
+            pids.append(worker.call(os.getpid))
+    assert pids[0] == pids[1] != pids[2]

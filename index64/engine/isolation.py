@@ -15,6 +15,8 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import IO, Any, TypeVar
 
+import psutil
+
 from index64.emulator.device import pretend
 from index64.engine import imports
 from index64.engine.nursery import Child
@@ -31,6 +33,7 @@ Result = TypeVar("Result")
 
 # For building, filling and comparing. --timeout is for the code under test.
 _HARNESS_SECONDS = 3600.0
+_MOST_GROWTH = 2**30
 # The last words of code that stops itself: a Kind, the line and a message.
 _TRAP = re.compile(r"^index64 trap (\d+): (.*?:\d+): (.*)$", re.MULTILINE)
 
@@ -45,6 +48,8 @@ class _Process:
     is_warming: bool = False
     # What its callers have had it load.
     loaded: set[object] = field(default_factory=set)
+    # What it held after its first case.
+    usual_bytes: int | None = None
 
     def send(self, function: Callable[..., object], arguments: Sequence[Any]) -> None:
         # The call can be unpickled only once the path is set.
@@ -199,6 +204,19 @@ class Worker:
             return False
         finally:
             self.named_seconds += (time.monotonic() - started) * bool(doing)
+
+    def close_if_grown(self) -> None:
+        """Ends a worker that keeps much more memory than after its first case.
+
+        Compilers and allocators keep what one large case took, and no budget counts that.
+        """
+        if not (process := self._process):
+            return
+        with contextlib.suppress(psutil.Error):
+            held = (memory := psutil.Process(process.child.pid).memory_info()).rss - memory.shared
+            process.usual_bytes = process.usual_bytes or held
+            if held > process.usual_bytes + _MOST_GROWTH:
+                self.close()
 
     def kill(self) -> None:
         """Kills the worker. That is safe from another thread, whose call then returns."""

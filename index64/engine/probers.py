@@ -107,6 +107,7 @@ class Helpers:
         return self._workers.setdefault(threading.get_ident(), new)
 
     def _help(self, case: Case) -> None:
+        self._worker().close_if_grown()
         with suppress(OutOfTime):
             if case.aim:
                 if isinstance(aims := aims_in(self._worker(), case, self._timeout), Aims):

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from index64.backends import target_for
 from index64.emulator.device import GPU
@@ -41,6 +42,7 @@ _HOST = Device("host")
 _MOST_UNFOLDED = 2**29
 # Under this many elements, a whole launch costs next to nothing.
 _CHEAP = 2**22
+_Answer = TypeVar("_Answer")
 
 
 def _result(case: Case, attempt: Attempt, told: Diagnosed, seconds: float = 0.0) -> CaseResult:
@@ -159,6 +161,8 @@ class Runner:
             self._own_deadline = math.inf  # a diagnosis has limits of its own
             told = self._follow_up.diagnose(case, attempt)
         self._spent[origin] += self._clock() - started
+        for worker in self._all_workers():
+            worker.close_if_grown()
         result = _result(case, attempt, told, round(seconds, 4))
         if case.aim:
             result = replace(
@@ -223,14 +227,15 @@ class Runner:
         return replace(attempt, verdict=verdict.measured(reached=reached))
 
     def _fits(self, case: Case) -> bool:
-        timeout = self._settings.timeout or PROBE_SECONDS
-        return self._prober.call(outgrows_its_room, case, timeout=timeout) is not True
+        return self._ask_prober(outgrows_its_room, case) is not True
 
     def _corners(self, case: Case) -> set[str]:
-        timeout = self._settings.timeout or PROBE_SECONDS
-        prepared(self._prober, case)
-        found = self._prober.call(suspects_at_corners, case, timeout=timeout)
+        found = self._ask_prober(suspects_at_corners, case)
         return set() if isinstance(found, Verdict) else found
+
+    def _ask_prober(self, question: Callable[[Case], _Answer], case: Case) -> _Answer | Verdict:
+        prepared(self._prober, case)
+        return self._prober.call(question, case, timeout=self._settings.timeout or PROBE_SECONDS)
 
     def unfinished(self, case: Case) -> CaseResult:
         """Returns what to record if `run` never returns."""

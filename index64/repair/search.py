@@ -74,10 +74,10 @@ def failures(cases: Iterable[CaseResult]) -> Iterator[CaseResult]:
         yield from each_fault(case)
 
 
-def _by_entry(report: Report) -> dict[str, list[CaseResult]]:
+def _by_entry(report: Report, entry_of: Callable[[str], str] = str) -> dict[str, list[CaseResult]]:
     found: dict[str, list[CaseResult]] = {}
     for case in report.cases:
-        found.setdefault(case.op, []).append(case)
+        found.setdefault(entry_of(case.op), []).append(case)
     return found
 
 
@@ -149,10 +149,7 @@ class Search:
         for name, request in requests:
             entries[request.name or name] = name
             copies.append(self._workspace.request(request))
-        found: dict[str, list[CaseResult]] = {}
-        for case in self._checker.check(copies).cases if copies else ():
-            found.setdefault(entries[case.op], []).append(case)
-        return found
+        return _by_entry(self._checker.check(copies), entries.__getitem__) if copies else {}
 
     def _whole(self, names: Iterable[str]) -> list[tuple[str, Request]]:
         return [(name, self._requests[name]) for name in names]

@@ -26,7 +26,7 @@ from index64.model.errors import Unsupported
 
 MOST_CONFIGURATIONS = 8
 _MOST_UNROLLED = 2**11
-_LARGE_BUILD, _MOST_KEPT_BYTES = 2**23, 2**29
+_MOST_KEPT_BYTES = 2**28
 _ARCH = os.environ.get("TRITON_OVERRIDE_ARCH", "")
 IS_ROCM = _ARCH.startswith("gfx")
 _TARGET = GPUTarget("hip", _ARCH, 64) if IS_ROCM else GPUTarget("cuda", GPU.capability, 32)
@@ -129,14 +129,14 @@ def _built(source: Any, options: Mapping[str, Any], form: str) -> Build:
     return _builds[key]
 
 
-def forget_large_builds() -> None:
-    """Frees the large builds once they add up, as where each size makes a kernel with huge tiles.
+def forget_old_builds() -> None:
+    """Frees the oldest builds once they add up, as where each size is a constant of the kernel.
 
     It must not be called during a probe, since the runtime then points into them.
     """
-    large = {key: each.nbytes for key, each in _builds.items() if each.nbytes > _LARGE_BUILD}
-    for key in large if sum(large.values()) > _MOST_KEPT_BYTES else ():
-        del _builds[key]
+    held = sum(each.nbytes for each in _builds.values())
+    while held > _MOST_KEPT_BYTES:
+        held -= _builds.pop(next(iter(_builds))).nbytes
 
 
 def builds() -> list[Build]:

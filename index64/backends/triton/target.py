@@ -26,7 +26,7 @@ from index64.backends.triton.compiler import (
     IS_ROCM,
     Session,
     builds,
-    forget_large_builds,
+    forget_old_builds,
     without_a_gpu,
 )
 from index64.backends.triton.launch import Launch
@@ -144,7 +144,7 @@ class TritonTracer(HostTracer):
         self.kernel.session.configuration = options.variant
         # Counts of launches go by a program's address, so a run that has them needs the same ones.
         if not options.launches_are_counted:
-            forget_large_builds()
+            forget_old_builds()
         self.kernel.loops = chunk_loops.Sampled(
             options.most_launches, lambda: len(self.kernel.launches), lambda: on_launch((), 0)
         )
