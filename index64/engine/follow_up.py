@@ -1,6 +1,7 @@
 """Adds to a failure what a probe makes of it, where the kernel's limit lies, and a script."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import reduce
@@ -8,7 +9,6 @@ from typing import NamedTuple
 
 from index64.backends import target_for
 from index64.engine.bisection import Shrunk, shrink
-from index64.engine.other_sizes import largest_that_fits
 from index64.engine.scheduler import Attempt
 from index64.engine.selection import probe_policy
 from index64.model.cases import Case, all_cases
@@ -92,8 +92,16 @@ def _bytes(case: Case, verdict: Verdict) -> int:
 
 
 def _just_under(case: Case, nbytes: float) -> Case | None:
-    """Returns the largest size of the case's family whose tensors are smaller."""
-    return largest_that_fits(case, lambda each: each.tensor_bytes < nbytes)
+    """Returns the largest size of the case's family whose tensors are smaller.
+
+    It is exact, so that all the listed sizes of one family lead to a single probe.
+    """
+
+    def is_too_large(extent: int) -> bool:
+        return (smaller := case.resized(extent)) is not None and smaller.tensor_bytes >= nbytes
+
+    extent = bisect_left(range(1, case.present_extent), True, key=is_too_large)
+    return case.resized(extent) if extent and not case.size.pinned else None
 
 
 def _explained_by(probed: Verdict, whole: Verdict) -> Verdict:
