@@ -86,11 +86,14 @@ def test_what_the_tests_vary_grows_or_is_named(project):
         "heads_kernel": "heads_kernel(out(float32[batch, 3, cols]), "
         "out(float32[batch, 5, cols]), 3, 5)",
         "negate": "negate(float32[n])",
+        "one_length": "one_length(out(float32[batch, 50, cols]))",
         "project": "project(float32[rows, cols], float32[weight_rows, cols])",
         "rotate": "rotate(inout(float32[batch, length, cols]), complex64[length, cdiv(cols, 2)])",
         "shift": "shift(float32[batch, 2, length, cols], float32[batch * length])",
+        "shifted": "shifted(out(float32[batch, length + 1, cols]), out(float32[batch, length]))",
     }
-    assert "few_planes: the tests vary x.shape[1], which the entry does not" in done.output
+    for name in ("few_planes", "one_length"):
+        assert f"{name}: the scan found no way to grow x.shape[1]." in done.output
 
 
 def test_a_second_scan_keeps_what_was_edited(project):

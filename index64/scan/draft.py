@@ -128,7 +128,7 @@ class Draft:
     # By leaf. With no roles yet, every tensor may be written.
     contents: Mapping[int, Contents] = field(default_factory=dict)
     roles: Mapping[int, str] | None = None
-    # The axes that the tests vary, and that could not be given a name.
+    # The axes that should grow, and that could not be given a name.
     frozen: tuple[str, ...] = ()
 
     @cached_property

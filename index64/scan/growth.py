@@ -10,10 +10,12 @@ from index64.model.expressions import cdiv
 from index64.model.results import Cause
 from index64.scan.draft import GRID, SEGMENTS, Draft, Formula, Slot
 from index64.scan.evidence import Evidence
-from index64.scan.ties import Tie, ties_of
+from index64.scan.ties import Tie, addends, ties_of
 from index64.scan.trials import Survey, Trials
 
 _MOST_NAMES, _MOST_GUESSES = 6, 32
+# The names of the sizes that users make large, whether or not the tests vary them.
+_USUAL = ("n", "rows", "batch", "length")
 _LARGEST_TRIED, _LARGEST_BLOCK = 2**14, 2**9
 # As shares of a tensor. Between the two, a ragged tail or a padding may explain the difference.
 _SHORT_OF_THE_END, _AT_THE_END = 0.8, 0.95
@@ -151,13 +153,13 @@ class _Growth:
         formulas = {**self.draft.formulas, **{e.slot: e.formula for e in order if e in ties}}
         return replace(self.draft, formulas=formulas, free={**self.draft.free, name: value})
 
-    def grow(self, seed: Slot, wish: str) -> None:
+    def grow(self, seed: Slot, wish: str, addend: int) -> None:
         """Gives the seed a name, if some set of ties to it holds in trials."""
         draft, series = self.draft, self._evidence.series(seed)
         numbers = (e for e in draft.sizes if e.axis is None and self._evidence.series(e) == series)
         own = [draft.leaves[each.leaf].name for each in numbers] if series[0] > 1 else []
         name = draft.new_name(*[e for e in own if not re.search("stride|BLOCK", e)][:1], wish, "n")
-        value, ties = ties_of(draft, self._evidence, seed, name)
+        value, ties = ties_of(draft, self._evidence, seed, name, addend)
         # A number of blocks shows that it follows only where there are several.
         block = max((e.formula.factor for e in ties if e.formula.dividend), default=1)
         times = max(3, cdiv(2 * block + 1, value) if block <= _LARGEST_BLOCK else 0)
@@ -223,16 +225,20 @@ def grown(draft: Draft, evidence: Evidence, base: Survey, trials: Trials) -> lis
         is_open = growth.draft.formula(seed).is_constant and draft.sizes[seed] > 0 and not is_given
         if is_open and seed not in tried and len(drafts) < (_MOST_NAMES if at < len(usual) else 1):
             tried.add(seed)
-            growth.grow(seed, wish)
-            if len(growth.draft.free) > len(drafts):
-                drafts.append(growth.draft)
+            for addend in addends(growth.draft, evidence, seed):
+                growth.grow(seed, wish, addend)
+                if len(growth.draft.free) > len(drafts):
+                    drafts.append(growth.draft)
+                    break
     return drafts
 
 
 def frozen_axes(draft: Draft, evidence: Evidence) -> tuple[str, ...]:
-    """Names the axes that the tests vary, and that the draft keeps as they were recorded."""
-    slots = (each for each in _varied(draft, evidence) if draft.formula(each).is_constant)
-    return tuple(f"{draft.leaves[each.leaf].name}.shape[{each.axis}]" for each in slots)
+    """Names the batch, the length and the axes that the tests vary, if they have not grown."""
+    usual = (e for e, wish in _seeds(draft, evidence) if wish in _USUAL and draft.sizes[e] > 1)
+    slots = dict.fromkeys([*usual, *_varied(draft, evidence)])
+    frozen = (each for each in slots if draft.formula(each).is_constant)
+    return tuple(f"{draft.leaves[each.leaf].name}.shape[{each.axis}]" for each in frozen)
 
 
 def _in_proportion(

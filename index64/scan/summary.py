@@ -101,7 +101,7 @@ def update_project(
     if stopped := sorted(set(session.lines_of(folder / session.TOO_LARGE))):
         notices.append(f"These were stopped, since they needed more --memory: {some_of(stopped)}.")
     notices += (
-        f"{name}: the tests vary {some_of(draft.frozen)}, which the entry does not. Give it a name "
+        f"{name}: the scan found no way to grow {some_of(draft.frozen)}. Give it a name "
         f"in {NAME} if users make it large."
         for name, (draft, _) in zip(added, choice.drafts, strict=True)
         if draft.frozen

@@ -137,14 +137,25 @@ def _of_segments(draft: Draft, evidence: Evidence, ties: list[Tie]) -> Iterator[
             yield from (Tie(e, tie.formula, True) for e in longest_segments(draft, evidence, leaf))
 
 
-def ties_of(draft: Draft, evidence: Evidence, seed: Slot, name: str) -> tuple[int, list[Tie]]:
-    """Returns the name's recorded value, and the ties, of which the first is the seed's own."""
-    contents = draft.contents.get(seed.leaf)
+def addends(draft: Draft, evidence: Evidence, seed: Slot) -> list[int]:
+    """Lists by how much the seed may exceed the size that users choose, the likeliest first.
+
+    The logits of a sequence have a place more than its labels, as offsets have for segments.
+    """
+    if (contents := draft.contents.get(seed.leaf)) and contents.kind == "offsets":
+        return [1]
     one_less = tuple(each - 1 for each in evidence.series(seed))
     others = (evidence.series(each) for each in draft.sizes if draft.formula(each).is_constant)
-    # The logits of a sequence have a place more than its labels, as offsets have for segments.
-    is_one_more = len(set(one_less)) > 1 and min(one_less) > 0 and one_less in others
-    addend = int(is_one_more or bool(contents and contents.kind == "offsets"))
+    if min(one_less) < 1 or one_less not in others:
+        return [0]
+    # With one size to go by, it may well be chance.
+    return [1, 0] if len(set(one_less)) > 1 else [0, 1]
+
+
+def ties_of(
+    draft: Draft, evidence: Evidence, seed: Slot, name: str, addend: int
+) -> tuple[int, list[Tie]]:
+    """Returns the name's recorded value, and the ties, of which the first is the seed's own."""
     series = tuple(each - addend for each in evidence.series(seed))
     ties = [Tie(seed, Formula(1, (name,), addend), True)]
     ties += _scaled(draft, evidence, seed, series, name)

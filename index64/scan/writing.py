@@ -59,7 +59,7 @@ def _lines(name: str, draft: Draft, kernels: Collection[KernelName], home: Path)
 
     sizes = ", ".join(f"{each}={value}" for each, value in draft.free.items())
     about = f"Launches {some_of(sorted({e.name for e in kernels}), 4)}. Recorded at {sizes}."
-    about += f" The tests also vary {some_of(draft.frozen, 4)}." if draft.frozen else ""
+    about += f" It could not grow {some_of(draft.frozen, 4)}." if draft.frozen else ""
     yield from (f"# {line}" for line in textwrap.wrap(one_line(about), 98))
     yield from ("[[check]]", f"name = {toml_value(name)}")
     yield (

@@ -104,6 +104,17 @@ def heads_kernel(q, k, q_heads, k_heads):
     tl.store(k + (token * k_heads + head) * 8 + at, 0, head < k_heads)
 
 
+def shifted(x, labels):
+    assert x.shape[1] == labels.shape[1] + 1
+    clear_kernel[(x.numel(),)](x)
+    clear_kernel[(labels.numel(),)](labels)
+
+
+def one_length(x):
+    assert x.shape[1] == 50
+    clear_kernel[(x.numel(),)](x)
+
+
 def random(*shape):
     return torch.randn(shape, device="cuda")
 
@@ -154,3 +165,11 @@ def test_a_grid_that_no_tie_explains():
     for tokens, q_heads, k_heads in ((50, 11, 11), (60, 3, 5), (70, 7, 6)):
         q, k = random(tokens, q_heads, 8), random(tokens, k_heads, 8)
         heads_kernel[(tokens, max(q_heads, k_heads))](q, k, q_heads, k_heads)
+
+
+def test_one_more_than_a_length_that_never_varies():
+    shifted(random(3, 21, 8), random(3, 20))
+
+
+def test_a_length_that_neither_varies_nor_can_grow():
+    one_length(random(3, 50, 8))
