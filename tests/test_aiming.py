@@ -12,6 +12,7 @@ from faults.common import open_runner, source_at
 from index64.describe.call_syntax import parse_call
 from index64.describe.request import Request
 from index64.describe.sizes import Sizer
+from index64.engine import surveys
 from index64.engine.follow_up import FollowUp
 from index64.engine.selection import select_cases
 from index64.fixtures.devices import Device
@@ -21,6 +22,7 @@ from index64.model.errors import Index64Error
 from index64.model.origin import origins_in
 from index64.model.results import Report
 from index64.model.settings import Settings
+from index64.probe import aiming
 from index64.reports import gate, page
 from index64.reports.faults import faults
 from index64.reports.verdict import kernel_summaries
@@ -96,6 +98,15 @@ def test_a_rare_branch_is_forced_in_the_block_that_a_short_loop_takes_to_the_end
     result = aimed(runner, "aims.cu", call, "n=530000")
     assert result.outcome == "failed", result.reason
     assert source_at(result.location).endswith(" here\n")
+
+
+def test_a_search_ends_unfinished_once_its_sizes_have_taken_much_compiling(monkeypatch):
+    pytest.importorskip("triton")
+    case = cases_of("launchers.py", "unrolled(out(uint8[n]))", "n<=4096")[-1]
+    assert not surveys.aim(case).open_ends
+    monkeypatch.setattr(surveys, "_COMPILED_FOR_AN_OPERATOR", 1)
+    monkeypatch.setattr(aiming, "_MOST_WORK", 1)
+    assert surveys.aim(case).open_ends
 
 
 def test_a_bound_keeps_the_search_inside_it(runner):

@@ -119,6 +119,7 @@ def _run(
         sampler.note_launcher()
         trace.launched, trace.variants = launched.verdict, tracer.variants()
         trace.coverage = frozenset(tracer.coverage())
+        trace.compiled_operations = tracer.compiled_operations()
         kernels = len(trace.kernels_only().launches)
         needed = trace.missing_data or trace.unsettled or kernels <= _FEW_LAUNCHES
         if sampler.state is State.MUST_RESTART:

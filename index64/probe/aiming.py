@@ -31,7 +31,7 @@ _MOST_SURVEYS, _MOST_ORDERS, _MOST_THRESHOLDS, _MOST_ALGORITHMS = 400, 24, 256, 
 _MOST_LAUNCHES = 2**22
 # A launcher that loops over chunks runs torch's operators by the hundred, at a millisecond each.
 # Only such long runs count towards the most.
-_MOST_OPERATORS, _MANY_OPERATORS = 2**14, 256
+_MOST_WORK, _MUCH_WORK = 2**14, 256
 _STOPS_ON_THE_WAY = (0.25, 0.5, 0.7, 0.85)
 _TRADES = (16, 4096)
 # An operation whose peak stays below this is too far from any limit for a trade to matter.
@@ -79,8 +79,8 @@ class Survey:
     comparisons: Sequence[Comparison] = ()
     # Those that the launcher made and that did not run. Each still takes microseconds.
     launches: int = 0
-    # How many of torch's operators the launcher ran.
-    operators: int = 0
+    # How many of torch's operators the launcher ran, with their like in code that was compiled.
+    work: int = 0
 
     @cached_property
     def peaks(self) -> dict[Site, int]:
@@ -124,7 +124,7 @@ def _edge(least: int, past: int, holds: Callable[[int], bool], steps: int) -> in
 
 
 class _Exhausted(Exception):
-    """Ends a search that has spent its work on long loops of torch's operators."""
+    """Ends a search that has spent its work on long loops of torch's operators, or on long code."""
 
 
 class Search:
@@ -142,11 +142,11 @@ class Search:
         self.corners: list[Point] = []
         # The operations that could perhaps be driven further when the search ended.
         self.unfinished: set[Site] = set()
-        self._operators_left = _MOST_OPERATORS
+        self._work_left = _MOST_WORK
 
     @property
     def is_exhausted(self) -> bool:
-        return self._operators_left < 0
+        return self._work_left < 0
 
     @property
     def surveys(self) -> Iterable[tuple[Point, Survey]]:
@@ -165,8 +165,8 @@ class Search:
             if self.is_exhausted:
                 raise _Exhausted
             kept[key] = point, (survey := self._surveying(point, sampling))
-            if survey.operators > _MANY_OPERATORS:
-                self._operators_left -= survey.operators
+            if survey.work > _MUCH_WORK:
+                self._work_left -= survey.work
         return kept[key][1]
 
     def _admits(self, point: Point, algorithm: Algorithm = _ANY, explores: bool = True) -> bool:

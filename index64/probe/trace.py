@@ -96,8 +96,9 @@ class Trace:
     allocated: int = 0
     # The largest element offset that a kernel touched, in any region.
     reached: int = 0
-    # These four are as the `Tracer` methods of the same names give them.
+    # These five are as the `Tracer` methods of the same names give them.
     variants: tuple[int, str] = (1, "")
+    compiled_operations: int = 0
     coverage: frozenset[str] = frozenset()
     operations: Sequence[NarrowOperation] = ()
     comparisons: Sequence[Comparison] = ()

@@ -275,6 +275,10 @@ class Tracer(Protocol):
         """Returns how many configurations the launcher can take, and which the last run took."""
         return 1, ""
 
+    def compiled_operations(self) -> int:
+        """Returns the length of the code that the last run compiled, or found compiled."""
+        return 0
+
     def coverage(self) -> Set[str]:
         """Returns a mark for each kernel that the last run launched, and each branch that
         it chose.

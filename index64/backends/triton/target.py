@@ -39,6 +39,7 @@ from index64.emulator.tracer import HostTracer
 from index64.model.activity import files_read
 from index64.model.errors import Again, DeviceFault, Index64Error, InvalidLaunch, Unsupported
 from index64.model.mutants import Mutant
+from index64.model.noted import KernelName
 from index64.probe.options import TraceOptions
 from index64.probe.tracer import Kind, OnLaunch
 
@@ -53,6 +54,8 @@ class _Kernel(RecordsLaunches):
     def __init__(self, function: Any) -> None:
         self.launches: list[cuda.Launch] = []
         self.coverage: set[str] = set()
+        # For each kernel, the most operations that one of its builds has.
+        self.lengths: dict[KernelName, int] = {}
         self.session = Session(self._launched)
         self._function = function
         # It is set under a probe.
@@ -69,6 +72,8 @@ class _Kernel(RecordsLaunches):
             raise Again
         self.launches.append(cuda.Launch(launch.grid, (1, 1, 1)))
         files_read.update(launch.build.sources)
+        name, length = launch.build.name, len(launch.build.operations)
+        self.lengths[name] = max(length, self.lengths.get(name, 0))
         self.coverage |= {str(launch.build.name), *launch.build.indexing_lines}
         if limit := self.launches[-1].broken_limit() or _dropped(launch.grid):
             raise InvalidLaunch(f"invalid launch of grid {launch.grid}: {limit}", _users_line())
@@ -154,6 +159,9 @@ class TritonTracer(HostTracer):
     def allocate(self, nbytes: int, period: torch.Tensor, writable: bool) -> torch.Tensor:
         writable |= self._writes_floats and period.is_floating_point()
         return super().allocate(nbytes, period, writable)
+
+    def compiled_operations(self) -> int:
+        return sum(self.kernel.lengths.values())
 
     def coverage(self) -> set[str]:
         return set(self.kernel.coverage)
