@@ -25,7 +25,7 @@ from index64.reports.timings import side_by_side
 from index64.reports.verdict import is_unsettled
 
 ROOT = Path(__file__).resolve().parent.parent
-PARTS = ("quick", "large", "cub", "examples", "audit", "device", "bench")
+PARTS = ("quick", "large", "cub", "examples", "fix", "audit", "device", "bench")
 CALLS = {
     "scale.cu": "scale(float32[rows, 4096], out(float32[rows, 4096]), rows, 4096, 0.5)",
     "gate.cu": "gate(float16[rows, 4096])",
@@ -90,6 +90,9 @@ def steps(device: str, parts: Sequence[str]) -> Iterator[Step]:
                 words = ["index64", "check", f"examples/{name}", "--call", call, "--up-to=40GiB"]
                 words += [f"--device={place}", "-k", "small or past_int32 or past_uint32"]
                 yield Step("examples", f"{name} on {place}", words, status=int(name == file))
+    if on_gpu:
+        words = ["index64", "fix", "examples/rms_norm.py", "--call", CALLS["rms_norm.py"]]
+        yield Step("fix", "fix", [*words, "--up-to=40GiB", "-k", "small or past_int32"])
     words = ["--device=cuda", "--tier=nightly", *AUDITED] if on_gpu else ["--device=cpu", "flip"]
     yield Step("audit", "audit", ["index64", "audit", *words])
     words = (
@@ -133,7 +136,8 @@ def shortfalls(step: Step, status: int | None, folder: Path) -> Iterator[str]:
         what = "it did not end" if status is None else f"its status is {status}, not {step.status}"
         yield f"{what}; see {step.name}.log"
     # The host's run of an example is there only to agree with the GPU's.
-    if step.words[0] == "pytest" or step.status or step.name.endswith(" on host"):
+    has_no_report = step.words[0] == "pytest" or step.part == "fix"
+    if has_no_report or step.status or step.name.endswith(" on host"):
         return
     try:
         report = read_report(folder / step.name)

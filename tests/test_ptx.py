@@ -108,9 +108,10 @@ def statement(number, text, kinds, operands):
         else f'"{kind}"(from_bits<{TYPES[kind]}>({bits(kind, next(values))}ull))'
         for kind in kinds[1:]
     )
+    # One wide store, since on an H100 a half that was stored byte by byte got a wrong low byte.
     return (
         f'{{ {TYPES[kinds[0]]} v; asm volatile("{text}" : "={kinds[0]}"(v) : {inputs} : "memory");'
-        f" memcpy(out + {number}, &v, sizeof v); }}"
+        f" uint64_t all = 0; memcpy(&all, &v, sizeof v); out[{number}] = all; }}"
     )
 
 

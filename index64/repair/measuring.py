@@ -129,4 +129,4 @@ def timed(
 
 def timed_on_a_gpu(requests: Sequence[Request]) -> dict[str, float]:
     """Returns the time of each entry's call, or nothing where there is no GPU."""
-    return timed(requests, "cuda") if torch.cuda.is_available() else {}
+    return timed(requests, "cuda:0") if torch.cuda.is_available() else {}
