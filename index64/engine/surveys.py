@@ -33,8 +33,9 @@ from index64.probe.tracer import LOSSES, Access, Kind, Sink, Site
 _MOST_SUSPECTS, _MOST_SHRUNK, _MOST_GUESSES = 8, 3, 8
 # Sampled blocks leave counts short, which the largest constant makes up for.
 _FULLEST = max(CONSTANTS)
-# A loop that is unrolled over a size is compiled anew for each. A search may spend a minute or two.
-_COMPILED_FOR_AN_OPERATOR = 128
+# A loop that is unrolled over a size is compiled anew for each, in a time that grows with about
+# the square of its length.
+_COMPILED_FOR_AN_OPERATOR = 2048
 # What ends a run like this is no fault of the size.
 _NO_FAULT = ("declined", "up_to", "memory")
 
@@ -122,7 +123,7 @@ class _Surveyor:
         trace = trace_case(case, options._replace(sampling=sampling))
         self.variants = max(self.variants, trace.variants[0])
         launches, operators = trace.skipped_launches, WatchedTorch.operators_run - before
-        work = operators + trace.compiled_operations // _COMPILED_FOR_AN_OPERATOR
+        work = operators + (trace.compiled_operations // _COMPILED_FOR_AN_OPERATOR) ** 2
         survey = replace(_survey_of(trace, room), launches=launches, work=work)
         if (trace.missing_data or trace.unsettled) and sampling is Sampling.CORNERS:
             options = options._replace(sampling=Sampling.CONSTANT_DATA)
