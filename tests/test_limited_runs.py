@@ -3,11 +3,12 @@
 import json
 import os
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
-from user_project import wait_until
+from user_project import is_alive, wait_until
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 OPERATOR = """
@@ -187,16 +188,15 @@ def test_no_compiler_outlives_a_killed_run(project):
     words = ["index64", "check", "slow.cu", "--call=f(float32[n])", "--device=host"]
     with project.start(*words) as process, pipe.open("w"):
         family = psutil.Process(process.pid).children(recursive=True)
+        # The compiler cannot end before the kill, though another of the family may.
+        assert "zig" in map(name_of, family)
         process.kill()
-        assert "zig" in [each.name() for each in family]
         wait_until(lambda: not any(map(is_alive, family)))
 
 
-def is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+def name_of(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.name()
 
 
 def test_resume_keeps_no_pass_of_a_part_that_ran_older_code(project):

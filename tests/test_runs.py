@@ -8,7 +8,7 @@ import sys
 
 import psutil
 import pytest
-from user_project import PATIENCE, TESTS, wait_until
+from user_project import PATIENCE, TESTS, is_alive, wait_until
 
 from index64.reports import terminal
 from index64.reports.store import read_report
@@ -41,13 +41,6 @@ def test_the_death_of_an_xdist_worker_is_an_error_of_its_case(project):
     assert "crashed" in case["reason"]
 
 
-def is_gone(process):
-    try:
-        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
 @pytest.mark.parametrize(
     ("stop", "workers"),
     [
@@ -69,7 +62,7 @@ def test_a_stopped_run_keeps_its_finished_cases_and_leaves_no_process(project, s
         # Ctrl-C goes to the terminal's whole group.
         (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
     done = project.finish(process)
-    wait_until(lambda: all(map(is_gone, family)))
+    wait_until(lambda: not any(map(is_alive, family)))
     if stop == signal.SIGKILL:
         done = project.run("index64", "merge", "index64-report")
     assert done.status == 2

@@ -5,7 +5,7 @@ import signal
 import psutil
 import pytest
 import torch
-from user_project import wait_until
+from user_project import is_alive, wait_until
 
 from index64.backends.cuda.build.toolkit import toolkit
 from index64.backends.cuda.extensions.declared import in_setup_py
@@ -127,7 +127,7 @@ def test_the_command_ends_with_the_scan(project, number):
     command = psutil.Process(int((project.folder / "pid").read_text()))
     scan.send_signal(number)
     project.finish(scan)
-    wait_until(lambda: not command.is_running() or command.status() == psutil.STATUS_ZOMBIE)
+    wait_until(lambda: not is_alive(command))
 
 
 ROWS = """

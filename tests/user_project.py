@@ -11,6 +11,7 @@ from pathlib import Path
 from textwrap import dedent
 
 import forked
+import psutil
 
 TESTS = Path(__file__).resolve().parent
 PATIENCE = 240
@@ -82,3 +83,10 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
