@@ -165,9 +165,13 @@ def test_old_builds_are_freed_and_made_again(monkeypatch):
     monkeypatch.setattr(compiler, "_MOST_KEPT_BYTES", 0)
     [origin] = origins_in(Request(str(FAULTS / "launchers.py"), "unrolled(out(uint8[n]))"))
     small = next(select_cases(origin, Settings(), Device("host")))
-    for n in (128, 192, 128):
+    last = []
+    for n in (128, 192, 192, 256, 320, 128):
         assert trace_case(small.aimed_at({"n": n}), TraceOptions(), False).reached == n - 1
-        assert len(compiler.builds()) == 1
+        assert len(compiler.builds()) <= 2
+        last.append(compiler.builds()[-1])
+    assert last[1] is last[2]
+    assert last[0] is not last[-1]
 
 
 def test_a_scan_sees_the_kernel_that_follows_a_count_read_back():

@@ -49,7 +49,9 @@ class Session:
 
 
 _sessions: list[Session] = []
+# In the order of their last use.
 _builds: dict[object, Build] = {}
+_lately_used: set[object] = set()
 
 
 def _marking_sign(arithmetic: Callable[..., Any]) -> Callable[..., Any]:
@@ -126,17 +128,22 @@ def _built(source: Any, options: Mapping[str, Any], form: str) -> Build:
             module = backend.make_ttir(module, {}, parsed, *[] if IS_ROCM else [GPU.capability])
         functions = read_module(module, _LIBRARY)
         _builds[key] = Build(functions, source.fn.fn, frozenset(files), (source, options))
+    _builds[key] = _builds.pop(key)
+    _lately_used.add(key)
     return _builds[key]
 
 
 def forget_old_builds() -> None:
-    """Frees the oldest builds once they add up, as where each size is a constant of the kernel.
+    """Frees unused builds once they add up, as where each size is a constant of the kernel.
 
-    It must not be called during a probe, since the runtime then points into them.
+    Those of the last probe stay however large, since the next probe often has the same size. It
+    must not be called during a probe, since the runtime then points into them.
     """
-    held = sum(each.nbytes for each in _builds.values())
+    older = [each for each in _builds if each not in _lately_used]
+    _lately_used.clear()
+    held = sum(_builds[each].nbytes for each in older)
     while held > _MOST_KEPT_BYTES:
-        held -= _builds.pop(next(iter(_builds))).nbytes
+        held -= _builds.pop(older.pop(0)).nbytes
 
 
 def builds() -> list[Build]:
