@@ -8,6 +8,7 @@ import torch
 from index64.emulator import formulas, regions
 from index64.emulator.formulas import Elements, Formula, NoFormula
 from index64.emulator.regions import Span
+from index64.model.tensors import holds_floats
 from index64.probe.tracer import Access
 
 # In bytes. Integers get more, since addresses may depend on them.
@@ -17,7 +18,7 @@ _MOST_FLOATS, _MOST_INTEGERS = 4 << 20, 64 << 20
 def is_large(tensor: torch.Tensor) -> bool:
     """Tells whether a probe cannot afford all of the tensor's elements."""
     span = Span.of(tensor)
-    most = _MOST_FLOATS if tensor.dtype.to_real().is_floating_point else _MOST_INTEGERS
+    most = _MOST_FLOATS if holds_floats(tensor.dtype) else _MOST_INTEGERS
     return tensor.nbytes > most or (span is not None and span.nbytes > _MOST_INTEGERS)
 
 

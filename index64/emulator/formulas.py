@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 import torch
 
+from index64.model.tensors import holds_floats
+
 # In elements. So many are worked out one by one if nothing says how they repeat.
 _MOST_WHOLE = 2**24
 _MOST_BREAKS = 1024
@@ -139,9 +141,7 @@ def pieces_of(formula: Formula, length: int, on_loss: Callable[[Loss], None]) ->
         found = formula.at(torch.arange(start, stop))
         if found.loss:
             on_loss(found.loss)
-        return (
-            found.actual if found.actual.dtype.to_real().is_floating_point else found.actual.long()
-        )
+        return found.actual if holds_floats(found.actual.dtype) else found.actual.long()
 
     inner = sorted(each for each in formula.breaks if 0 < each < length)
     period, pieces = formula.period, []
@@ -151,7 +151,7 @@ def pieces_of(formula: Formula, length: int, on_loss: Callable[[Loss], None]) ->
         if (count := (stop - start) // period) > 2:
             table, end = between(start, start + period), start + count * period
             second = between(start + period, start + 2 * period)
-            rise = 0 if table.dtype.to_real().is_floating_point else int(second[0] - table[0])
+            rise = 0 if holds_floats(table.dtype) else int(second[0] - table[0])
             last = between(end - period, end)
             if second.equal(table + rise) and last.equal(table + (count - 1) * rise):
                 pieces.append(Piece(start, count, table, rise))

@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_map_only
 
 from index64.emulator import contents, formulas, regions
 from index64.emulator.formulas import Elements, Formula, Loss, NoFormula, Piece
+from index64.model.tensors import holds_floats
 
 FOLLOWED_TYPES = (torch.int32, torch.int64)
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "bitwise_left_shift": "<", "__lshift__": "<"}
@@ -59,7 +60,7 @@ class Call:
 
     def pieces(self, parameter: str = "self") -> list[Piece]:
         tensor = self[parameter]
-        if tensor.dtype.to_real().is_floating_point or not tensor.numel():
+        if holds_floats(tensor.dtype) or not tensor.numel():
             raise NoFormula
         return formulas.pieces_of(contents.formula_of(tensor), tensor.numel(), regions.note_loss)
 
@@ -127,7 +128,7 @@ def _pointwise(call: Call) -> list[Result]:
             torch.Tensor, lambda e: e.long() if e.dtype == torch.int32 else e, best
         )
         ideal = (wide[0] if name in _COPIES else func(*wide, **options)).expand(position.shape)
-        if like.dtype not in FOLLOWED_TYPES or ideal.dtype.to_real().is_floating_point:
+        if like.dtype not in FOLLOWED_TYPES or holds_floats(ideal.dtype):
             if earlier and not actual.equal(ideal.to(like.dtype)):
                 regions.note_loss(earlier)
             return Elements(actual)

@@ -1,7 +1,6 @@
 """Adds to a failure what a probe makes of it, where the kernel's limit lies, and a script."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import reduce
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 from index64.backends import target_for
 from index64.engine.bisection import Shrunk, shrink
+from index64.engine.other_sizes import largest_that_fits
 from index64.engine.scheduler import Attempt
 from index64.engine.selection import probe_policy
 from index64.model.cases import Case, all_cases
@@ -68,7 +68,12 @@ class _LimitSearch:
     def improved(self, known: Shrunk | None, case: Case) -> Shrunk | None:
         """Returns the limit in the case's family if that is lower, or else the known one."""
         nbytes = _CLEARLY_LESS * known.failing.tensor_bytes if known else math.inf
-        rival = case if case.tensor_bytes < nbytes else _just_under(case, nbytes)
+
+        def is_less(each: Case) -> bool:
+            return each.tensor_bytes < nbytes
+
+        # It is exact, so that all the listed sizes of one family lead to a single probe.
+        rival = case if is_less(case) else largest_that_fits(case, is_less, slack=0)
         if rival and self._goes_on() and (verdict := self._judge(rival)).outcome == "failed":
             return shrink(rival, verdict, self._judge, self._goes_on, self._guess(rival, verdict))
         return known
@@ -89,19 +94,6 @@ def _key(case: Case, values: bool) -> object:
 
 def _bytes(case: Case, verdict: Verdict) -> int:
     return case.tensor_bytes + verdict.measures.allocated
-
-
-def _just_under(case: Case, nbytes: float) -> Case | None:
-    """Returns the largest size of the case's family whose tensors are smaller.
-
-    It is exact, so that all the listed sizes of one family lead to a single probe.
-    """
-
-    def is_too_large(extent: int) -> bool:
-        return (smaller := case.resized(extent)) is not None and smaller.tensor_bytes >= nbytes
-
-    extent = bisect_left(range(1, case.present_extent), True, key=is_too_large)
-    return case.resized(extent) if extent and not case.size.pinned else None
 
 
 def _explained_by(probed: Verdict, whole: Verdict) -> Verdict:

@@ -15,13 +15,11 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import IO, Any, TypeVar
 
-import psutil
-
 from index64.emulator.device import pretend
 from index64.engine import imports
 from index64.engine.nursery import Child
 from index64.engine.phases import Phase
-from index64.engine.worker import kill_tree
+from index64.engine.worker import kill_tree, own_bytes
 from index64.fixtures.budget import oom_kills
 from index64.fixtures.devices import Device
 from index64.model.cases import Case
@@ -212,11 +210,10 @@ class Worker:
         """
         if not (process := self._process):
             return
-        with contextlib.suppress(psutil.Error):
-            held = (memory := psutil.Process(process.child.pid).memory_info()).rss - memory.shared
-            process.usual_bytes = process.usual_bytes or held
-            if held > process.usual_bytes + _MOST_GROWTH:
-                self.close()
+        held = own_bytes(process.child.pid)
+        process.usual_bytes = process.usual_bytes or held
+        if held > process.usual_bytes + _MOST_GROWTH:
+            self.close()
 
     def kill(self) -> None:
         """Kills the worker. That is safe from another thread, whose call then returns."""

@@ -25,10 +25,10 @@ def past_a_whole_block(case: Case, grids: Sequence[Sequence[int]]) -> Case | Non
     return None if extent < 2**31 <= larger or extent < 2**32 <= larger else case.resized(larger)
 
 
-def largest_that_fits(case: Case, fits: Callable[[Case], bool]) -> Case | None:
-    """Returns the largest size of the case's family that fits, to within a hundredth."""
+def largest_that_fits(case: Case, fits: Callable[[Case], bool], slack: float = 0.01) -> Case | None:
+    """Returns the largest size of the case's family that fits, to within a share of `slack`."""
     low, high, best = 0, case.present_extent, None
-    while high - low > max(1, low // 100) and not case.size.pinned:
+    while high - low > max(1, low * slack) and not case.size.pinned:
         extent = (
             (low + high) // 2 if high < 4 * low else max(int((max(low, 1) * high) ** 0.5), low + 1)
         )

@@ -31,6 +31,13 @@ def _signal_each(processes: Iterable[psutil.Process], number: int) -> None:
             process.send_signal(number)
 
 
+def own_bytes(pid: int) -> int:
+    """Returns the memory that a process holds and that no file backs, or 0 if it has ended."""
+    with contextlib.suppress(psutil.Error):
+        return int((memory := psutil.Process(pid).memory_info()).rss - memory.shared)
+    return 0
+
+
 def kill_tree(pid: int) -> None:
     """Kills a process and each of its descendants. Compilers are in process groups of their own."""
     with contextlib.suppress(psutil.Error):

@@ -10,7 +10,7 @@ import torch
 from index64.model import contents
 from index64.model.errors import Index64Error
 from index64.model.expressions import Expression, Number
-from index64.model.tensors import InOut, Input, Output, TensorSpec
+from index64.model.tensors import InOut, Input, Output, TensorSpec, holds_floats
 
 # Their one number is a size, as a dimension is.
 SIZED_CONTENTS = ("index", "unique", "offsets", "starts", "lengths")
@@ -39,7 +39,7 @@ def _contents(kind: str, dtype: torch.dtype, count: int, numbers: list[Any]) -> 
     if kind in ("full", "uniform"):
         low, high = numbers[0], numbers[-1]
         _check_range(dtype, low, high, exact=False)
-        values = contents.Uniform(low, high, not dtype.to_real().is_floating_point)
+        values = contents.Uniform(low, high, not holds_floats(dtype))
         return {"values": values, "period": contents.UNIFORM_PERIOD}
     [bound], period = numbers, contents.INDEX_PERIOD
     _check_range(dtype, kind == "lengths", bound - (kind in ("index", "unique")), exact=True)

@@ -14,6 +14,11 @@ from index64.model.errors import Index64Error
 Values = Callable[[torch.Tensor], torch.Tensor]
 
 
+def holds_floats(dtype: torch.dtype) -> bool:
+    """Tells whether a type is floating-point or complex, and so holds no index."""
+    return dtype.to_real().is_floating_point
+
+
 @dataclass(frozen=True)
 class TensorSpec:
     dtype: torch.dtype

@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 
 from index64.describe.project_folder import home_of
-from index64.engine.worker import kill_tree
+from index64.engine.worker import kill_tree, own_bytes
 from index64.model.errors import Index64Error
 from index64.model.lifetime import end_with_parent
 from index64.scan import session
@@ -57,12 +57,10 @@ def _progress(folder: Path, seconds: float) -> str:
 
 def _held(pid: int) -> int:
     """Returns the memory that a process and its descendants hold, and that no file backs."""
-    held = 0
     with suppress(psutil.Error):
-        for each in [root := psutil.Process(pid), *root.children(recursive=True)]:
-            with suppress(psutil.Error):
-                held += (memory := each.memory_info()).rss - memory.shared
-    return held
+        family = [root := psutil.Process(pid), *root.children(recursive=True)]
+        return sum(own_bytes(each.pid) for each in family)
+    return 0
 
 
 def _keep_within(most_bytes: int, pids: Sequence[int], folder: Path) -> None:

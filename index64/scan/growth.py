@@ -153,8 +153,8 @@ class _Growth:
         formulas = {**self.draft.formulas, **{e.slot: e.formula for e in order if e in ties}}
         return replace(self.draft, formulas=formulas, free={**self.draft.free, name: value})
 
-    def grow(self, seed: Slot, wish: str, addend: int) -> None:
-        """Gives the seed a name, if some set of ties to it holds in trials."""
+    def grow(self, seed: Slot, wish: str, addend: int) -> bool:
+        """Gives the seed a name if some set of ties to it holds in trials, and tells if it did."""
         draft, series = self.draft, self._evidence.series(seed)
         numbers = (e for e in draft.sizes if e.axis is None and self._evidence.series(e) == series)
         own = [draft.leaves[each.leaf].name for each in numbers] if series[0] > 1 else []
@@ -168,7 +168,7 @@ class _Growth:
             if self._follows(self._tied(name, value, ties, guess), name, other):
                 break
         else:
-            return
+            return False
         # Small counts are often a quotient by chance, as 2 heads are of a length of 512.
         needed = frozenset(each for each in guess if not _is_quotient(each, draft))
         if needed != guess and self._follows(self._tied(name, value, ties, needed), name, other):
@@ -187,10 +187,11 @@ class _Growth:
         draft = self._tied(name, value, ties, guess)
         # Past every other size, as a table of positions or a chance bound would not allow.
         times = min(2 * max(draft.sizes.values()), _LARGEST_TRIED) // value
-        if times <= 3 or self._may_be(draft, name, value * times, _FAULTS_OF_SIZE):
-            is_offsets = seed.leaf in draft.contents and ties[0].formula.addend
-            common = 1 if is_offsets else math.gcd(*series)
-            self.draft = self._with_rule(draft, name, other, common)
+        if times > 3 and not self._may_be(draft, name, value * times, _FAULTS_OF_SIZE):
+            return False
+        is_offsets = seed.leaf in draft.contents and ties[0].formula.addend
+        self.draft = self._with_rule(draft, name, other, 1 if is_offsets else math.gcd(*series))
+        return True
 
     def _with_rule(self, draft: Draft, name: str, other: int, common: int) -> Draft:
         """Returns the draft with the step and the least value that the name needs.
@@ -225,11 +226,8 @@ def grown(draft: Draft, evidence: Evidence, base: Survey, trials: Trials) -> lis
         is_open = growth.draft.formula(seed).is_constant and draft.sizes[seed] > 0 and not is_given
         if is_open and seed not in tried and len(drafts) < (_MOST_NAMES if at < len(usual) else 1):
             tried.add(seed)
-            for addend in addends(growth.draft, evidence, seed):
-                growth.grow(seed, wish, addend)
-                if len(growth.draft.free) > len(drafts):
-                    drafts.append(growth.draft)
-                    break
+            if any(growth.grow(seed, wish, e) for e in addends(growth.draft, evidence, seed)):
+                drafts.append(growth.draft)
     return drafts
 
 

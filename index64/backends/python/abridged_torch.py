@@ -17,6 +17,7 @@ from torch.utils._pytree import tree_map_only
 from index64.backends.noting import Notebook
 from index64.emulator.interception import Interception, PretendedGpu, tensors_in
 from index64.emulator.watched_torch import shapes_only
+from index64.model.tensors import holds_floats
 
 _MOST_ELEMENTS, _MOST_PRODUCTS = 2**21, 2**26
 _ONLY_ON_A_GPU = "whose kernels only a GPU can check: give `index64 check` a call of it there."
@@ -24,7 +25,7 @@ _MULTIPLIES = ("mm", "conv", "attention", "matmul")
 
 
 def _is_costly(name: str, tensors: Sequence[torch.Tensor], sizes: object) -> bool:
-    counts = sorted(each.numel() for each in tensors if each.is_floating_point())
+    counts = sorted(each.numel() for each in tensors if holds_floats(each.dtype))
     if isinstance(sizes, list) and all(type(each) is int for each in sizes):
         counts.append(math.prod(sizes))
     if len(counts) > 1 and any(word in name for word in _MULTIPLIES):
@@ -67,7 +68,7 @@ def _as_positions(index: torch.Tensor | None) -> Sequence[torch.Tensor | None]:
 def _stand_in(meta: torch.Tensor) -> torch.Tensor:
     """Returns a cheap tensor of this shape. Integers are zeros, since they may become indices."""
     tensor = torch.empty_strided(meta.shape, meta.stride(), dtype=meta.dtype)
-    is_free = tensor.is_floating_point() and tensor.numel() > _MOST_ELEMENTS
+    is_free = holds_floats(tensor.dtype) and tensor.numel() > _MOST_ELEMENTS
     return tensor if is_free else tensor.fill_(tensor.dtype == torch.bool)
 
 

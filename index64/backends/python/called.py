@@ -11,7 +11,7 @@ from index64.backends.target import Invocation
 from index64.emulator.interception import tensors_in
 from index64.emulator.regions import Span
 from index64.model.errors import Index64Error
-from index64.model.tensors import Input
+from index64.model.tensors import Input, holds_floats
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Called:
 
 
 def _with_gradient(tensor: torch.Tensor) -> torch.Tensor:
-    if not tensor.dtype.to_real().is_floating_point:
+    if not holds_floats(tensor.dtype):
         return tensor
     # The backward pass may write to it, which only a probe's inputs allow.
     with torch._C.DisableTorchFunction():

@@ -40,6 +40,7 @@ from index64.model.activity import files_read
 from index64.model.errors import Again, DeviceFault, Index64Error, InvalidLaunch, Unsupported
 from index64.model.mutants import Mutant
 from index64.model.noted import KernelName
+from index64.model.tensors import holds_floats
 from index64.probe.options import TraceOptions
 from index64.probe.tracer import Kind, OnLaunch
 
@@ -157,7 +158,7 @@ class TritonTracer(HostTracer):
             yield
 
     def allocate(self, nbytes: int, period: torch.Tensor, writable: bool) -> torch.Tensor:
-        writable |= self._writes_floats and period.is_floating_point()
+        writable |= self._writes_floats and holds_floats(period.dtype)
         return super().allocate(nbytes, period, writable)
 
     def compiled_operations(self) -> int:
