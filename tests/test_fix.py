@@ -227,6 +227,45 @@ def test_the_arguments_beside_a_widened_one_follow_it(project, quick_seconds):
     assert (project.folder / "k.cu").read_text() == wide
 
 
+CARRIED = """
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def start_of(row, stride):
+    start = 0
+    for _ in range(2):
+        start += row * stride
+    if row > 0:
+        at = start // 2
+    else:
+        at = tl.zeros((), dtype=tl.int32)
+    return at
+
+
+@triton.jit
+def kernel(x, y, stride):
+    row = tl.program_id(0)
+    tl.store(y + row, tl.load(x + start_of(row, stride)))
+
+
+def first(x, y):
+    kernel[(len(x),)](x, y, x.stride(0))
+"""
+
+
+def test_a_name_stays_of_one_type_through_a_loop_and_its_branches(project):
+    pytest.importorskip("triton")
+    project.write("ops.py", CARRIED)
+    call = "--call=first(uint8[rows, 4096], out(uint8[rows]))"
+    done = project.run("index64", "fix", "ops.py", call, "--apply", "-ksmall or past_uint32")
+    assert done.status == 0, done.output
+    wide = CARRIED.replace("= 0", "= tl.cast(0, tl.int64)").replace("int32", "int64")
+    wide = wide.replace("row * stride", "tl.cast(row, tl.int64) * stride")
+    assert (project.folder / "ops.py").read_text() == wide
+
+
 def test_a_grids_limit_gets_a_guard_and_no_edit(project):
     pytest.importorskip("triton")
     project.write("ops.py", HIDDEN)

@@ -34,9 +34,10 @@ def proposals(fault: CaseResult, files: Iterable[Path]) -> list[Proposal]:
     return []
 
 
-def after_an_error(file: Path, line: int) -> Proposal:
+def after_an_error(file: Path, line: int, error: str) -> Proposal:
     """Returns the edits that may mend a line which no longer compiles after a widening."""
     with suppress(BuildError):
-        if file.suffix != ".py":
-            return tuple(cuda.after_an_error({file: read_source(file)}, file, line))
+        if file.suffix == ".py":
+            return tuple(triton.after_an_error(file, line, error))
+        return tuple(cuda.after_an_error({file: read_source(file)}, file, line))
     return ()

@@ -183,12 +183,15 @@ class Search:
                     chosen[line] = next(shared, untried[0])
         return chosen
 
-    def _error_lines(self, cases: Iterable[CaseResult]) -> set[Line]:
-        """Returns the project's lines that these cases' errors name."""
+    def _error_lines(self, cases: Iterable[CaseResult]) -> dict[Line, str]:
+        """Returns the project's lines that these cases' errors name, each with its error."""
         errors = (f"{e.location}: {e.reason}" for e in cases if e.outcome == "error")
-        named = (place for each in errors for place in _PLACE.findall(each))
-        lines = {(self._workspace.original_of(Path(e).resolve()), int(n)) for e, n in named}
-        return {each for each in lines if each[0] in self._original}
+        lines = {
+            (self._workspace.original_of(Path(file).resolve()), int(number)): error
+            for error in errors
+            for file, number in _PLACE.findall(error)
+        }
+        return {line: error for line, error in lines.items() if line[0] in self._original}
 
     def _try(self, state: _State, chosen: Mapping[Line, Proposal]) -> None:
         """Makes the edits and checks what they touch. It takes them back if an entry breaks."""
@@ -207,7 +210,8 @@ class Search:
                 state.unconfirmed |= set(names if is_long else ())
                 return
             errors = self._error_lines(case for each in broken for case in results[each])
-            more = (after_an_error(self._workspace.copy_of(file), line) for file, line in errors)
+            copy = self._workspace.copy_of
+            more = (after_an_error(copy(file), line, why) for (file, line), why in errors.items())
             if texts == (texts := self._with(texts, more)):
                 break
         why = next(each.reason for each in results[broken[0]] if each.outcome == "error")

@@ -26,6 +26,7 @@ from index64.model.errors import (
     LauncherError,
     Refused,
 )
+from index64.model.verdict import display_location
 
 _OURS = Index64Error, InvalidLaunch, DeviceFault, Refused, MemoryError, torch.OutOfMemoryError
 # Code catches these on purpose to find that a size is past its limit.
@@ -37,6 +38,8 @@ _RELAYED = re.compile(
     r"|CU[A-Z]+_STATUS_|Triton Error \["
 )
 _BAD_LAUNCH = re.compile(r"\[CUDA\]: invalid argument|signed integer is greater than maximum")
+# An error of Triton's compiler gets this attribute, since its traceback ends at the launch.
+KERNEL_LINE = "index64_kernel_line"
 _TORCH_CHECKS = ("_check", "_assert")
 
 
@@ -73,7 +76,7 @@ def _is_users(step: TracebackType) -> bool:
     return is_users(step.tb_frame.f_globals.get("__name__"))
 
 
-def _causes(error: BaseException) -> list[BaseException]:
+def causes(error: BaseException) -> list[BaseException]:
     """Returns the error, and then each that it was raised for."""
     chain = [error]
     while (earlier := chain[-1].__cause__ or chain[-1].__context__) and earlier not in chain:
@@ -114,7 +117,7 @@ def _is_relayed(error: BaseException) -> bool:
 
 def meaning_of(error: Exception, compiled: CompiledCalls) -> BaseException:
     """Returns the exception of ours that says what this one means for the case."""
-    chain = _causes(error)
+    chain = causes(error)
     if ours := next((each for each in chain if isinstance(each, _OURS)), None):
         return ours
     own = [step for step in _steps(error) if _is_users(step)] or _steps(error)
@@ -129,7 +132,9 @@ def meaning_of(error: Exception, compiled: CompiledCalls) -> BaseException:
     if is_handled or _is_own_check(chain[-1], compiled.failed):
         place = f"{Path(frame.filename).name}:{frame.lineno}"
         return Refused(f"{_described(error if is_handled else chain[-1], frame.line)} ({place})")
-    return LauncherError(_described(chain[-1], frame.line), location)
+    lines = filter(None, (display_location(getattr(each, KERNEL_LINE, None)) for each in chain))
+    notes = (f"\n{each}: this does not compile" for each in lines)
+    return LauncherError(_described(chain[-1], frame.line) + next(notes, ""), location)
 
 
 def _described(error: BaseException, source_line: str | None) -> str:

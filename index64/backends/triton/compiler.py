@@ -19,8 +19,9 @@ from triton.backends.compiler import GPUTarget
 from triton.language.semantic import TritonSemantic
 from triton.runtime.autotuner import Autotuner
 
+from index64.backends.python.refusals import KERNEL_LINE, causes
 from index64.backends.triton.ir import UNSIGNED, read_module
-from index64.backends.triton.launch import Argument, Build, Launch
+from index64.backends.triton.launch import Argument, Build, Launch, parameter_places
 from index64.emulator.device import GPU, asked_capability
 from index64.model.errors import Unsupported
 
@@ -70,16 +71,26 @@ def _marking_sign(arithmetic: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @contextmanager
-def _noting_sources() -> Iterator[set[str]]:
-    """Gives the files of the functions that are compiled meanwhile. Triton parses each of them."""
-    files, parse = set[str](), triton.JITFunction.parse
+def _noting_sources() -> Iterator[list[Any]]:
+    """Gives the functions that are compiled meanwhile, and has an error name its line in them."""
+    functions, parse = list[Any](), triton.JITFunction.parse
 
     def noted(function: Any) -> Any:
-        files.add(function.fn.__code__.co_filename)
+        functions.append(function)
         return parse(function)
 
-    with patch.object(triton.JITFunction, "parse", noted):
-        yield files
+    try:
+        with patch.object(triton.JITFunction, "parse", noted):
+            yield functions
+    except triton.CompilationError as error:
+        # Triton raises one error for each function in a chain of calls, with lines from its `def`.
+        own = {e.src: e.fn for e in functions if not e.fn.__code__.co_filename.startswith(_LIBRARY)}
+        for each in causes(error):
+            function, node = own.get(getattr(each, "src", None)), getattr(each, "node", None)
+            if function and (line := getattr(node, "lineno", 0)):
+                start = parameter_places(function)[""]
+                setattr(error, KERNEL_LINE, f"{start.file}:{start.line + line - 1}")
+        raise
 
 
 @contextmanager
@@ -121,13 +132,14 @@ def _built(source: Any, options: Mapping[str, Any], form: str) -> Build:
         with (
             patch.multiple(TritonSemantic, **marked),
             patch.object(passes.common, "add_cse"),
-            _noting_sources() as files,
+            _noting_sources() as compiled,
             _limiting_unrolling(),
         ):
             module = source.make_ir(_TARGET, parsed, *helpers, context)
             module = backend.make_ttir(module, {}, parsed, *[] if IS_ROCM else [GPU.capability])
         functions = read_module(module, _LIBRARY)
-        _builds[key] = Build(functions, source.fn.fn, frozenset(files), (source, options))
+        files = frozenset(each.fn.__code__.co_filename for each in compiled)
+        _builds[key] = Build(functions, source.fn.fn, files, (source, options))
     _builds[key] = _builds.pop(key)
     _lately_used.add(key)
     return _builds[key]

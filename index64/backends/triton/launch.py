@@ -29,7 +29,7 @@ _SCALARS = {"fp16": "f16", "bf16": "bf16", "fp32": "f32", "fp64": "f64"}
 
 
 @cache
-def _parameter_places(kernel: Any) -> dict[str, Place]:
+def parameter_places(kernel: Any) -> dict[str, Place]:
     """Returns where each parameter of a function stands, and under "" the function itself."""
     lines, first = inspect.getsourcelines(kernel)
     definition: Any = ast.parse(textwrap.dedent("".join(lines))).body[0]
@@ -81,7 +81,7 @@ class Build:
         )
 
     def place_of(self, parameter: str) -> Place:
-        places = _parameter_places(self.kernel)
+        places = parameter_places(self.kernel)
         return places.get(parameter, places[""])
 
 

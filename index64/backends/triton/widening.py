@@ -22,6 +22,11 @@ _RANGES = {"range", "static_range"}
 _ROOTS = ("program_id", "load", "num_programs", "arange")
 _LOOP, _OTHER, _CONSTANT = len(_ROOTS) - 1.5, len(_ROOTS), len(_ROOTS) + 1
 _NARROW_TYPE = re.compile(r"u?int(16|32)")
+# How Triton says that a name has one type before a loop or in a branch, and another after.
+_TWO_TYPES = re.compile(
+    r"(?:Loop-carried variable|initial value for|Mismatched type for) `?(?P<name>\w+)`? "
+    r"(?P<branches>between)?.*?int(?P<first>\d+).*?int(?P<second>\d+)"
+)
 
 
 def _called(node: ast.AST) -> str | None:
@@ -47,10 +52,11 @@ def _assignments(function: ast.AST) -> Iterator[tuple[str, ast.expr]]:
 
 
 def _narrow_type_in(call: ast.AST) -> ast.Attribute | None:
-    """Returns the type of a cast to 32 bits or fewer."""
-    if not (isinstance(call, ast.Call) and _called(call) in ("to", "cast")):
+    """Returns the type of a cast or of a new tile, if it has 32 bits or fewer."""
+    if not (isinstance(call, ast.Call) and _called(call) in ("to", "cast", "zeros", "full")):
         return None
-    types = (each for each in call.args if isinstance(each, ast.Attribute))
+    given = (*call.args, *(each.value for each in call.keywords))
+    types = (each for each in given if isinstance(each, ast.Attribute))
     return next((each for each in types if _NARROW_TYPE.fullmatch(each.attr)), None)
 
 
@@ -178,6 +184,24 @@ class _Kernel:
             if isinstance(each, ast.Call) and _called(each) in _PASSES_WIDTH_ON | _RANGES:
                 yield from self.widened(each)
 
+    def matching_types(self, line: int, error: str) -> Iterator[Edit]:
+        """Widens the narrow values of a name that has two types in the block on this line."""
+        found = _TWO_TYPES.search(error)
+        blocks = (
+            e for e in ast.walk(self._function) if isinstance(e, ast.For | ast.While | ast.If)
+        )
+        block = next((each for each in blocks if each.lineno == line), None)
+        if not (found and block and "64" in (found["first"], found["second"])):
+            return
+        start = block.orelse[0].lineno if found["branches"] else line
+        first = range(line if found["branches"] else 0, start)
+        narrow = range(start, (block.end_lineno or 0) + 1) if found["first"] == "64" else first
+        values = [e for name, e in self._assigned if name == found["name"] and e.lineno in narrow]
+        # A value that is built on an earlier one is as wide as that.
+        for value in values:
+            if _narrow_type_in(value) or found["name"] not in _names_in(value):
+                yield from [*self.widened(value)][-1]
+
 
 def _distance(node: ast.AST, column: int) -> tuple[bool, int]:
     """Orders operations by how well they fit a column. Of nested ones the inner overflows first."""
@@ -186,15 +210,28 @@ def _distance(node: ast.AST, column: int) -> tuple[bool, int]:
     return not is_there, len(list(ast.walk(node)))
 
 
-def proposals(file: Path, line: int, overflow: Overflow) -> Iterator[list[Edit]]:
-    """Yields the ways to mend an overflow in a Python file, the best first."""
+def _functions_at(file: Path, line: int) -> Iterator[tuple[ast.FunctionDef, _Kernel]]:
     module = parsed(file)
     for node in ast.walk(module):
         if isinstance(node, ast.FunctionDef) and node.lineno <= line <= (node.end_lineno or 0):
-            kernel = _Kernel(file, module, node)
-            if is_jit(node):
-                yield from kernel.proposals(line, overflow)
-                continue
-            # In a launcher, only a tensor of torch's can be too narrow.
-            types = (e for e in ast.walk(node) if isinstance(e, ast.Attribute) and e.lineno == line)
-            yield from (kernel.retyped(each) for each in types if each.attr == "int32")
+            yield node, _Kernel(file, module, node)
+
+
+def proposals(file: Path, line: int, overflow: Overflow) -> Iterator[list[Edit]]:
+    """Yields the ways to mend an overflow in a Python file, the best first."""
+    for node, kernel in _functions_at(file, line):
+        if is_jit(node):
+            yield from kernel.proposals(line, overflow)
+            continue
+        # In a launcher, only a tensor of torch's can be too narrow.
+        types = (e for e in ast.walk(node) if isinstance(e, ast.Attribute) and e.lineno == line)
+        yield from (kernel.retyped(each) for each in types if each.attr == "int32")
+
+
+def after_an_error(file: Path, line: int, error: str) -> list[Edit]:
+    """Returns the edits that may let a line compile again, now that a value in it is wider.
+
+    In Triton a name keeps its type through a loop, and has the same one after either branch.
+    """
+    kernels = (kernel for node, kernel in _functions_at(file, line) if is_jit(node))
+    return [edit for each in kernels for edit in each.matching_types(line, error)]
