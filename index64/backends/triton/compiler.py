@@ -118,7 +118,8 @@ def _limiting_unrolling() -> Iterator[None]:
 
 def _built(source: Any, options: Mapping[str, Any], form: str) -> Build:
     """Compiles a kernel as far as its IR, once for each form."""
-    key = source.fn, form, _sessions[-1].edition
+    # The function itself is no key, since its hash follows its source, which a mutant changes.
+    key = id(source.fn), source.fn.cache_key, form, _sessions[-1].edition
     if key not in _builds:
         backend, context = triton.compiler.make_backend(_TARGET), ir.context()
         parsed = backend.parse_options(options)
