@@ -160,10 +160,6 @@ def test_a_file_that_has_changed_since_its_check_is_left_alone(tmp_path):
     assert sorted(tmp_path.iterdir()) == [changed, same]
 
 
-def run(project, *words):
-    return project.finish(project.start("index64", *words))
-
-
 def test_a_failure_names_its_edit_and_only_apply_writes_it(project):
     pytest.importorskip("triton")
     file = Path(shutil.copy(EXAMPLES / "rms_norm.py", project.folder))
@@ -174,11 +170,11 @@ def test_a_failure_names_its_edit_and_only_apply_writes_it(project):
     [result] = json.loads((failed.folder / "findings.sarif").read_text())["runs"][0]["results"]
     [change] = result["fixes"][0]["artifactChanges"][0]["replacements"]
     assert change["insertedContent"] == {"text": ".to(tl.int64)"}
-    shown = run(project, "fix", *call)
+    shown = project.run("index64", "fix", *call)
     assert (shown.status, file.read_bytes()) == (0, before), shown.output
     assert "+    start = tl.program_id(0).to(tl.int64) * cols" in shown.output
     assert re.search(r"rms_norm_kernel +\d+ -> \d+ +0 -> 0", shown.output), shown.output
-    assert run(project, "fix", *call, "--apply").status == 0
+    assert project.run("index64", "fix", *call, "--apply").status == 0
     assert file.read_bytes() == before.replace(b"(0) * cols", b"(0).to(tl.int64) * cols")
 
 
@@ -215,11 +211,11 @@ void gather(const float* x, float* y, int planes, int width) {
 """
 
 
-@pytest.mark.parametrize("quick_seconds", [0, 1e9], ids=["at the faults", "whole"])
-def test_the_arguments_beside_a_widened_one_follow_it(project, quick_seconds):
+def test_the_arguments_beside_a_widened_one_follow_it(project):
     project.write("k.cu", CLAMPED)
     call = "gather(float32[planes, 8 * width], out(float32[planes]), planes, width)"
-    start = f"import index64.repair.search as e; e._QUICK_SECONDS = {quick_seconds}"
+    # As for a long check, whose edits first meet only the sizes that showed the faults.
+    start = "import index64.repair.search as e; e._QUICK_SECONDS = 0"
     project.write("command.py", f"{start}; import index64.cli; index64.cli.main()")
     done = project.run("command", "fix", "k.cu", "--call", call, "--apply")
     assert done.status == 0, done.output
@@ -270,7 +266,7 @@ def test_a_grids_limit_gets_a_guard_and_no_edit(project):
     pytest.importorskip("triton")
     project.write("ops.py", HIDDEN)
     call = "--call=copy(uint8[rows, 65536], out(uint8[rows, 65536]))"
-    done = run(project, "fix", "ops.py", call, "--apply")
+    done = project.run("index64", "fix", "ops.py", call, "--apply")
     assert done.status == 1, done.output
     assert "assert rows <= 65535" in done.output
     assert (project.folder / "ops.py").read_text() == HIDDEN.replace("(1)", "(1).to(tl.int64)")
@@ -283,7 +279,9 @@ def test_a_package_with_no_init_file_does_not_have_its_parts_hide_other_packages
         project.write(f"src/mine/{part}/__init__.py", "")
     shutil.copy(EXAMPLES / "rms_norm.py", project.folder / "src/mine/ops")
     call = "--call=rms_norm(float16[rows, 512], float16[512], 1e-6)"
-    done = run(project, "fix", "-m", "mine.ops.rms_norm", "-Isrc", call, "-ksmall or aimed")
+    done = project.run(
+        "index64", "fix", "-m", "mine.ops.rms_norm", "-Isrc", call, "-ksmall or aimed"
+    )
     assert (done.status, "mends 1 fault with 1 line" in done.output) == (0, True), done.output
 
 

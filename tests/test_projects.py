@@ -1,7 +1,6 @@
 """`index64 check` on code as projects write it: several files, structs, data with structure."""
 
 import re
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -15,7 +14,7 @@ from index64.describe.sizes import Sizer
 from index64.engine.runner import Runner
 from index64.engine.selection import select_cases
 from index64.fixtures.devices import Device
-from index64.model.errors import Again, Index64Error
+from index64.model.errors import Index64Error
 from index64.model.origin import origins_in
 from index64.model.settings import Settings
 
@@ -62,7 +61,7 @@ def line_of(file, words):
         ("calls.cu", FIRSTS, "int", "int64_t", "firsts", {}),
         ("calls.cu", SCATTER, "int", "int64_t", "scatter", {"grid": "4", "block": "64"}),
         ("calls.cu", PTX, "unsigned", "int64_t", "ptx", {"grid": "n", "block": "64"}),
-        ("calls.cu", SUM, "unsigned", "int64_t", "running_sum", {}),
+        ("libraries.cu", SUM, "unsigned", "int64_t", "running_sum", {}),
         ("with_torch.cu", TORCH, False, True, "torch", {}),
     ],
     ids=["struct", "offsets", "pointers", "ptx", "cub", "torch"],
@@ -78,10 +77,10 @@ def test_the_fault_is_found_and_its_twin_passes(runner, files, call, narrow, wid
 
 def test_a_sum_that_overflows_inside_cub_is_shown_at_its_call(runner):
     small, *large = results(
-        runner, request("calls.cu", SUM.replace(", 0)", ", 1)").format("int64_t"))
+        runner, request("libraries.cu", SUM.replace(", 0)", ", 1)").format("int64_t"))
     )
     assert small.outcome == "passed", small.reason
-    assert {Path(each.location).name for each in large} == {line_of("calls.cu", "sums in")}
+    assert {Path(each.location).name for each in large} == {line_of("libraries.cu", "sums in")}
     assert "in a library" in large[0].reason
 
 
@@ -117,17 +116,15 @@ def test_an_overloaded_static_member_gets_its_default(dtype, value):
     call = f"Kernels.clear(out({str(dtype).removeprefix('torch.')}[n]), n)"
     [operator] = request("calls.cu", call).operators()
     x = torch.ones(5, dtype=dtype)
-    for _ in range(2):
-        with suppress(Again):  # the first call of a large file finds out which kernels to build
-            kernel = target_for(operator, "cpu").load(dtype)
-            operator.launch(kernel, Tensors(x=x), Params(n=5, dtype=dtype))
+    kernel = target_for(operator, "cpu").load(dtype)
+    operator.launch(kernel, Tensors(x=x), Params(n=5, dtype=dtype))
     assert x.tolist() == [value] * 5
 
 
 def test_the_libraries_give_the_right_values():
     names = ("running_sum<int>", "sort_and_scan", "philox")
     running_sum, sort_and_scan, philox = load(
-        BuildRequest(PROJECT / "calls.cu", names, "host")
+        BuildRequest(PROJECT / "libraries.cu", names, "host")
     ).values()
     x = (torch.arange(10_000) * 7919 % 101).int()
     sums, ordered = torch.zeros_like(x), x.clone()
@@ -146,7 +143,7 @@ def test_with_no_call_each_launcher_gets_one_to_start_from(project):
     done = project.run("index64", "check", str(PROJECT / "calls.cu"))
     assert done.status == 2
     calls = re.findall(r"--call '(.*?)'", done.output)
-    assert {"firsts", "scatter", "philox"} <= {re.match(r"\w+", call)[0] for call in calls}
+    assert {"firsts", "scatter", "through_ptx"} <= {re.match(r"\w+", call)[0] for call in calls}
     assert all(parse_call(call).tensors for call in calls)
 
 

@@ -191,7 +191,10 @@ print("it gives", ext.tiles(48), ext.Adder(2.0).fill(y).sum().item())
     assert re.search(r"called, but.*\n.*add_k", done.output), done.output
 
 
-LIBRARY = """#include <torch/extension.h>
+# torch/extension.h would be compiled whole for these, which takes several times as long.
+LIBRARY = """#include <torch/custom_class.h>
+#include <torch/library.h>
+#include <torch/types.h>
 __global__ void twice_k(const float* x, float* y) { y[blockIdx.x] = 2 * x[blockIdx.x]; }
 __global__ void back_k(const float* x, float* y) { y[blockIdx.x] = 2 * x[blockIdx.x]; }
 __global__ void fill_k(float* y, float value) { y[blockIdx.x] = value; }
@@ -205,19 +208,6 @@ torch::Tensor back(torch::Tensor x) {
   back_k<<<x.numel(), 1>>>(x.data_ptr<float>(), y.data_ptr<float>());
   return y;
 }
-torch::Tensor call(const char* name, torch::Tensor x) {
-  at::AutoDispatchBelowADInplaceOrView below;
-  const auto found = c10::Dispatcher::singleton().findSchemaOrThrow(name, "");
-  return found.typed<torch::Tensor(torch::Tensor)>().call(x);
-}
-struct Twice : torch::autograd::Function<Twice> {
-  using Context = torch::autograd::AutogradContext;
-  static torch::Tensor forward(Context*, torch::Tensor x) { return call("mine::twice", x); }
-  static std::vector<torch::Tensor> backward(Context*, std::vector<torch::Tensor> given) {
-    return {call("mine::back", given[0].contiguous())};
-  }
-};
-torch::Tensor with_gradient(torch::Tensor x) { return Twice::apply(x); }
 struct Filler : torch::CustomClassHolder {
   void fill(torch::Tensor y) { fill_k<<<y.numel(), 1>>>(y.data_ptr<float>(), y.is_cuda()); }
 };
@@ -231,6 +221,23 @@ TORCH_LIBRARY_IMPL(mine, CUDA, m) {
   m.impl("twice", &twice);
   m.impl("back", &back);
 }
+"""
+GRADIENT = """#include <torch/csrc/autograd/custom_function.h>
+#include <torch/library.h>
+#include <torch/types.h>
+torch::Tensor call(const char* name, torch::Tensor x) {
+  at::AutoDispatchBelowADInplaceOrView below;
+  const auto found = c10::Dispatcher::singleton().findSchemaOrThrow(name, "");
+  return found.typed<torch::Tensor(torch::Tensor)>().call(x);
+}
+struct Twice : torch::autograd::Function<Twice> {
+  using Context = torch::autograd::AutogradContext;
+  static torch::Tensor forward(Context*, torch::Tensor x) { return call("mine::twice", x); }
+  static std::vector<torch::Tensor> backward(Context*, std::vector<torch::Tensor> given) {
+    return {call("mine::back", given[0].contiguous())};
+  }
+};
+torch::Tensor with_gradient(torch::Tensor x) { return Twice::apply(x); }
 TORCH_LIBRARY_IMPL(mine, Autograd, m) { m.impl("twice", &with_gradient); }
 """
 BY_PATH = """import os, torch
@@ -245,11 +252,12 @@ def test_a_library_that_is_loaded_by_path_has_its_lambdas_classes_and_gradients(
     (project.folder / "mine").mkdir()
     project.write("mine/__init__.py", BY_PATH)
     project.write("ext.cu", LIBRARY)
+    project.write("gradient.cpp", GRADIENT)
     project.write(
         "setup.py",
         """from setuptools import setup
 from torch.utils.cpp_extension import CUDAExtension
-setup(ext_modules=[CUDAExtension("mine._C", ["ext.cu"])])
+setup(ext_modules=[CUDAExtension("mine._C", ["ext.cu", "gradient.cpp"])])
 """,
     )
     project.write(

@@ -1,12 +1,5 @@
-// Launchers that take more than plain tensors, or lean on libraries. `Index` is int or int64_t.
-#include <curand_kernel.h>
-#include <thrust/execution_policy.h>
-#include <thrust/fill.h>
-#include <thrust/scan.h>
-#include <thrust/sort.h>
-
+// Launchers that take more than plain tensors. `Index` is int or int64_t.
 #include <cstdint>
-#include <cub/cub.cuh>
 
 template <typename Index>
 __global__ void firsts_kernel(const float* x, const int* offsets, float* out, int width) {
@@ -33,31 +26,12 @@ __global__ void through_ptx(const float* x, float* y) {
   y[blockIdx.x * int64_t{64} + threadIdx.x] = value;
 }
 
+template <typename T>
+__global__ void fill_kernel(T* x, T value) {
+  x[blockIdx.x] = value;
+}
+
 struct Kernels {
-  static void clear(float* x, int64_t n) { thrust::fill(thrust::device, x, x + n, 0.f); }
-  static void clear(int* x, int64_t n, int value = 7) {
-    thrust::fill(thrust::device, x, x + n, value);
-  }
+  static void clear(float* x, int64_t n) { fill_kernel<<<n, 1>>>(x, 0.f); }
+  static void clear(int* x, int64_t n, int value = 7) { fill_kernel<<<n, 1>>>(x, value); }
 };
-
-template <typename Count>
-void running_sum(const int* x, int* sums, int64_t n) {
-  const Count count = static_cast<Count>(n);  // narrow in running_sum
-  size_t bytes = 0;
-  void* scratch = nullptr;
-  cub::DeviceScan::InclusiveSum(scratch, bytes, x, sums, count);
-  cudaMalloc(&scratch, bytes);
-  cub::DeviceScan::InclusiveSum(scratch, bytes, x, sums, count);  // sums in an int
-  cudaFree(scratch);
-}
-
-void sort_and_scan(int* x, int* sums, int n) {
-  thrust::sort(thrust::device, x, x + n);
-  thrust::exclusive_scan(thrust::device, x, x + n, sums);
-}
-
-__global__ void philox(uint32_t* out) {
-  curandStatePhilox4_32_10_t state;
-  curand_init(0, 0, 0, &state);
-  for (int i = 0; i < 4; ++i) out[i] = curand(&state);
-}
