@@ -56,6 +56,11 @@ def first_patch(folder, files, sign, kind="signed_overflow"):
         ),
         ("row = tl.load(x)\nx += @@row * stride", "*", "row = tl.load(x).to(tl.int64)"),
         ("for i in range(4):\n    x += @@i * stride", "*", "x += tl.cast(i, tl.int64) * stride"),
+        (
+            "x += tl.program_id(0)\nfor i in range(4):\n    a = @@i * stride\n    b = n * stride",
+            "*",
+            "def kernel(x, n, stride: tl.int64):",
+        ),
         ("row = n.to(tl.int32)\nx += @@row * stride", "*", "row = n.to(tl.int64)"),
         (
             "pid = tl.program_id(0)\nx += @@pid * stride\n"
@@ -64,7 +69,7 @@ def first_patch(folder, files, sign, kind="signed_overflow"):
             "x += pid.to(tl.int64) * stride",
         ),
     ],
-    ids=["root", "tile", "index", "loop", "cast", "block pointer"],
+    ids=["root", "tile", "index", "loop", "parameter", "cast", "block pointer"],
 )
 def test_a_triton_edit_is_at_the_root_unless_that_must_stay(tmp_path, body, sign, expected):
     text = TRITON + "".join(f"    {line}\n" for line in body.split("\n"))
@@ -260,6 +265,51 @@ def test_a_name_stays_of_one_type_through_a_loop_and_its_branches(project):
     wide = CARRIED.replace("= 0", "= tl.cast(0, tl.int64)").replace("int32", "int64")
     wide = wide.replace("row * stride", "tl.cast(row, tl.int64) * stride")
     assert (project.folder / "ops.py").read_text() == wide
+
+
+STORED = """
+import torch
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def kernel(x, y, stride):
+    row = tl.program_id(0)
+    tl.store(y + row, tl.load(x + row * stride))
+
+
+@triton.jit
+def starts_kernel(starts, stride):
+    row = tl.program_id(0)
+    tl.store(starts + row, row * stride)
+
+
+@triton.jit
+def gather_kernel(x, starts, y):
+    row = tl.program_id(0)
+    tl.store(y + row, tl.load(x + tl.load(starts + row)))
+
+
+def direct(x, y):
+    kernel[(len(x),)](x, y, x.stride(0))
+
+
+def stored(x, starts, y):
+    starts_kernel[(len(x),)](starts, x.stride(0))
+    gather_kernel[(len(x),)](x, starts, y)
+"""
+
+
+def test_edits_that_mend_nothing_are_not_in_the_patch(project):
+    pytest.importorskip("triton")
+    project.write("ops.py", STORED)
+    calls = {"direct": "", "stored": "out(int32[rows]), "}
+    entry = '[[check]]\nfiles = ["ops.py"]\ncall = "{}(uint8[rows, 4096], {}out(uint8[rows]))"\n'
+    project.write("index64.toml", "".join(entry.format(*each) for each in calls.items()))
+    done = project.run("index64", "fix", "--apply", "-ksmall or past_uint32")
+    assert (done.status, "Not mended:\nops.py:16: " in done.output) == (1, True), done.output
+    assert (project.folder / "ops.py").read_text() == STORED.replace("(0)", "(0).to(tl.int64)", 1)
 
 
 def test_a_grids_limit_gets_a_guard_and_no_edit(project):

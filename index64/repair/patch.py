@@ -59,6 +59,13 @@ class Patch:
             changed += [(file, at) for at, (old, new) in enumerate(pairs, 1) if old != new]
         return changed
 
+    def without(self, lines: Iterable[tuple[Path, int]]) -> "Patch":
+        """Returns the patch with these lines left as they were."""
+        after = {file: data.splitlines(keepends=True) for file, data in self.after.items()}
+        for file, number in lines:
+            after[file][number - 1] = self.before[file].splitlines(keepends=True)[number - 1]
+        return Patch(self.before, {file: b"".join(each) for file, each in after.items()})
+
     def unified(self, home: Path) -> Iterator[bytes]:
         """Yields the lines of a diff that `git apply` and `patch -p1` take."""
         for file in self.files:

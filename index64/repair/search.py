@@ -3,6 +3,7 @@
 Each faulty line has its edits in order, from the root to the line itself. A round makes the first
 untried edit of every line at once. Say that `pid_b * stride` overflows, and hides `pid_h * stride`
 on the same line. Round 1 widens `pid_b`, round 2 widens `pid_h`, and round 3 finds nothing to do.
+The edits for a line that none of them mends are taken out again.
 """
 
 import os
@@ -64,6 +65,10 @@ class _State:
     seen: set[Line] = field(default_factory=set)
     tried: set[tuple[Line, Proposal]] = field(default_factory=set)
     errors: dict[Line, str] = field(default_factory=dict)
+    # For each line that has been edited, the faults that it was edited for.
+    purposes: dict[Line, set[Line]] = field(default_factory=dict)
+    # The faults whose edits have been taken out again.
+    given_up: set[Line] = field(default_factory=set)
     # The entries of which only some sizes have met the latest edits.
     unconfirmed: set[str] = field(default_factory=set)
 
@@ -83,6 +88,12 @@ def _by_entry(report: Report, entry_of: Callable[[str], str] = str) -> dict[str,
 
 def _is_broken(cases: Iterable[CaseResult]) -> bool:
     return any(each.outcome == "error" for each in cases)
+
+
+def _near(lines: Iterable[Line], others: Iterable[Line]) -> set[Line]:
+    """Returns the lines that share a function with one of the others."""
+    functions = {(file, function_at(file, line)) for file, line in others}
+    return {each for each in lines if (each[0], function_at(*each)) in functions}
 
 
 class Search:
@@ -173,7 +184,7 @@ class Search:
         for name in names:
             for fault in filter(is_curable, failures(state.cases[name])):
                 state.seen.add(line := self.line_of(fault))
-                if line in chosen:
+                if line in chosen or line in state.given_up:
                     continue
                 found = self._proposals(fault, state.files[name])
                 ordered = found if from_root else reversed(found)
@@ -193,9 +204,38 @@ class Search:
         }
         return {line: error for line, error in lines.items() if line[0] in self._original}
 
-    def _try(self, state: _State, chosen: Mapping[Line, Proposal]) -> None:
-        """Makes the edits and checks what they touch. It takes them back if an entry breaks."""
-        texts = self._with(state.texts, chosen.values())
+    def _left(self, state: _State) -> set[Line]:
+        return {self.line_of(fault) for each in state.cases.values() for fault in failures(each)}
+
+    def _note_purposes(
+        self, state: _State, chosen: Mapping[Line, Proposal], texts: Mapping[Path, bytes]
+    ) -> None:
+        """Notes for which faults each line has changed.
+
+        One that was changed only to build again serves those of its function, or else them all.
+        """
+        own: dict[Line, set[Line]] = {}
+        for fault, edit in ((line, each) for line in chosen for each in chosen[line]):
+            line = self._workspace.original_of(Path(edit.file)), edit.line
+            own.setdefault(line, set()).add(fault)
+        for line in Patch(state.texts, texts).changed_lines if chosen else ():
+            purposes = own.get(line) or _near(chosen, [line]) or chosen.keys()
+            state.purposes.setdefault(line, set()).update(purposes)
+
+    def _in_vain(self, state: _State) -> list[Line]:
+        """Returns the lines that were edited only for faults which are still there."""
+        left = self._left(state)
+        return [line for line, purposes in state.purposes.items() if purposes <= left]
+
+    def _take_out(self, state: _State, lines: Collection[Line]) -> None:
+        state.given_up.update(*map(state.purposes.pop, lines))
+        self._try(state, Patch(self._original, state.texts).without(lines).after, {})
+
+    def _try(
+        self, state: _State, texts: Mapping[Path, bytes], chosen: Mapping[Line, Proposal]
+    ) -> None:
+        """Edits these texts, checks what has changed, and keeps that if no entry breaks."""
+        texts = self._with(texts, chosen.values())
         changed = {file for file in texts if texts[file] != state.texts[file]}
         names = [name for name, files in state.files.items() if files & changed]
         is_long = sum(case.seconds for e in names for case in self._first[e]) > _QUICK_SECONDS
@@ -206,6 +246,7 @@ class Search:
             broken = [e for e in broken if not _is_broken(state.cases[e])]
             if not broken:
                 state.tried |= chosen.items()
+                self._note_purposes(state, chosen, texts)
                 state.texts, state.cases = texts, state.cases | results
                 state.unconfirmed |= set(names if is_long else ())
                 return
@@ -230,15 +271,16 @@ class Search:
         for _ in range(_MOST_ROUNDS):
             self._workspace.write(state.texts)
             if chosen := self._chosen(state, (e for e in files if e not in left_out), from_root):
-                self._try(state, chosen)
+                self._try(state, state.texts, chosen)
+            elif lines := self._in_vain(state):
+                self._take_out(state, lines)
             elif state.unconfirmed:
                 self._confirm(state)
             else:
                 break
         self._confirm(state)
-        left = {self.line_of(fault) for each in state.cases.values() for fault in failures(each)}
         patch = Patch(self._original, state.texts)
-        return Repair(patch, state.cases, state.seen, left, state.errors)
+        return Repair(patch, state.cases, state.seen, self._left(state), state.errors)
 
     def _blamed(
         self,
@@ -251,8 +293,7 @@ class Search:
 
         Entries share files, so an error in one function clears the edits of the others.
         """
-        functions = {(file, function_at(file, line)) for file, line in errors}
-        near = {each for each in chosen if (each[0], function_at(*each)) in functions}
+        near = _near(chosen, errors)
         own = {self.line_of(fault) for name in broken for fault in failures(state.cases[name])}
         files = {file for name in broken for file in state.files[name]}
         return near or own & chosen.keys() or {each for each in chosen if each[0] in files}

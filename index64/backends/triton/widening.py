@@ -6,6 +6,7 @@ the root, such as the line that reads the program id, and the last is on the fau
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from importlib.util import decode_source
 from pathlib import Path
@@ -20,7 +21,8 @@ _PASSES_WIDTH_ON = {"minimum", "maximum", "min", "max", "cdiv", "multiple_of", "
 _RANGES = {"range", "static_range"}
 # What a maintainer would rather widen comes first. A scalar costs fewer registers than a tile.
 _ROOTS = ("program_id", "load", "num_programs", "arange")
-_LOOP, _OTHER, _CONSTANT = len(_ROOTS) - 1.5, len(_ROOTS), len(_ROOTS) + 1
+_SHARED, _LOOP = len(_ROOTS) - 1.75, len(_ROOTS) - 1.5
+_OTHER, _CONSTANT = len(_ROOTS), len(_ROOTS) + 1
 _NARROW_TYPE = re.compile(r"u?int(16|32)")
 # How Triton says that a name has one type before a loop or in a branch, and another after.
 _TWO_TYPES = re.compile(
@@ -71,6 +73,22 @@ class _Kernel:
         own = (each.asname or each.name for each in aliases if each.name == "triton.language")
         self._tl = next(own, "tl")
         self._must_stay = self._block_offsets()
+        # Triton heeds a parameter's type only in a kernel that is launched, and not in a helper.
+        is_launched = function.name not in map(_called, ast.walk(module)) and any(
+            _called(each) == "program_id" for each in ast.walk(function)
+        )
+        self._shared = self._shared_parameters() if is_launched else {}
+
+    def _shared_parameters(self) -> dict[str, ast.arg]:
+        """Returns the untyped parameters that several lines multiply by or loop up to."""
+        lines = defaultdict[str, set[int]](set)
+        for node in ast.walk(self._function):
+            if isinstance(getattr(node, "op", None), ast.Mult) or _called(node) in _RANGES:
+                for each in (e for e in ast.iter_child_nodes(node) if isinstance(e, ast.Name)):
+                    lines[each.id].add(each.lineno)
+        kept = self._must_stay | {name for name, _ in self._assigned}
+        untyped = (e for e in self._function.args.args if not e.annotation and e.arg not in kept)
+        return {each.arg: each for each in untyped if len(lines[each.arg]) > 1}
 
     def _block_offsets(self) -> set[str]:
         """Returns the names that go into the offsets of a block pointer, which must be 32-bit."""
@@ -93,7 +111,7 @@ class _Kernel:
         column = len(self._lines[line - 1].encode()[:offset].decode()) + 1
         return Edit(str(self._file), line, column, old, new)
 
-    def _after(self, node: ast.expr, text: str) -> Edit:
+    def _after(self, node: ast.expr | ast.arg, text: str) -> Edit:
         return self._edit(node.end_lineno or node.lineno, node.end_col_offset or 0, "", text)
 
     def retyped(self, kind: ast.Attribute) -> list[Edit]:
@@ -113,7 +131,7 @@ class _Kernel:
     def _is_tensor(self, node: ast.expr) -> bool:
         values = self._values_of(node)
         return bool(values) and all(
-            self._rank(each) < _LOOP or self._is_tile(each) for each in values
+            self._rank(each) < _SHARED or self._is_tile(each) for each in values
         )
 
     def _is_tile(self, node: ast.expr) -> bool:
@@ -144,6 +162,8 @@ class _Kernel:
             return _LOOP
         if _narrow_type_in(node):
             return -1
+        if isinstance(node, ast.Name) and node.id in self._shared:
+            return _SHARED
         is_fixed = isinstance(node, ast.Constant) or (
             isinstance(node, ast.Name) and node.id not in self._parameters
         )
@@ -155,6 +175,8 @@ class _Kernel:
             yield self.retyped(kind)
             return
         if isinstance(node, ast.Name):
+            if parameter := self._shared.get(node.id):
+                yield [self._after(parameter, f": {self._tl}.int64")]
             values = self._values_of(node)
             is_loop = any(_called(each) in _RANGES for each in values)
             if values and not is_loop and node.id not in self._must_stay:
