@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from unittest import mock
@@ -50,6 +51,11 @@ def aimed(runner, *call, **options):
     return runner.run(cases_of(*call, **options)[-1])
 
 
+def without_shrinking():
+    """The search for the smallest failing size takes most of a failure's time."""
+    return mock.patch.object(FollowUp, "_shrink", return_value=None)
+
+
 def on_line(result, text):
     return [each for each in result.operations if text in source_at(each.location)]
 
@@ -73,7 +79,8 @@ def on_line(result, text):
     ids=lambda text: text.partition("(")[0][:16],
 )
 def test_the_fault_is_found_and_its_twin_is_accounted_for(runner, file, call, words):
-    faulty, fixed = (aimed(runner, file, call.format(wide)) for wide in ("false", "true"))
+    with nullcontext() if "=" in words else without_shrinking():
+        faulty, fixed = (aimed(runner, file, call.format(wide)) for wide in ("false", "true"))
     assert (faulty.outcome, fixed.outcome) == ("failed", "passed"), fixed.reason
     assert source_at(faulty.location).endswith(" here\n"), faulty.reason
     assert words in faulty.reason
@@ -87,7 +94,7 @@ def test_the_fault_is_found_and_its_twin_is_accounted_for(runner, file, call, wo
 )
 def test_an_algorithm_that_few_sizes_choose_is_driven_to_its_limit(runner, rule):
     call = f"by_rule(float32[rows, cols], out(float32[rows, cols]), rows, cols, {rule})"
-    with mock.patch.object(FollowUp, "_shrink", return_value=None):
+    with without_shrinking():
         result = aimed(runner, "aims.cu", call)
     assert result.outcome == "failed"
     assert source_at(result.location).endswith(" here\n"), result.reason

@@ -61,6 +61,11 @@ def first_patch(folder, files, sign, kind="signed_overflow"):
             "*",
             "def kernel(x, n, stride: tl.int64):",
         ),
+        (
+            "for i in @@range(0, END, 8):\n    x += i",
+            "+",
+            "for i in range(0, tl.cast(END, tl.int64), 8):",
+        ),
         ("row = n.to(tl.int32)\nx += @@row * stride", "*", "row = n.to(tl.int64)"),
         (
             "pid = tl.program_id(0)\nx += @@pid * stride\n"
@@ -69,7 +74,7 @@ def first_patch(folder, files, sign, kind="signed_overflow"):
             "x += pid.to(tl.int64) * stride",
         ),
     ],
-    ids=["root", "tile", "index", "loop", "parameter", "cast", "block pointer"],
+    ids=["root", "tile", "index", "loop", "parameter", "bound", "cast", "block pointer"],
 )
 def test_a_triton_edit_is_at_the_root_unless_that_must_stay(tmp_path, body, sign, expected):
     text = TRITON + "".join(f"    {line}\n" for line in body.split("\n"))
@@ -169,7 +174,8 @@ def test_a_failure_names_its_edit_and_only_apply_writes_it(project):
     pytest.importorskip("triton")
     file = Path(shutil.copy(EXAMPLES / "rms_norm.py", project.folder))
     before = file.read_bytes()
-    call = file.name, "--call=rms_norm(float16[rows, 512], float16[512], 1e-6)"
+    call = "--call=rms_norm(float16[rows, 512], float16[512], 1e-6)"
+    call = file.name, call, "-ksmall or past_uint32"
     failed = project.run("index64", "check", *call)
     assert "Fix: make rms_norm.py:10 read\n      start = tl.program_id(0).to(" in failed.output
     [result] = json.loads((failed.folder / "findings.sarif").read_text())["runs"][0]["results"]

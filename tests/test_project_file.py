@@ -105,7 +105,7 @@ def test_from_a_folder_below_and_past_an_entry_that_does_not_build(scales):
 
 def test_parts_in_workers_with_a_known_list_merge_into_the_whole(scales):
     scales.write("known.toml", 'format = 1\n[[known]]\nid = "faulty[*]"\nreason = "on its way"\n')
-    shared = ["--device=host", "--known=known.toml"]
+    shared = ["--device=host", "--known=known.toml", "-ksmall or past_int32"]
     for part, how in enumerate([["-n2"], ["--tx=popen"]], 1):
         done = scales.run(
             "index64", "check", f"--split={part}/2", f"--report={part}", *how, *shared

@@ -22,7 +22,7 @@ _RANGES = {"range", "static_range"}
 # What a maintainer would rather widen comes first. A scalar costs fewer registers than a tile.
 _ROOTS = ("program_id", "load", "num_programs", "arange")
 _SHARED, _LOOP = len(_ROOTS) - 1.75, len(_ROOTS) - 1.5
-_OTHER, _CONSTANT = len(_ROOTS), len(_ROOTS) + 1
+_OTHER, _CONSTANT, _LITERAL = range(len(_ROOTS), len(_ROOTS) + 3)
 _NARROW_TYPE = re.compile(r"u?int(16|32)")
 # How Triton says that a name has one type before a loop or in a branch, and another after.
 _TWO_TYPES = re.compile(
@@ -164,9 +164,9 @@ class _Kernel:
             return -1
         if isinstance(node, ast.Name) and node.id in self._shared:
             return _SHARED
-        is_fixed = isinstance(node, ast.Constant) or (
-            isinstance(node, ast.Name) and node.id not in self._parameters
-        )
+        if isinstance(node, ast.Constant):
+            return _LITERAL
+        is_fixed = isinstance(node, ast.Name) and node.id not in self._parameters
         return min(map(self._rank, self._operands(node)), default=_CONSTANT if is_fixed else _OTHER)
 
     def widened(self, node: ast.expr) -> Iterator[list[Edit]]:
