@@ -4,18 +4,20 @@ import json
 import re
 import shutil
 import subprocess
+from functools import partial
 from pathlib import Path
 from textwrap import dedent
+from types import SimpleNamespace
 
 import pytest
 
 from index64.backends.target import Registers
 from index64.backends.widening import proposals
 from index64.describe.request import Request
-from index64.model.results import CaseResult, Edit, Overflow
-from index64.repair.measuring import Measured, timed
+from index64.model.results import CaseResult, Edit, Overflow, Report
+from index64.repair.measuring import Measured, measure, timed
 from index64.repair.patch import Patch, edited
-from index64.repair.search import Repair
+from index64.repair.search import Repair, Search
 from index64.repair.summary import summary, unmended
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -156,6 +158,25 @@ def test_a_kernel_that_only_the_patch_keeps_from_compiling_is_not_mended():
     assert "Registers were not counted for entry: nvcc failed: why" in summary(repair)
     [left] = unmended(repair, None)
     assert left.startswith("lost: with the patch")
+
+
+@pytest.mark.parametrize(("again", "is_mended"), [("passed", True), ("skipped", False)])
+def test_a_fault_is_mended_only_if_its_size_is_settled_again(tmp_path, again, is_mended):
+    (file := tmp_path / "k.py").write_text(f"{TRITON}    x += tl.program_id(0) * stride\n")
+    overflow = Overflow(column=9, kind="signed_overflow", sign="*", left=2, right=2, type="int")
+    case = partial(CaseResult, op="k", device="host", mode="probe")
+    grid = case(id="tall", sizes="n=1", outcome="failed", cause="invalid_launch")
+    large = partial(case, id="large", sizes="n=2")
+    first = large(outcome="failed", location=f"{file}:7", overflow=overflow)
+    reports = iter([first, large(outcome=again, cause=None if is_mended else "budget")])
+    checker = SimpleNamespace(
+        check=lambda requests: Report({}, [grid, next(reports)]),
+        call=lambda function, *_: Measured() if function is measure else {},
+    )
+    search = Search([Request(str(file), "k()", folder=str(tmp_path))], checker, tmp_path / "copy")
+    repair = search.run()
+    assert summary(repair)[0].startswith(f"The patch mends {int(is_mended)} fault")
+    assert any("k.py:7: no size" in e for e in unmended(repair, search.line_of)) != is_mended
 
 
 def test_a_file_that_has_changed_since_its_check_is_left_alone(tmp_path):

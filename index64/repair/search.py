@@ -21,6 +21,7 @@ from index64.repair.measuring import Measured, measure, timed_on_a_gpu
 from index64.repair.patch import Patch, edited
 from index64.repair.workspace import Workspace
 from index64.reports.faults import each_fault, faults
+from index64.reports.verdict import is_unsettled
 
 # A round mends the faults that show, and may bring to light those that they hid.
 _MOST_ROUNDS = 16
@@ -51,6 +52,8 @@ class Repair:
     errors: dict[Line, str]
     before: Measured = field(default_factory=Measured)
     after: Measured = field(default_factory=Measured)
+    # The lines that no longer fail only because no size that showed their fault was settled again.
+    unproven: set[Line] = field(default_factory=set)
     # The entries whose edits were dropped, since they changed a value.
     altered: list[str] = field(default_factory=list)
 
@@ -69,6 +72,8 @@ class _State:
     purposes: dict[Line, set[Line]] = field(default_factory=dict)
     # The faults whose edits have been taken out again.
     given_up: set[Line] = field(default_factory=set)
+    # For each fault that is not known to be gone, each entry with a case or a size that shows it.
+    witnesses: dict[Line, set[tuple[str, str | None]]] = field(default_factory=dict)
     # The entries of which only some sizes have met the latest edits.
     unconfirmed: set[str] = field(default_factory=set)
 
@@ -204,6 +209,22 @@ class Search:
         }
         return {line: error for line, error in lines.items() if line[0] in self._original}
 
+    def _take_in(self, state: _State, results: Mapping[str, list[CaseResult]]) -> None:
+        """Notes these results. A fault is gone only once what showed it is settled without it."""
+        state.cases |= results
+        cases = [(name, each) for name in results for each in results[name]]
+        settled = {
+            (name, key)
+            for name, each in cases
+            if each.outcome != "error" and not is_unsettled(each)
+            for key in (each.id, each.sizes)
+        }
+        state.witnesses = {line: e for line, e in state.witnesses.items() if not e & settled}
+        for name, case in cases:
+            for fault in filter(is_curable, failures([case])):
+                shown = state.witnesses.setdefault(self.line_of(fault), set())
+                shown |= {(name, case.id), (name, fault.sizes)}
+
     def _left(self, state: _State) -> set[Line]:
         return {self.line_of(fault) for each in state.cases.values() for fault in failures(each)}
 
@@ -247,7 +268,8 @@ class Search:
             if not broken:
                 state.tried |= chosen.items()
                 self._note_purposes(state, chosen, texts)
-                state.texts, state.cases = texts, state.cases | results
+                state.texts = texts
+                self._take_in(state, results)
                 state.unconfirmed |= set(names if is_long else ())
                 return
             errors = self._error_lines(case for each in broken for case in results[each])
@@ -261,13 +283,14 @@ class Search:
             state.errors[line] = why or ""
 
     def _confirm(self, state: _State) -> None:
-        state.cases |= self._checked(state.texts, self._whole(sorted(state.unconfirmed)))
+        self._take_in(state, self._checked(state.texts, self._whole(sorted(state.unconfirmed))))
         state.unconfirmed = set()
 
     def _rounds(self, left_out: set[str], from_root: bool) -> Repair:
         """Edits and checks until no fault has an untried edit. Some entries get no edit."""
         files = {name: self._files_of(name, each) for name, each in self._first.items()}
-        state = _State(dict(self._original), dict(self._first), files)
+        state = _State(dict(self._original), {}, files)
+        self._take_in(state, self._first)
         for _ in range(_MOST_ROUNDS):
             self._workspace.write(state.texts)
             if chosen := self._chosen(state, (e for e in files if e not in left_out), from_root):
@@ -279,8 +302,9 @@ class Search:
             else:
                 break
         self._confirm(state)
-        patch = Patch(self._original, state.texts)
-        return Repair(patch, state.cases, state.seen, self._left(state), state.errors)
+        patch, left = Patch(self._original, state.texts), self._left(state)
+        unproven = state.witnesses.keys() - left
+        return Repair(patch, state.cases, state.seen, left, state.errors, unproven=unproven)
 
     def _blamed(
         self,

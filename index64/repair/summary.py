@@ -57,6 +57,8 @@ def unmended(repair: Repair, line_of: Callable[[CaseResult], Line]) -> Iterator[
         if error := repair.errors.get((file, line)):
             lines.append(f"An edit did not build: {_in_brief(error)}")
         yield "\n  ".join(lines)
+    for file, line in sorted(repair.unproven):
+        yield f"{os.path.relpath(file)}:{line}: no size that showed this fault was settled again"
     lost = sorted(repair.before.registers.keys() - repair.after.registers.keys())
     yield from (f"{each}: with the patch, it no longer compiles for sm_90" for each in lost)
     checks = {name: len(each) for name, each in repair.cases.items()}
@@ -67,7 +69,7 @@ def unmended(repair: Repair, line_of: Callable[[CaseResult], Line]) -> Iterator[
 
 def summary(repair: Repair) -> list[str]:
     """Returns the paragraphs that go with the patch."""
-    mended, patch = len(repair.seen - repair.left), repair.patch
+    mended, patch = len(repair.seen - repair.left - repair.unproven), repair.patch
     if not patch.files:
         paragraphs = ["There is no patch."]
     else:
