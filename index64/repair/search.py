@@ -13,22 +13,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
-from index64.backends.places import function_at
 from index64.backends.widening import Proposal, after_an_error, is_curable, proposals
 from index64.describe.request import Request
 from index64.model.results import CaseResult, Report
 from index64.repair.measuring import Measured, measure, timed_on_a_gpu
 from index64.repair.patch import Patch, edited
+from index64.repair.state import Line, State, failures, near
 from index64.repair.workspace import Workspace
-from index64.reports.faults import each_fault, faults
-from index64.reports.verdict import is_unsettled
+from index64.reports.faults import faults
 
 # A round mends the faults that show, and may bring to light those that they hid.
 _MOST_ROUNDS = 16
 # Where a whole check takes longer, edits first meet only the sizes that showed the faults.
 _QUICK_SECONDS = 15
 _PLACE = re.compile(r"(?m)^\s*(\S.*?):(\d+): ")
-Line = tuple[Path, int]
 
 
 class Checker(Protocol):
@@ -58,32 +56,6 @@ class Repair:
     altered: list[str] = field(default_factory=list)
 
 
-@dataclass
-class _State:
-    """How far a search has come. Cases and files are by entry."""
-
-    texts: dict[Path, bytes]
-    cases: dict[str, list[CaseResult]]
-    files: dict[str, set[Path]]
-    seen: set[Line] = field(default_factory=set)
-    tried: set[tuple[Line, Proposal]] = field(default_factory=set)
-    errors: dict[Line, str] = field(default_factory=dict)
-    # For each line that has been edited, the faults that it was edited for.
-    purposes: dict[Line, set[Line]] = field(default_factory=dict)
-    # The faults whose edits have been taken out again.
-    given_up: set[Line] = field(default_factory=set)
-    # For each fault that is not known to be gone, each entry with a case or a size that shows it.
-    witnesses: dict[Line, set[tuple[str, str | None]]] = field(default_factory=dict)
-    # The entries of which only some sizes have met the latest edits.
-    unconfirmed: set[str] = field(default_factory=set)
-
-
-def failures(cases: Iterable[CaseResult]) -> Iterator[CaseResult]:
-    """Yields each fault by itself. One that is accepted is mended too."""
-    for case in (each for each in cases if each.outcome in ("failed", "known")):
-        yield from each_fault(case)
-
-
 def _by_entry(report: Report, entry_of: Callable[[str], str] = str) -> dict[str, list[CaseResult]]:
     found: dict[str, list[CaseResult]] = {}
     for case in report.cases:
@@ -93,12 +65,6 @@ def _by_entry(report: Report, entry_of: Callable[[str], str] = str) -> dict[str,
 
 def _is_broken(cases: Iterable[CaseResult]) -> bool:
     return any(each.outcome == "error" for each in cases)
-
-
-def _near(lines: Iterable[Line], others: Iterable[Line]) -> set[Line]:
-    """Returns the lines that share a function with one of the others."""
-    functions = {(file, function_at(file, line)) for file, line in others}
-    return {each for each in lines if (each[0], function_at(*each)) in functions}
 
 
 class Search:
@@ -170,7 +136,7 @@ class Search:
     def _whole(self, names: Iterable[str]) -> list[tuple[str, Request]]:
         return [(name, self._requests[name]) for name in names]
 
-    def _at_faults(self, state: _State, names: Iterable[str]) -> Iterator[tuple[str, Request]]:
+    def _at_faults(self, state: State, names: Iterable[str]) -> Iterator[tuple[str, Request]]:
         """Yields each entry pinned to sizes that show its faults, which takes no search."""
         for name in names:
             request, found = self._requests[name], faults(state.cases[name])
@@ -183,7 +149,7 @@ class Search:
                     replace(request, name=f"{name}_at_{number}", where=request.pins_with(pins)),
                 )
 
-    def _chosen(self, state: _State, names: Iterable[str], from_root: bool) -> dict[Line, Proposal]:
+    def _chosen(self, state: State, names: Iterable[str], from_root: bool) -> dict[Line, Proposal]:
         """Returns, for each faulty line of these entries, its best edit that is still untried."""
         chosen: dict[Line, Proposal] = {}
         for name in names:
@@ -209,51 +175,12 @@ class Search:
         }
         return {line: error for line, error in lines.items() if line[0] in self._original}
 
-    def _take_in(self, state: _State, results: Mapping[str, list[CaseResult]]) -> None:
-        """Notes these results. A fault is gone only once what showed it is settled without it."""
-        state.cases |= results
-        cases = [(name, each) for name in results for each in results[name]]
-        settled = {
-            (name, key)
-            for name, each in cases
-            if each.outcome != "error" and not is_unsettled(each)
-            for key in (each.id, each.sizes)
-        }
-        state.witnesses = {line: e for line, e in state.witnesses.items() if not e & settled}
-        for name, case in cases:
-            for fault in filter(is_curable, failures([case])):
-                shown = state.witnesses.setdefault(self.line_of(fault), set())
-                shown |= {(name, case.id), (name, fault.sizes)}
-
-    def _left(self, state: _State) -> set[Line]:
-        return {self.line_of(fault) for each in state.cases.values() for fault in failures(each)}
-
-    def _note_purposes(
-        self, state: _State, chosen: Mapping[Line, Proposal], texts: Mapping[Path, bytes]
-    ) -> None:
-        """Notes for which faults each line has changed.
-
-        One that was changed only to build again serves those of its function, or else them all.
-        """
-        own: dict[Line, set[Line]] = {}
-        for fault, edit in ((line, each) for line in chosen for each in chosen[line]):
-            line = self._workspace.original_of(Path(edit.file)), edit.line
-            own.setdefault(line, set()).add(fault)
-        for line in Patch(state.texts, texts).changed_lines if chosen else ():
-            purposes = own.get(line) or _near(chosen, [line]) or chosen.keys()
-            state.purposes.setdefault(line, set()).update(purposes)
-
-    def _in_vain(self, state: _State) -> list[Line]:
-        """Returns the lines that were edited only for faults which are still there."""
-        left = self._left(state)
-        return [line for line, purposes in state.purposes.items() if purposes <= left]
-
-    def _take_out(self, state: _State, lines: Collection[Line]) -> None:
+    def _take_out(self, state: State, lines: Collection[Line]) -> None:
         state.given_up.update(*map(state.purposes.pop, lines))
         self._try(state, Patch(self._original, state.texts).without(lines).after, {})
 
     def _try(
-        self, state: _State, texts: Mapping[Path, bytes], chosen: Mapping[Line, Proposal]
+        self, state: State, texts: Mapping[Path, bytes], chosen: Mapping[Line, Proposal]
     ) -> None:
         """Edits these texts, checks what has changed, and keeps that if no entry breaks."""
         texts = self._with(texts, chosen.values())
@@ -267,9 +194,9 @@ class Search:
             broken = [e for e in broken if not _is_broken(state.cases[e])]
             if not broken:
                 state.tried |= chosen.items()
-                self._note_purposes(state, chosen, texts)
+                state.note_purposes(chosen, texts, self._workspace.original_of)
                 state.texts = texts
-                self._take_in(state, results)
+                state.take_in(results)
                 state.unconfirmed |= set(names if is_long else ())
                 return
             errors = self._error_lines(case for each in broken for case in results[each])
@@ -282,33 +209,33 @@ class Search:
             state.tried.add((line, chosen[line]))
             state.errors[line] = why or ""
 
-    def _confirm(self, state: _State) -> None:
-        self._take_in(state, self._checked(state.texts, self._whole(sorted(state.unconfirmed))))
+    def _confirm(self, state: State) -> None:
+        state.take_in(self._checked(state.texts, self._whole(sorted(state.unconfirmed))))
         state.unconfirmed = set()
 
     def _rounds(self, left_out: set[str], from_root: bool) -> Repair:
         """Edits and checks until no fault has an untried edit. Some entries get no edit."""
         files = {name: self._files_of(name, each) for name, each in self._first.items()}
-        state = _State(dict(self._original), {}, files)
-        self._take_in(state, self._first)
+        state = State(dict(self._original), files, self.line_of)
+        state.take_in(self._first)
         for _ in range(_MOST_ROUNDS):
             self._workspace.write(state.texts)
             if chosen := self._chosen(state, (e for e in files if e not in left_out), from_root):
                 self._try(state, state.texts, chosen)
-            elif lines := self._in_vain(state):
+            elif lines := state.in_vain():
                 self._take_out(state, lines)
             elif state.unconfirmed:
                 self._confirm(state)
             else:
                 break
         self._confirm(state)
-        patch, left = Patch(self._original, state.texts), self._left(state)
+        patch, left = Patch(self._original, state.texts), state.left()
         unproven = state.witnesses.keys() - left
         return Repair(patch, state.cases, state.seen, left, state.errors, unproven=unproven)
 
     def _blamed(
         self,
-        state: _State,
+        state: State,
         chosen: Mapping[Line, Proposal],
         broken: Collection[str],
         errors: Iterable[Line],
@@ -317,10 +244,13 @@ class Search:
 
         Entries share files, so an error in one function clears the edits of the others.
         """
-        near = _near(chosen, errors)
         own = {self.line_of(fault) for name in broken for fault in failures(state.cases[name])}
         files = {file for name in broken for file in state.files[name]}
-        return near or own & chosen.keys() or {each for each in chosen if each[0] in files}
+        return (
+            near(chosen, errors)
+            or own & chosen.keys()
+            or {each for each in chosen if each[0] in files}
+        )
 
     def _measured(self, repair: Repair) -> Repair:
         changed = set(repair.patch.files)
