@@ -11,9 +11,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from index64.backends.cuda.build import resources
 from index64.backends.target import Registers
 from index64.backends.widening import proposals
 from index64.describe.request import Request
+from index64.emulator.build.toolchain import cuda_home
 from index64.model.results import CaseResult, Edit, Overflow, Report
 from index64.repair.measuring import Measured, measure, timed
 from index64.repair.patch import Patch, edited
@@ -171,12 +173,23 @@ def test_a_fault_is_mended_only_if_its_size_is_settled_again(tmp_path, again, is
     reports = iter([first, large(outcome=again, cause=None if is_mended else "budget")])
     checker = SimpleNamespace(
         check=lambda requests: Report({}, [grid, next(reports)]),
+        tell=print,
         call=lambda function, *_: Measured() if function is measure else {},
     )
     search = Search([Request(str(file), "k()", folder=str(tmp_path))], checker, tmp_path / "copy")
     repair = search.run()
     assert summary(repair)[0].startswith(f"The patch mends {int(is_mended)} fault")
     assert any("k.py:7: no size" in e for e in unmended(repair, search.line_of)) != is_mended
+
+
+@pytest.mark.skipif(not cuda_home(), reason="needs nvcc")
+def test_registers_are_counted_anew_only_after_an_edit(tmp_path, monkeypatch):
+    (file := tmp_path / "k.cu").write_text('#include "k.h"\n__global__ void NAME(int* x) { ++*x; }')
+    for name in ("first", "second"):
+        (tmp_path / "k.h").write_text(f"#define NAME {name}")
+        assert list(resources.registers_in(file, (), ())) == [name]
+    monkeypatch.setattr(resources, "_run", lambda tool, *_: {"c++filt": "kept"}[tool])
+    assert list(resources.registers_in(file, (), ())) == ["kept"]
 
 
 def test_a_file_that_has_changed_since_its_check_is_left_alone(tmp_path):

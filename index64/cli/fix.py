@@ -55,9 +55,12 @@ class _Checker:
                 "a process that ran the code has died; nothing was written"
             ) from None
 
+    def tell(self, what: str) -> None:
+        click.echo(what, err=True)
+
     def check(self, requests: Sequence[Request]) -> Report:
         what = f"the patch, round {self._rounds}," if self._rounds else "the code"
-        click.echo(f"checking {what} with {counted(len(requests), 'call')}", err=True)
+        self.tell(f"checking {what} with {counted(len(requests), 'call')}")
         self._rounds += 1
         options = self._options.with_settings(report=self._scratch / f"report-{self._rounds}")
         report: Report = self.call(_checked, requests, options)

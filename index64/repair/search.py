@@ -36,6 +36,8 @@ class Checker(Protocol):
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any: ...
 
+    def tell(self, what: str) -> None: ...
+
 
 @dataclass
 class Repair:
@@ -253,6 +255,7 @@ class Search:
         )
 
     def _measured(self, repair: Repair) -> Repair:
+        self._checker.tell("comparing values and counting registers, before and after")
         changed = set(repair.patch.files)
         names = [e for e, cases in repair.cases.items() if self._files_of(e, cases) & changed]
         requests = [self._requests[each] for each in names]
@@ -284,6 +287,7 @@ class Search:
         """Returns the patch at the roots, unless it spills and one at the faults spills less."""
         best = self._patch(from_root=True)
         if _spills(best.after) > _spills(best.before):
+            self._checker.tell("the patch spills more, so one with casts at the faults is tried")
             other = self._patch(from_root=False)
             if other.left <= best.left and _spills(other.after) < _spills(best.after):
                 return other

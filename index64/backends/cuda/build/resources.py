@@ -3,9 +3,8 @@
 import re
 import subprocess
 import sysconfig
-import tempfile
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -83,7 +82,6 @@ def kernel_resources(op: str, request: BuildRequest, *flags: str) -> list[Kernel
     return sorted(found, key=lambda each: each.kernel)
 
 
-@cache
 def registers_in(
     file: Path, include_dirs: tuple[Path, ...], defines: tuple[str, ...]
 ) -> dict[str, Registers]:
@@ -98,7 +96,15 @@ def registers_in(
     options += [f"-Xcompiler=-idirafter{each}" for each in wheels]
     options += ["-std=c++20", "-O3", "-w", "--extended-lambda", "--expt-relaxed-constexpr"]
     options += ["-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", _ARCHITECTURE, "-cubin", "-Xptxas=-v"]
-    with tempfile.TemporaryDirectory() as folder:
-        said = _run(home / "bin/nvcc", *options, file, "-o", Path(folder, "unit.cubin"))
-    usage = usage_in(said).items()
+
+    def compiled(folder: Path) -> Path:
+        said, listing = folder / "usage.txt", ("-MD", "-MF", folder / f"usage{headers.LISTING}")
+        said.write_text(_run(home / "bin/nvcc", *options, *listing, file, "-o", folder / "cubin"))
+        return said
+
+    # With many instances of a template this takes minutes, and the unpatched file is asked again.
+    key = file, read_source(file), options, nvcc().version, torch.__version__
+    kept = library_path("registers", key).with_name("usage.txt")
+    said = build_once(kept, compiled, [file.parent, *include_dirs], [headers_of_torch, *wheels])
+    usage = usage_in(said.read_text()).items()
     return most_by_kernel((_short_name(each)[0].partition("<")[0], used) for each, used in usage)
