@@ -185,11 +185,13 @@ def test_a_fault_is_mended_only_if_its_size_is_settled_again(tmp_path, again, is
 @pytest.mark.skipif(not cuda_home(), reason="needs nvcc")
 def test_registers_are_counted_anew_only_after_an_edit(tmp_path, monkeypatch):
     (file := tmp_path / "k.cu").write_text('#include "k.h"\n__global__ void NAME(int* x) { ++*x; }')
+    # As in a process of its own, which each of a fix's measurements has.
+    registers_in = resources.registers_in.__wrapped__
     for name in ("first", "second"):
         (tmp_path / "k.h").write_text(f"#define NAME {name}")
-        assert list(resources.registers_in(file, (), ())) == [name]
+        assert list(registers_in(file, (), ())) == [name]
     monkeypatch.setattr(resources, "_run", lambda tool, *_: {"c++filt": "kept"}[tool])
-    assert list(resources.registers_in(file, (), ())) == ["kept"]
+    assert list(registers_in(file, (), ())) == ["kept"]
 
 
 def test_a_file_that_has_changed_since_its_check_is_left_alone(tmp_path):

@@ -4,7 +4,7 @@ import re
 import subprocess
 import sysconfig
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import torch
@@ -82,6 +82,7 @@ def kernel_resources(op: str, request: BuildRequest, *flags: str) -> list[Kernel
     return sorted(found, key=lambda each: each.kernel)
 
 
+@cache
 def registers_in(
     file: Path, include_dirs: tuple[Path, ...], defines: tuple[str, ...]
 ) -> dict[str, Registers]:
