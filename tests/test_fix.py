@@ -16,11 +16,14 @@ from index64.backends.target import Registers
 from index64.backends.widening import proposals
 from index64.describe.request import Request
 from index64.emulator.build.toolchain import cuda_home
+from index64.model.errors import Index64Error
 from index64.model.results import CaseResult, Edit, Overflow, Report
+from index64.repair.choosing import shared_first
 from index64.repair.measuring import Measured, measure, timed
 from index64.repair.patch import Patch, edited
 from index64.repair.search import Repair, Search
 from index64.repair.summary import summary, unmended
+from index64.repair.workspace import scratch_folder
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 TRITON = "import triton\nimport triton.language as tl\n\n\n@triton.jit\ndef kernel(x, n, stride):\n"
@@ -104,9 +107,14 @@ def test_a_triton_edit_is_at_the_root_unless_that_must_stay(tmp_path, body, sign
             ["for (int64_t i = 0; i < n; i += 64) x[i] = 0;"],
         ),
         ("x[n @@* n] = 0;", "*", ["x[static_cast<int64_t>(n) * n] = 0;"]),
+        (
+            "const int m = n;\nconst int chunks = (m @@+ f(7)) / 8;",
+            "+",
+            ["const int chunks = (static_cast<int64_t>(m) + f(7)) / 8;"],
+        ),
         ("@@EACH(i, n) x[i] = 0;", "+", ["#define EACH(i, n) for (int64_t i = 0; i < n; i += 9)"]),
     ],
-    ids=["declaration", "built-in", "counter", "parameter", "macro"],
+    ids=["declaration", "built-in", "counter", "parameter", "quotient", "macro"],
 )
 def test_a_cuda_edit_changes_a_declaration_where_it_can(tmp_path, body, sign, expected):
     text = "#define EACH(i, n) for (int i = 0; i < n; i += 9)\n"
@@ -154,8 +162,10 @@ def test_a_diff_shows_only_the_changed_lines_however_common_the_others_are(tmp_p
 
 def test_a_kernel_that_only_the_patch_keeps_from_compiling_is_not_mended():
     used = Registers(32, 0)
-    before = Measured(registers={"kept": used, "lost": used})
-    after = Measured(registers={"kept": used}, why_no_registers={"entry": "nvcc failed:\n why"})
+    before = Measured(by_entry={"entry": {"kept": used, "lost": used}})
+    after = Measured(
+        by_entry={"other": {"kept": used}}, why_no_registers={"entry": "nvcc failed:\n why"}
+    )
     repair = Repair(Patch({}, {}), {}, set(), set(), {}, before, after)
     assert "Registers were not counted for entry: nvcc failed: why" in summary(repair)
     [left] = unmended(repair, None)
@@ -180,6 +190,62 @@ def test_a_fault_is_mended_only_if_its_size_is_settled_again(tmp_path, again, is
     repair = search.run()
     assert summary(repair)[0].startswith(f"The patch mends {int(is_mended)} fault")
     assert any("k.py:7: no size" in e for e in unmended(repair, search.line_of)) != is_mended
+
+
+def test_an_edit_that_one_line_needs_is_taken_by_the_others_that_it_serves():
+    alias, batch, cast = ((Edit("k.cu", line, 1, "int", "int64_t"),) for line in (1, 2, 3))
+    choices = {"product": [batch, alias, cast], "narrowing": [alias], "other": [cast]}
+    assert shared_first(choices) == {"product": alias, "narrowing": alias, "other": cast}
+    assert shared_first({"product": choices["product"]}) == {"product": batch}
+
+
+@pytest.mark.parametrize(
+    ("outcome", "spilt", "is_taken"),
+    [("passed", 4, True), ("passed", 8, False), ("skipped", 0, False), ("passed", None, False)],
+    ids=["cheaper", "no cheaper", "unproven", "does not compile"],
+)
+def test_casts_replace_a_patch_that_spills_only_if_they_are_as_good(
+    tmp_path, outcome, spilt, is_taken
+):
+    text = f"{TRITON}    row = tl.program_id(0)\n    x += row * stride\n"
+    (file := tmp_path / "k.py").write_text(text)
+    at_the_root, cast = text.replace("(0)", "(0).to(tl.int64)"), "row.to(tl.int64) * stride"
+    at_the_fault = text.replace("row * stride", cast)
+    overflow = Overflow(column=10, kind="signed_overflow", sign="*", left=2, right=2, type="int")
+    case = partial(CaseResult, id="large", op="k", device="host", mode="probe", sizes="n=2")
+    cases = {
+        text: case(outcome="failed", location=f"{file}:8", overflow=overflow),
+        at_the_root: case(outcome="passed"),
+        at_the_fault: case(outcome=outcome, cause="budget" if outcome == "skipped" else None),
+    }
+
+    def call(function, requests, *_):
+        spills = {text: 0, at_the_root: 8, at_the_fault: spilt}[Path(requests[0].file).read_text()]
+        kernels = {} if spills is None else {"kernel": Registers(32, spills)}
+        return Measured(by_entry={"k": kernels}) if function is measure else {}
+
+    checker = SimpleNamespace(
+        check=lambda requests: Report({}, [cases[Path(requests[0].file).read_text()]]),
+        tell=print,
+        call=call,
+    )
+    search = Search([Request(str(file), "k()", folder=str(tmp_path))], checker, tmp_path / "copy")
+    assert search.run().patch.after[file].decode() == (at_the_fault if is_taken else at_the_root)
+
+
+def test_the_same_fix_works_in_the_same_private_folder_and_leaves_nothing(tmp_path):
+    requests = [Request(str(tmp_path / "k.py"), "k()")]
+    with scratch_folder(requests) as first:
+        assert first.stat().st_mode & 0o777 == 0o700
+    assert not first.exists()
+    (first / "left by a killed run").mkdir(parents=True)
+    with scratch_folder(requests) as again, scratch_folder(requests * 2) as other:
+        assert (again, list(again.iterdir())) == (first, [])
+        assert other != again
+    first.symlink_to(tmp_path)
+    with pytest.raises(Index64Error, match="cannot make"), scratch_folder(requests):
+        pass
+    first.unlink()
 
 
 @pytest.mark.skipif(not cuda_home(), reason="needs nvcc")

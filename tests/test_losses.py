@@ -168,8 +168,8 @@ def test_old_builds_are_freed_and_made_again(monkeypatch):
     last = []
     for n in (128, 192, 192, 256, 320, 128):
         assert trace_case(small.aimed_at({"n": n}), TraceOptions(), False).reached == n - 1
-        assert len(compiler.builds()) <= 2
-        last.append(compiler.builds()[-1])
+        assert len(compiler._builds) <= 2
+        last += compiler.last_probes_builds()
     assert last[1] is last[2]
     assert last[0] is not last[-1]
 

@@ -89,10 +89,10 @@ class Target(Protocol):
         """Returns a function that measures the compiled kernels, if anything can."""
         return None
 
-    def registers(self, files: Collection[Path]) -> Mapping[str, Registers]:
+    def registers(self, files: Collection[Path], known: Collection[str]) -> Mapping[str, Registers]:
         """Returns the most that each kernel from these files needs on a GPU.
 
-        It is asked after a call.
+        It is asked after a probe, and may leave out the kernels that are `known`.
         """
         return {}
 

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
@@ -83,9 +82,9 @@ def fix(words: tuple[str, ...], apply: bool, options: RunOptions, **typed: Any) 
     nursery.import_for_good("index64.repair.summary")
     from index64.repair.search import Search
     from index64.repair.summary import summary, unmended
+    from index64.repair.workspace import scratch_folder
 
-    with tempfile.TemporaryDirectory(prefix="index64-fix-") as folder:
-        scratch = Path(folder).resolve()
+    with scratch_folder(requests) as scratch:
         checker = _Checker(replace(options, stops_early=False), scratch)
         search = Search(requests, checker, scratch / "copy")
         repair = search.run()

@@ -42,11 +42,22 @@ class Measured:
     values: dict[str, str] = field(default_factory=dict)
     # For each of the other entries, why it has none.
     why_no_values: dict[str, str] = field(default_factory=dict)
-    registers: dict[str, Registers] = field(default_factory=dict)
+    # For each entry, the registers of its kernels.
+    by_entry: dict[str, dict[str, Registers]] = field(default_factory=dict)
     # For each entry whose kernels' registers could not be counted, the compiler's error.
     why_no_registers: dict[str, str] = field(default_factory=dict)
     # The median time of each entry's call.
     seconds: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def registers(self) -> dict[str, Registers]:
+        """Gives the most that each kernel needs in any entry."""
+        return most_by_kernel(pair for each in self.by_entry.values() for pair in each.items())
+
+    def spills(self, entries: Collection[str]) -> int:
+        """Returns the bytes that the kernels of these entries spill."""
+        counted = (self.by_entry.get(name, {}) for name in entries)
+        return sum(each.spill_bytes for kernels in counted for each in kernels.values())
 
 
 def _results(small: Case) -> TensorsByName:
@@ -69,10 +80,24 @@ def _note_values(origin: Origin, measured: Measured) -> None:
     measured.values[origin.name] = hashlib.sha256(b"".join(data)).hexdigest()
 
 
-def _compile_as_in(origin: Origin, case_ids: Collection[str]) -> None:
-    """Runs these cases with no block, since some kernels serve only large sizes."""
-    for case in (each for each in all_cases(origin) if each.id in case_ids):
-        to_its_end(trace_case, [replace(case, probed=True), TraceOptions(Sampling.NO_BLOCK), False])
+def _registers(
+    origin: Origin, files: Collection[Path], failing: Collection[str]
+) -> dict[str, Registers]:
+    """Counts each kernel at the first size that launches it.
+
+    Some kernels serve only large sizes. The others are not counted there, since a tile that grows
+    with the size can keep ptxas busy for many minutes.
+    """
+    target, found = target_for(origin.operator, "cpu"), dict[str, Registers]()
+    if not target.compiles_on_launch:
+        return dict(target.registers(files, known=()))
+    small, *others = all_cases(origin)
+    for case in (small, *(each for each in others if each.id in failing)):
+        options = TraceOptions(Sampling.EVERY_BLOCK if case is small else Sampling.NO_BLOCK)
+        with suppress(Index64Error):
+            to_its_end(trace_case, [replace(case, probed=True), options, False])
+        found |= target.registers(files, known=found)
+    return found
 
 
 def measure(
@@ -85,13 +110,8 @@ def measure(
     measured = Measured()
     for origin in (each for request in requests for each in origins_in(request)):
         _note_values(origin, measured)
-        target = target_for(origin.operator, "cpu")
-        if target.compiles_on_launch:
-            with suppress(Index64Error):
-                _compile_as_in(origin, failing)
         try:
-            found = target.registers(files).items()
-            measured.registers = most_by_kernel([*measured.registers.items(), *found])
+            measured.by_entry[origin.name] = _registers(origin, files, failing)
         except Index64Error as error:
             measured.why_no_registers[origin.name] = str(error)
     return measured

@@ -16,11 +16,13 @@ from typing import Any, Protocol
 from index64.backends.widening import Proposal, after_an_error, is_curable, proposals
 from index64.describe.request import Request
 from index64.model.results import CaseResult, Report
+from index64.repair.choosing import shared_first
 from index64.repair.measuring import Measured, measure, timed_on_a_gpu
 from index64.repair.patch import Patch, edited
 from index64.repair.state import Line, State, failures, near
 from index64.repair.workspace import Workspace
 from index64.reports.faults import faults
+from index64.reports.text import some_of
 
 # A round mends the faults that show, and may bring to light those that they hid.
 _MOST_ROUNDS = 16
@@ -56,6 +58,14 @@ class Repair:
     unproven: set[Line] = field(default_factory=set)
     # The entries whose edits were dropped, since they changed a value.
     altered: list[str] = field(default_factory=list)
+
+    @property
+    def lost(self) -> set[str]:
+        """Gives the kernels that compile for a GPU only without the patch."""
+        return self.before.registers.keys() - self.after.registers.keys()
+
+    def added_spills(self, entries: Collection[str]) -> int:
+        return self.after.spills(entries) - self.before.spills(entries)
 
 
 def _by_entry(report: Report, entry_of: Callable[[str], str] = str) -> dict[str, list[CaseResult]]:
@@ -151,21 +161,21 @@ class Search:
                     replace(request, name=f"{name}_at_{number}", where=request.pins_with(pins)),
                 )
 
-    def _chosen(self, state: State, names: Iterable[str], from_root: bool) -> dict[Line, Proposal]:
+    def _chosen(
+        self, state: State, names: Iterable[str], casting: Collection[str]
+    ) -> dict[Line, Proposal]:
         """Returns, for each faulty line of these entries, its best edit that is still untried."""
-        chosen: dict[Line, Proposal] = {}
-        for name in names:
+        choices: dict[Line, list[Proposal]] = {}
+        for name in sorted(names, key=lambda each: each not in casting):
             for fault in filter(is_curable, failures(state.cases[name])):
                 state.seen.add(line := self.line_of(fault))
-                if line in chosen or line in state.given_up:
+                if line in choices or line in state.given_up:
                     continue
                 found = self._proposals(fault, state.files[name])
-                ordered = found if from_root else reversed(found)
+                ordered = reversed(found) if name in casting else found
                 if untried := [each for each in ordered if (line, each) not in state.tried]:
-                    # An edit that another fault has chosen costs nothing more.
-                    shared = (each for each in untried if each in chosen.values())
-                    chosen[line] = next(shared, untried[0])
-        return chosen
+                    choices[line] = untried
+        return shared_first(choices)
 
     def _error_lines(self, cases: Iterable[CaseResult]) -> dict[Line, str]:
         """Returns the project's lines that these cases' errors name, each with its error."""
@@ -215,14 +225,17 @@ class Search:
         state.take_in(self._checked(state.texts, self._whole(sorted(state.unconfirmed))))
         state.unconfirmed = set()
 
-    def _rounds(self, left_out: set[str], from_root: bool) -> Repair:
-        """Edits and checks until no fault has an untried edit. Some entries get no edit."""
+    def _rounds(self, left_out: set[str], casting: Collection[str]) -> Repair:
+        """Edits and checks until no fault has an untried edit.
+
+        Some entries get no edit. Those in `casting` try the edits at the fault before the root.
+        """
         files = {name: self._files_of(name, each) for name, each in self._first.items()}
         state = State(dict(self._original), files, self.line_of)
         state.take_in(self._first)
         for _ in range(_MOST_ROUNDS):
             self._workspace.write(state.texts)
-            if chosen := self._chosen(state, (e for e in files if e not in left_out), from_root):
+            if chosen := self._chosen(state, (e for e in files if e not in left_out), casting):
                 self._try(state, state.texts, chosen)
             elif lines := state.in_vain():
                 self._take_out(state, lines)
@@ -271,9 +284,9 @@ class Search:
         altered = [name for name, old in before.values.items() if after.values.get(name) != old]
         return replace(repair, before=before, after=after, altered=altered)
 
-    def _patch(self, from_root: bool) -> Repair:
+    def _patch(self, casting: Collection[str]) -> Repair:
         left_out: list[str] = []
-        while (repair := self._rounds(set(left_out), from_root)).patch.files:
+        while (repair := self._rounds(set(left_out), casting)).patch.files:
             repair = self._measured(repair)
             if not repair.altered:
                 break
@@ -284,15 +297,12 @@ class Search:
         return replace(repair, altered=list(dict.fromkeys(left_out)))
 
     def run(self) -> Repair:
-        """Returns the patch at the roots, unless it spills and one at the faults spills less."""
-        best = self._patch(from_root=True)
-        if _spills(best.after) > _spills(best.before):
-            self._checker.tell("the patch spills more, so one with casts at the faults is tried")
-            other = self._patch(from_root=False)
-            if other.left <= best.left and _spills(other.after) < _spills(best.after):
-                return other
-        return best
-
-
-def _spills(measured: Measured) -> int:
-    return sum(each.spill_bytes for each in measured.registers.values())
+        """Returns the patch at the roots, unless it spills and casts at the faults spill less."""
+        best = self._patch(casting=())
+        if not (casting := [each for each in self._first if best.added_spills([each]) > 0]):
+            return best
+        self._checker.tell(f"the patch makes {some_of(casting)} spill more, so casts are tried")
+        other = self._patch(casting)
+        is_as_good = other.left | other.unproven <= best.left | best.unproven
+        is_cheaper = other.added_spills(self._first) < best.added_spills(self._first)
+        return other if is_as_good and is_cheaper and other.lost <= best.lost else best

@@ -60,7 +60,7 @@ def unmended(repair: Repair, line_of: Callable[[CaseResult], Line]) -> Iterator[
         yield "\n  ".join(lines)
     for file, line in sorted(repair.unproven):
         yield f"{os.path.relpath(file)}:{line}: no size that showed this fault was settled again"
-    lost = sorted(repair.before.registers.keys() - repair.after.registers.keys())
+    lost = sorted(repair.lost)
     yield from (f"{each}: with the patch, it no longer compiles for sm_90" for each in lost)
     checks = {name: len(each) for name, each in repair.cases.items()}
     failing = {each.op for each in faults.values()}

@@ -1,13 +1,41 @@
 """A copy of a project in which edits are tried. Only the files that a check has used are real."""
 
 import os
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from filelock import FileLock
+
 from index64.describe.entry import Entry
 from index64.describe.request import Request
+from index64.emulator.build.cache import library_path
+from index64.emulator.build.store import cache_folder, use
+from index64.reports.files import explained
+
+
+@contextmanager
+def scratch_folder(requests: Sequence[Request]) -> Iterator[Path]:
+    """Gives an empty folder, at the same path each time that the user fixes these calls.
+
+    Builds and results are cached by their files' paths, so `--apply` after a first look, or a
+    run after an interrupted one, finds them. It cannot be in the cache, whose files count as fixed.
+    """
+    entry = library_path("index64-fix", cache_folder(), os.getuid(), os.getcwd(), requests).parent
+    folder = Path(tempfile.gettempdir()).resolve() / entry.name
+    use(entry)
+    with ExitStack() as stack:
+        with explained("write", entry):
+            stack.enter_context(FileLock(entry / "flock"))
+        shutil.rmtree(folder, ignore_errors=True)
+        # It must be new, since another user could have made it.
+        with explained("make", folder):
+            folder.mkdir(mode=0o700)
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        yield folder
 
 
 class Workspace:

@@ -146,7 +146,7 @@ class CudaOnHost(_Cuda):
         measure = partial(resources.kernel_resources, self._operator.name, request)
         return measure if resources.can_measure(request) else None
 
-    def registers(self, files: Collection[Path]) -> Mapping[str, Registers]:
+    def registers(self, files: Collection[Path], known: Collection[str]) -> Mapping[str, Registers]:
         request, found = build_request(self._operator, "cuda"), dict[str, Registers]()
         for unit in (each for each in request.units() if not each.keys().isdisjoint(files)):
             if (file := next(iter(unit))).suffix == ".cu":

@@ -6,6 +6,7 @@ casts an operand where it stands. A widened count is followed into the functions
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -70,6 +71,15 @@ class _Source(NamedTuple):
         while self.word(first - 1) == "*" and re.search(r"[\w)\]]$", self.word(first - 2)):
             first = self.operand_before(first - 1)
         return first
+
+    def is_in_a_dividend(self, at: int) -> bool:
+        """Tells whether the token is in brackets that are divided, as in `(n + 7) / 8`."""
+        while self.word(at) not in ("", ")", "]", ",", *_BOUNDARIES):
+            at = (partner(self.tokens, at) or at) + 1 if self.word(at) in "([" else at + 1
+        if self.word(at) != ")" or self.word(at + 1) not in ("/", "%"):
+            return False
+        callee = self.word((partner(self.tokens, at) or 0) - 1)
+        return callee == "return" or not callee.isidentifier()
 
 
 class _Project:
@@ -216,6 +226,12 @@ class _Project:
             yield self._variable(source, name)
             return
         first = source.operand_before(at)
+        opening = source.edit(first, first, f"static_cast<{_WIDE}>({source.word(first)}")
+        closing = source.edit(at - 1, at - 1, f"{source.word(at - 1)})")
+        cast = [replace(opening, new=f"{opening.new})")] if first == at - 1 else [opening, closing]
+        if source.is_in_a_dividend(at):
+            # The quotient may well fit, and then nothing else need be wider.
+            yield cast
         operands = range(
             source.factors_before(at), at + 2 + (source.word(at + 2) in (".", "->")) * 2
         )
@@ -224,12 +240,7 @@ class _Project:
         for each in (each for each in operands if source.word(each).isidentifier()):
             if source.word(each + 1) not in (".", "->", "(", "[", "::", "<"):
                 yield from ([*found, *result] for found in [self._variable(source, each)] if found)
-        opening = source.edit(first, first, f"static_cast<{_WIDE}>({source.word(first)}")
-        closing = source.edit(at - 1, at - 1, f"{source.word(at - 1)})")
-        if first == at - 1:
-            yield [source.edit(first, first, f"{opening.new})"), *result]
-        else:
-            yield [opening, closing, *result]
+        yield [*cast, *result]
 
     def _as_wide(self, source: _Source, at: int) -> list[Edit]:
         """Makes a lone argument 64-bit, if it is a narrow variable or a whole number."""

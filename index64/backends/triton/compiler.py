@@ -72,16 +72,22 @@ def _marking_sign(arithmetic: Callable[..., Any]) -> Callable[..., Any]:
 
 @contextmanager
 def _noting_sources() -> Iterator[list[Any]]:
-    """Gives the functions that are compiled meanwhile, and has an error name its line in them."""
+    """Gives the functions that are compiled meanwhile."""
     functions, parse = list[Any](), triton.JITFunction.parse
 
     def noted(function: Any) -> Any:
         functions.append(function)
         return parse(function)
 
+    with patch.object(triton.JITFunction, "parse", noted):
+        yield functions
+
+
+@contextmanager
+def _placing_errors(functions: Sequence[Any]) -> Iterator[None]:
+    """Has an error of the compiler name its line in the file of one of these functions."""
     try:
-        with patch.object(triton.JITFunction, "parse", noted):
-            yield functions
+        yield
     except triton.CompilationError as error:
         # Triton raises one error for each function in a chain of calls, with lines from its `def`.
         own = {e.src: e.fn for e in functions if not e.fn.__code__.co_filename.startswith(_LIBRARY)}
@@ -134,6 +140,7 @@ def _built(source: Any, options: Mapping[str, Any], form: str) -> Build:
             patch.multiple(TritonSemantic, **marked),
             patch.object(passes.common, "add_cse"),
             _noting_sources() as compiled,
+            _placing_errors(compiled),
             _limiting_unrolling(),
         ):
             module = source.make_ir(_TARGET, parsed, *helpers, context)
@@ -159,9 +166,8 @@ def forget_old_builds() -> None:
         held -= _builds.pop(older.pop(0)).nbytes
 
 
-def builds() -> list[Build]:
-    """Returns all that this process has compiled."""
-    return list(_builds.values())
+def last_probes_builds() -> list[Build]:
+    return [_builds[each] for each in _lately_used]
 
 
 def _flattened(kind: Any, given: Any) -> Iterator[tuple[str, Any]]:

@@ -1,29 +1,37 @@
 """Counts the registers of Triton kernels, with the compiler and the ptxas that Triton brings."""
 
-import subprocess
-import tempfile
-from functools import cache
+from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 
 import triton
+from triton import knobs
+from triton._C.libtriton import get_cache_invalidating_env_vars
 from triton.backends.compiler import GPUTarget
-from triton.backends.nvidia.compiler import get_ptxas
 
 from index64.backends.ptxas import CAPABILITY, usage_in
 from index64.backends.target import Registers
 from index64.backends.triton.launch import Build
+from index64.emulator.build.cache import build_once, library_path
 
 
-@cache
+def _compiled(build: Build, folder: Path) -> Path:
+    """Returns a file of what ptxas says as Triton runs it."""
+    (source, options), said = build.recipe, folder / "usage.txt"
+    with knobs.cache.scope(), knobs.nvidia.scope(), said.open("w") as log, redirect_stdout(log):
+        # A kernel that Triton finds in its own cache is not assembled, and so has no log.
+        knobs.cache.dir, knobs.nvidia.dump_ptxas_log = str(folder), True
+        triton.compile(source, GPUTarget("cuda", CAPABILITY, 32), dict(options))
+    return said
+
+
 def registers_of(build: Build) -> Registers | None:
     """Returns None if the kernel does not compile for that GPU."""
     source, options = build.recipe
+    settings = get_cache_invalidating_env_vars()
+    kept = library_path("registers", source.hash(), options, settings, triton.__version__)
     try:
-        ptx = triton.compile(source, GPUTarget("cuda", CAPABILITY, 32), dict(options)).asm["ptx"]
+        said = build_once(kept.with_name("usage.txt"), partial(_compiled, build))
     except Exception:  # Triton has no common base for what its passes raise
         return None
-    with tempfile.TemporaryDirectory() as folder:
-        (file := Path(folder, "kernel.ptx")).write_text(ptx)
-        command = [get_ptxas(CAPABILITY).path, f"-arch=sm_{CAPABILITY}a", "-v", file]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-    return max(usage_in(done.stderr).values(), default=None)
+    return max(usage_in(said.read_text()).values(), default=None)

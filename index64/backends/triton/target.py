@@ -25,8 +25,8 @@ from index64.backends.triton import narrowing
 from index64.backends.triton.compiler import (
     IS_ROCM,
     Session,
-    builds,
     forget_old_builds,
+    last_probes_builds,
     without_a_gpu,
 )
 from index64.backends.triton.launch import Launch
@@ -196,8 +196,9 @@ class TritonOnHost(Target):
     def pausing(self, pauses: int, goes_on: Callable[[], bool]) -> AbstractContextManager[None]:
         return pausing(pauses, goes_on)
 
-    def registers(self, files: Collection[Path]) -> Mapping[str, Registers]:
-        own = (each for each in builds() if set(map(Path, each.sources)).intersection(files))
+    def registers(self, files: Collection[Path], known: Collection[str]) -> Mapping[str, Registers]:
+        new = (each for each in last_probes_builds() if each.name.name not in known)
+        own = (each for each in new if set(map(Path, each.sources)).intersection(files))
         return most_by_kernel((e.name.name, used) for e in own if (used := registers_of(e)))
 
     def mutants(self) -> Iterable[Mutant]:

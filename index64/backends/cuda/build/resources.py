@@ -32,6 +32,13 @@ def _run(*command: str | Path) -> str:
     return done.stdout + done.stderr
 
 
+def _nvcc(folder: Path, *arguments: str | Path) -> str:
+    """Compiles for a GPU, and lists the headers in the folder, where the cache looks for them."""
+    home, listing = cuda_home(), folder / f"unit{headers.LISTING}"
+    assert home is not None
+    return _run(home / "bin/nvcc", "-O3", _ARCHITECTURE, "-MD", "-MF", listing, *arguments)
+
+
 def _short_name(mangled: str) -> tuple[str, int | None]:
     """Returns the kernel less its namespaces, and the width of its last `int` or `long`
     argument.
@@ -57,8 +64,7 @@ def _compiled(request: BuildRequest, flags: Sequence[str], folder: Path) -> Path
     unit.write_text("".join(f"auto* wanted{n} = &{f};\n" for n, f in enumerate(request.functions)))
     options = [*(f"-I{each}" for each in request.include_dirs), *flags]
     options += [*(f"-D{each}" for each in request.defines), "-include", str(request.source)]
-    options += ["-MD", "-MF", str(unit.with_suffix(headers.LISTING))]
-    _run(home / "bin/nvcc", "-std=c++17", "-O3", _ARCHITECTURE, *options, "-ptx", unit, "-o", ptx)
+    _nvcc(folder, "-std=c++17", *options, "-ptx", unit, "-o", ptx)
     usage = _run(home / "bin/ptxas", _ARCHITECTURE, "-v", ptx, "-o", folder / "unit.cubin")
     ptx.write_text(f"{usage}\0{ptx.read_text()}")
     return ptx
@@ -87,7 +93,7 @@ def registers_in(
     file: Path, include_dirs: tuple[Path, ...], defines: tuple[str, ...]
 ) -> dict[str, Registers]:
     """Returns the most that any instance of each of a file's kernels needs, if there is an nvcc."""
-    if not (home := cuda_home()):
+    if not cuda_home():
         return {}
     headers_of_torch = Path(torch.__file__).with_name("include")
     folders = [*include_dirs, headers_of_torch, headers_of_torch / "torch/csrc/api/include"]
@@ -95,12 +101,12 @@ def registers_in(
     wheels = sorted(Path(torch.__file__).parents[1].glob("nvidia/*/include"))
     options = [*(f"-I{each}" for each in folders), *(f"-D{each}" for each in defines)]
     options += [f"-Xcompiler=-idirafter{each}" for each in wheels]
-    options += ["-std=c++20", "-O3", "-w", "--extended-lambda", "--expt-relaxed-constexpr"]
-    options += ["-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", _ARCHITECTURE, "-cubin", "-Xptxas=-v"]
+    options += ["-std=c++20", "-w", "--extended-lambda", "--expt-relaxed-constexpr"]
+    options += ["-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", "-cubin", "-Xptxas=-v"]
 
     def compiled(folder: Path) -> Path:
-        said, listing = folder / "usage.txt", ("-MD", "-MF", folder / f"usage{headers.LISTING}")
-        said.write_text(_run(home / "bin/nvcc", *options, *listing, file, "-o", folder / "cubin"))
+        said = folder / "usage.txt"
+        said.write_text(_nvcc(folder, *options, file, "-o", folder / "cubin"))
         return said
 
     # With many instances of a template this takes minutes, and the unpatched file is asked again.
