@@ -112,9 +112,19 @@ def test_a_triton_edit_is_at_the_root_unless_that_must_stay(tmp_path, body, sign
             "+",
             ["const int chunks = (static_cast<int64_t>(m) + f(7)) / 8;"],
         ),
+        (
+            "int row = blockIdx.x;\nint start = (row * 2 + 1) @@* n;",
+            "*",
+            ["int64_t start = (static_cast<int64_t>(row) * 2 + 1) * n;"],
+        ),
+        (
+            "int row = blockIdx.x;\nint start = row @@* n;\nx[n * row] = 0;",
+            "*",
+            ["int64_t row = blockIdx.x;", "int64_t start = row * n;"],
+        ),
         ("@@EACH(i, n) x[i] = 0;", "+", ["#define EACH(i, n) for (int64_t i = 0; i < n; i += 9)"]),
     ],
-    ids=["declaration", "built-in", "counter", "parameter", "quotient", "macro"],
+    ids=["declaration", "built-in", "counter", "parameter", "quotient", "once", "twice", "macro"],
 )
 def test_a_cuda_edit_changes_a_declaration_where_it_can(tmp_path, body, sign, expected):
     text = "#define EACH(i, n) for (int i = 0; i < n; i += 9)\n"
@@ -332,7 +342,8 @@ def test_the_arguments_beside_a_widened_one_follow_it(project):
     project.write("command.py", f"{start}; import index64.cli; index64.cli.main()")
     done = project.run("command", "fix", "k.cu", "--call", call, "--apply")
     assert done.status == 0, done.output
-    wide = CLAMPED.replace("const int ", "const int64_t ").replace("int last", "int64_t last")
+    wide = CLAMPED.replace("int start = (plane", "int64_t start = (static_cast<int64_t>(plane)")
+    wide = wide.replace("int last", "int64_t last")
     assert (project.folder / "k.cu").read_text() == wide
 
 
