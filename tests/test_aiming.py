@@ -23,6 +23,7 @@ from index64.model.errors import Index64Error
 from index64.model.origin import origins_in
 from index64.model.results import Report
 from index64.model.settings import Settings
+from index64.model.space import single_views
 from index64.probe import aiming
 from index64.reports import gate, page
 from index64.reports.faults import faults
@@ -71,6 +72,7 @@ def on_line(result, text):
         ("aims.cu", f"newer<{{}}>({WRITTEN}, n)", "As sm_100."),
         ("aims.cu", f"in_chunks<{{}}>({WRITTEN}, n)", "Smallest failing size: n=16777217"),
         ("triton_kinds.py", "transposed(float16[n, 1024], {})", "last two axes transposed"),
+        ("triton_kinds.py", "transposed(uniform(float16[n, 1024], 0, 1), {})", "axes transposed"),
         ("triton_kinds.py", "masked_by_nan(inout(float32[n, 1024]), {})", "data that takes"),
         ("triton_kinds.py", "one_width(float32[n, 1024 * k], {})", "k=5"),
         ("triton_kinds.py", "own_tuner(out(uint8[n]), {})", "* 1024 does not fit"),
@@ -79,7 +81,8 @@ def on_line(result, text):
     ids=lambda text: text.partition("(")[0][:16],
 )
 def test_the_fault_is_found_and_its_twin_is_accounted_for(runner, file, call, words):
-    with nullcontext() if "=" in words else without_shrinking():
+    names_the_smallest_size = re.search(r"\w=\d", words)
+    with nullcontext() if names_the_smallest_size else without_shrinking():
         faulty, fixed = (aimed(runner, file, call.format(wide)) for wide in ("false", "true"))
     assert (faulty.outcome, fixed.outcome) == ("failed", "passed"), fixed.reason
     assert source_at(faulty.location).endswith(" here\n"), faulty.reason
@@ -114,6 +117,20 @@ def test_a_search_ends_unfinished_once_its_sizes_have_taken_much_compiling(monke
     monkeypatch.setattr(surveys, "_COMPILED_FOR_AN_OPERATOR", 1)
     monkeypatch.setattr(aiming, "_MOST_WORK", 1)
     assert surveys.aim(case).open_ends
+
+
+@pytest.mark.parametrize(
+    ("argument", "is_tried"),
+    [
+        ("index(int32[n, 1024], 9)", True),
+        ("lengths(int32[n, 1024], 9)", True),
+        ("uniform(float16[n, 1024], 1, 1)", False),
+        ("index(float32[n, 1024], 9, column=0)", False),
+    ],
+)
+def test_views_are_tried_of_contents_that_are_valid_in_any_order(argument, is_tried):
+    small = cases_of("triton_kinds.py", f"transposed({argument}, false)")[0]
+    assert any(single_views(small.specs)) == is_tried
 
 
 def test_a_bound_keeps_the_search_inside_it(runner):

@@ -270,6 +270,14 @@ def test_registers_are_counted_anew_only_after_an_edit(tmp_path, monkeypatch):
     assert list(registers_in(file, (), ())) == ["kept"]
 
 
+@pytest.mark.skipif(not cuda_home(), reason="needs nvcc")
+@pytest.mark.parametrize("word", ["ifdef", "ifndef"])
+def test_registers_are_counted_with_or_without_the_operators_of_half(tmp_path, word):
+    refusal = f"#{word} __CUDA_NO_HALF_OPERATORS__\n#error\n#endif\n"
+    (file := tmp_path / "k.cu").write_text(refusal + "__global__ void k(int* x) { ++*x; }")
+    assert list(resources.registers_in(file, (), ())) == ["k"]
+
+
 def test_a_file_that_has_changed_since_its_check_is_left_alone(tmp_path):
     same, changed = tmp_path / "same.py", tmp_path / "changed.py"
     same.write_bytes(b"old\n")

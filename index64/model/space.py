@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 
 from index64.model.expressions import Number
 from index64.model.sizes import Size
+from index64.model.contents import Lengths, Positions, Uniform
 from index64.model.tensors import InOut, Input, TensorSpec
 
 Point = Mapping[str, Number]
@@ -60,12 +61,21 @@ class View:
         return f"{' and '.join(self.tensors)} as a view {how[self.kind]}"
 
 
+def _may_be_a_view(spec: TensorSpec) -> bool:
+    """Tells whether it is a dense input whose values are as valid in any order."""
+    if not isinstance(spec, Input) or isinstance(spec, InOut) or spec.strides:
+        return False
+    if isinstance(spec.values, Positions | Lengths | Uniform) and spec.values.limits:
+        # Equal values would not show a kernel that ignores the strides.
+        return spec.values.limits[0] < spec.values.limits[1]
+    return not callable(spec.values)
+
+
 def single_views(specs: Mapping[str, TensorSpec]) -> Iterator[View]:
-    """Yields each view of one input that the call has left dense, and whose contents are plain."""
+    """Yields each view of one input."""
     for kind, rank in _LEAST_RANKS.items():
         for name, spec in specs.items():
-            is_plain = isinstance(spec, Input) and not (spec.strides or callable(spec.values))
-            if is_plain and len(spec.shape) >= rank and not isinstance(spec, InOut):
+            if _may_be_a_view(spec) and len(spec.shape) >= rank:
                 yield View(kind, (name,))
 
 

@@ -76,6 +76,7 @@ _ARCHITECTURE_TEST = re.compile(
     r"(?:[\s)]*(?P<relation>[<>]=?|[=!]=)[\s(]*(?P<number>\d+))?"
 )
 _HALF_SWITCHES = ("HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2_OPERATORS")
+NO_HALF_OPERATORS = tuple(f"-D__CUDA_NO_{switch}__" for switch in _HALF_SWITCHES)
 _ALLOW_HALF = tuple(f"-U__CUDA_NO_{switch}__" for switch in _HALF_SWITCHES)
 # Only the entry points are exported, so that variants of one file can share a process.
 _LINK = (
@@ -177,7 +178,7 @@ def host_job(texts: Collection[str], folders: Sequence[Path], kit: Toolkit) -> J
     ]
     python = Path(sysconfig.get_path("include")).resolve()
     if with_torch:
-        flags += [f"-D__CUDA_NO_{switch}__" for switch in _HALF_SWITCHES]  # as torch does for nvcc
+        flags += NO_HALF_OPERATORS  # as torch does for nvcc
         flags += ["-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", "-DTORCH_API_INCLUDE_EXTENSION_H"]
         searched += [LEAN_TORCH, _TORCH, _TORCH / "torch/csrc/api/include", python]
     flags += (f"-isystem{each}" for each in searched)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import torch
 
+from index64.backends.cuda.build.recipes import NO_HALF_OPERATORS
 from index64.backends.cuda.build.request import BuildRequest
 from index64.backends.cuda.source.files import read_source, uses_torch
 from index64.backends.ptxas import CAPABILITY, most_by_kernel, usage_in
@@ -106,7 +107,12 @@ def registers_in(
 
     def compiled(folder: Path) -> Path:
         said = folder / "usage.txt"
-        said.write_text(_nvcc(folder, *options, file, "-o", folder / "cubin"))
+        run = partial(_nvcc, folder, *options, file, "-o", folder / "cubin")
+        try:
+            said.write_text(run())
+        except BuildError:
+            # torch's builds turn off the operators of `__half`, and a file may rely on that.
+            said.write_text(run(*NO_HALF_OPERATORS))
         return said
 
     # With many instances of a template this takes minutes, and the unpatched file is asked again.
