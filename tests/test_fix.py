@@ -21,7 +21,8 @@ from index64.model.results import CaseResult, Edit, Overflow, Report
 from index64.repair.choosing import shared_first
 from index64.repair.measuring import Measured, measure, timed
 from index64.repair.patch import Patch, edited
-from index64.repair.search import Repair, Search
+from index64.repair.result import Repair
+from index64.repair.search import Search
 from index64.repair.summary import summary, unmended
 from index64.repair.workspace import scratch_folder
 
@@ -218,29 +219,41 @@ def test_casts_replace_a_patch_that_spills_only_if_they_are_as_good(
     tmp_path, outcome, spilt, is_taken
 ):
     text = f"{TRITON}    row = tl.program_id(0)\n    x += row * stride\n"
-    (file := tmp_path / "k.py").write_text(text)
     at_the_root, cast = text.replace("(0)", "(0).to(tl.int64)"), "row.to(tl.int64) * stride"
     at_the_fault = text.replace("row * stride", cast)
     overflow = Overflow(column=10, kind="signed_overflow", sign="*", left=2, right=2, type="int")
-    case = partial(CaseResult, id="large", op="k", device="host", mode="probe", sizes="n=2")
-    cases = {
-        text: case(outcome="failed", location=f"{file}:8", overflow=overflow),
-        at_the_root: case(outcome="passed"),
-        at_the_fault: case(outcome=outcome, cause="budget" if outcome == "skipped" else None),
-    }
+    checked = []
+
+    def case_of(request):
+        checked.append(request.name)
+        case = partial(CaseResult, id="large", op=request.name, device="host", mode="probe")
+        return {
+            text: case(outcome="failed", location=f"{request.file}:8", overflow=overflow),
+            at_the_root: case(outcome="passed"),
+            at_the_fault: case(outcome=outcome, cause="budget" if outcome == "skipped" else None),
+        }[Path(request.file).read_text()]
+
+    def registers(request):
+        spills = {text: 0, at_the_root: 8, at_the_fault: spilt}[Path(request.file).read_text()]
+        used = Registers(32, spills if request.name == "spilling" else 0)
+        return {} if spills is None else {request.name: used}
 
     def call(function, requests, *_):
-        spills = {text: 0, at_the_root: 8, at_the_fault: spilt}[Path(requests[0].file).read_text()]
-        kernels = {} if spills is None else {"kernel": Registers(32, spills)}
-        return Measured(by_entry={"k": kernels}) if function is measure else {}
+        measured = Measured(by_entry={each.name: registers(each) for each in requests})
+        return measured if function is measure else {}
 
+    files = [tmp_path / f"{name}.py" for name in ("spilling", "other")]
+    for file in files:
+        file.write_text(text)
     checker = SimpleNamespace(
-        check=lambda requests: Report({}, [cases[Path(requests[0].file).read_text()]]),
-        tell=print,
-        call=call,
+        check=lambda requests: Report({}, list(map(case_of, requests))), tell=print, call=call
     )
-    search = Search([Request(str(file), "k()", folder=str(tmp_path))], checker, tmp_path / "copy")
-    assert search.run().patch.after[file].decode() == (at_the_fault if is_taken else at_the_root)
+    requests = [Request(str(e), "k()", name=e.stem, folder=str(tmp_path)) for e in files]
+    repair = Search(requests, checker, tmp_path / "copy").run()
+    expected = [at_the_fault if is_taken else at_the_root, at_the_root]
+    assert [repair.patch.after[file].decode() for file in files] == expected
+    assert summary(repair)[0] == "The patch mends 2 faults with 2 lines in 2 files."
+    assert checked == ["spilling", "other", "spilling", "other", "spilling"]
 
 
 def test_the_same_fix_works_in_the_same_private_folder_and_leaves_nothing(tmp_path):

@@ -79,7 +79,7 @@ def fix(words: tuple[str, ...], apply: bool, options: RunOptions, **typed: Any) 
     It takes what `index64 check` takes. Exit status 1 means that something is left to mend.
     """
     requests = requests_from(words, typed)
-    nursery.import_for_good("index64.repair.summary")
+    nursery.import_for_good("index64.repair.search")
     from index64.repair.search import Search
     from index64.repair.summary import summary, unmended
     from index64.repair.workspace import scratch_folder

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
+from index64.model.contents import Lengths, Positions, Uniform
 from index64.model.expressions import Number
 from index64.model.sizes import Size
-from index64.model.contents import Lengths, Positions, Uniform
 from index64.model.tensors import InOut, Input, TensorSpec
 
 Point = Mapping[str, Number]

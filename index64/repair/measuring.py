@@ -54,6 +54,12 @@ class Measured:
         """Gives the most that each kernel needs in any entry."""
         return most_by_kernel(pair for each in self.by_entry.values() for pair in each.items())
 
+    def with_part(self, part: "Measured") -> "Measured":
+        """Returns these measures, with those of some entries taken anew."""
+        anew = {name for each in vars(part).values() for name in each}
+        kept = ({k: v for k, v in each.items() if k not in anew} for each in vars(self).values())
+        return Measured(*(old | new for old, new in zip(kept, vars(part).values(), strict=True)))
+
     def spills(self, entries: Collection[str]) -> int:
         """Returns the bytes that the kernels of these entries spill."""
         counted = (self.by_entry.get(name, {}) for name in entries)

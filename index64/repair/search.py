@@ -9,7 +9,7 @@ The edits for a line that none of them mends are taken out again.
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -17,8 +17,9 @@ from index64.backends.widening import Proposal, after_an_error, is_curable, prop
 from index64.describe.request import Request
 from index64.model.results import CaseResult, Report
 from index64.repair.choosing import shared_first
-from index64.repair.measuring import Measured, measure, timed_on_a_gpu
+from index64.repair.measuring import measure, timed_on_a_gpu
 from index64.repair.patch import Patch, edited
+from index64.repair.result import Repair
 from index64.repair.state import Line, State, failures, near
 from index64.repair.workspace import Workspace
 from index64.reports.faults import faults
@@ -39,33 +40,6 @@ class Checker(Protocol):
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any: ...
 
     def tell(self, what: str) -> None: ...
-
-
-@dataclass
-class Repair:
-    patch: Patch
-    # Each entry's cases, as the patch leaves it.
-    cases: dict[str, list[CaseResult]]
-    # Every faulty line that was seen, with those that others had hidden.
-    seen: set[Line]
-    # The lines that are still faulty.
-    left: set[Line]
-    # For each line whose edit did not build, the last such error.
-    errors: dict[Line, str]
-    before: Measured = field(default_factory=Measured)
-    after: Measured = field(default_factory=Measured)
-    # The lines that no longer fail only because no size that showed their fault was settled again.
-    unproven: set[Line] = field(default_factory=set)
-    # The entries whose edits were dropped, since they changed a value.
-    altered: list[str] = field(default_factory=list)
-
-    @property
-    def lost(self) -> set[str]:
-        """Gives the kernels that compile for a GPU only without the patch."""
-        return self.before.registers.keys() - self.after.registers.keys()
-
-    def added_spills(self, entries: Collection[str]) -> int:
-        return self.after.spills(entries) - self.before.spills(entries)
 
 
 def _by_entry(report: Report, entry_of: Callable[[str], str] = str) -> dict[str, list[CaseResult]]:
@@ -92,6 +66,7 @@ class Search:
         used |= {Path(self._file(e.location)) for e in failures(report.cases) if e.location}
         self._original = {each: each.read_bytes() for each in used if self._is_own(each)}
         self._workspace = Workspace(scratch, self._original, self._top)
+        self._files = {name: self._files_of(name, each) for name, each in self._first.items()}
 
     def _is_own(self, file: Path) -> bool:
         is_installed = "-packages/" in str(file) and "-packages/" not in f"{self._home}/"
@@ -225,14 +200,16 @@ class Search:
         state.take_in(self._checked(state.texts, self._whole(sorted(state.unconfirmed))))
         state.unconfirmed = set()
 
-    def _rounds(self, left_out: set[str], casting: Collection[str]) -> Repair:
+    def _rounds(
+        self, names: Collection[str], left_out: set[str], casting: Collection[str]
+    ) -> Repair:
         """Edits and checks until no fault has an untried edit.
 
         Some entries get no edit. Those in `casting` try the edits at the fault before the root.
         """
-        files = {name: self._files_of(name, each) for name, each in self._first.items()}
+        files = {name: self._files[name] for name in names}
         state = State(dict(self._original), files, self.line_of)
-        state.take_in(self._first)
+        state.take_in({name: self._first[name] for name in names})
         for _ in range(_MOST_ROUNDS):
             self._workspace.write(state.texts)
             if chosen := self._chosen(state, (e for e in files if e not in left_out), casting):
@@ -284,25 +261,30 @@ class Search:
         altered = [name for name, old in before.values.items() if after.values.get(name) != old]
         return replace(repair, before=before, after=after, altered=altered)
 
-    def _patch(self, casting: Collection[str]) -> Repair:
+    def _patch(self, names: Collection[str], casting: Collection[str] = ()) -> Repair:
         left_out: list[str] = []
-        while (repair := self._rounds(set(left_out), casting)).patch.files:
+        while (repair := self._rounds(names, set(left_out), casting)).patch.files:
             repair = self._measured(repair)
             if not repair.altered:
                 break
             if set(repair.altered) <= set(left_out):
                 # Another entry's edit has altered these, so no edit is safe.
-                left_out += self._first
+                left_out += names
             left_out += repair.altered
         return replace(repair, altered=list(dict.fromkeys(left_out)))
 
+    def _sharing_files(self, names: Collection[str]) -> tuple[list[str], set[Path]]:
+        """Returns these entries and all that shared files tie to them, with their files."""
+        files = {file for name in names for file in self._files[name]}
+        tied = [name for name, own in self._files.items() if name in names or own & files]
+        return self._sharing_files(tied) if len(tied) > len(names) else (tied, files)
+
     def run(self) -> Repair:
         """Returns the patch at the roots, unless it spills and casts at the faults spill less."""
-        best = self._patch(casting=())
+        best = self._patch(self._first)
         if not (casting := [each for each in self._first if best.added_spills([each]) > 0]):
             return best
         self._checker.tell(f"the patch makes {some_of(casting)} spill more, so casts are tried")
-        other = self._patch(casting)
-        is_as_good = other.left | other.unproven <= best.left | best.unproven
-        is_cheaper = other.added_spills(self._first) < best.added_spills(self._first)
-        return other if is_as_good and is_cheaper and other.lost <= best.lost else best
+        names, files = self._sharing_files(casting)
+        other = best.with_part(self._patch(names, casting), files)
+        return other if other.is_better_than(best) else best

@@ -7,7 +7,7 @@ from pathlib import Path
 from index64.backends.places import function_at
 from index64.model.results import CaseResult, Report
 from index64.repair.advice import advice
-from index64.repair.search import Repair
+from index64.repair.result import Repair
 from index64.repair.state import Line, failures
 from index64.reports import gate, tables, terminal
 from index64.reports.text import counted, first_line, some_of
