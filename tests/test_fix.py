@@ -133,6 +133,18 @@ def test_a_cuda_edit_changes_a_declaration_where_it_can(tmp_path, body, sign, ex
     assert first_patch(tmp_path, {"k.cu": text}, sign) == expected
 
 
+def test_the_casts_of_a_line_that_none_mends_come_to_an_end(tmp_path):
+    (file := tmp_path / "k.py").write_text(f"{TRITON}    x += n * stride + 2 * n\n")
+    overflow = Overflow(column=10, kind="signed_overflow", sign="*", left=2, right=2, type="int")
+    place = {"device": "host", "mode": "probe", "outcome": "failed", "location": f"{file}:7"}
+    fault = CaseResult(id="a", op="a", overflow=overflow, **place)
+    for _ in range(4):
+        for last in proposals(fault, [])[-1:]:
+            file.write_bytes(edited(file.read_bytes(), last))
+    assert proposals(fault, []) == []
+    assert "cast(tl.cast" not in file.read_text()
+
+
 def test_a_count_is_followed_through_parameters_and_a_header(tmp_path):
     source = """\
         template <typename T>
@@ -218,7 +230,7 @@ def test_an_edit_that_one_line_needs_is_taken_by_the_others_that_it_serves():
 def test_casts_replace_a_patch_that_spills_only_if_they_are_as_good(
     tmp_path, outcome, spilt, is_taken
 ):
-    text = f"{TRITON}    row = tl.program_id(0)\n    x += row * stride\n"
+    text = f"{TRITON}    row = tl.program_id(0)\n    x += row * stride + n * 2\n"
     at_the_root, cast = text.replace("(0)", "(0).to(tl.int64)"), "row.to(tl.int64) * stride"
     at_the_fault = text.replace("row * stride", cast)
     overflow = Overflow(column=10, kind="signed_overflow", sign="*", left=2, right=2, type="int")

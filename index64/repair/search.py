@@ -147,8 +147,9 @@ class Search:
                 if line in choices or line in state.given_up:
                     continue
                 found = self._proposals(fault, state.files[name])
-                ordered = reversed(found) if name in casting else found
-                if untried := [each for each in ordered if (line, each) not in state.tried]:
+                if name in casting:
+                    found.sort(key=lambda each: any(edit.line != line[1] for edit in each))
+                if untried := [each for each in found if (line, each) not in state.tried]:
                     choices[line] = untried
         return shared_first(choices)
 
@@ -220,6 +221,8 @@ class Search:
                 self._confirm(state)
             else:
                 break
+        if lines := state.in_vain():
+            self._take_out(state, lines)
         self._confirm(state)
         patch, left = Patch(self._original, state.texts), state.left()
         unproven = state.witnesses.keys() - left

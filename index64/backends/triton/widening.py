@@ -23,7 +23,7 @@ _RANGES = {"range", "static_range"}
 _ROOTS = ("program_id", "load", "num_programs", "arange")
 _SHARED, _LOOP = len(_ROOTS) - 1.75, len(_ROOTS) - 1.5
 _OTHER, _CONSTANT, _LITERAL = range(len(_ROOTS), len(_ROOTS) + 3)
-_NARROW_TYPE = re.compile(r"u?int(16|32)")
+_NARROW_TYPE, _WIDE_TYPE = re.compile(r"u?int(16|32)"), re.compile(r"u?int64")
 # How Triton says that a name has one type before a loop or in a branch, and another after.
 _TWO_TYPES = re.compile(
     r"(?:Loop-carried variable|initial value for|Mismatched type for) `?(?P<name>\w+)`? "
@@ -53,13 +53,17 @@ def _assignments(function: ast.AST) -> Iterator[tuple[str, ast.expr]]:
                 yield name, value
 
 
-def _narrow_type_in(call: ast.AST) -> ast.Attribute | None:
-    """Returns the type of a cast or of a new tile, if it has 32 bits or fewer."""
+def _type_in(call: ast.AST, wanted: re.Pattern[str]) -> ast.Attribute | None:
+    """Returns the type of a cast or of a new tile, if its name is as wanted."""
     if not (isinstance(call, ast.Call) and _called(call) in ("to", "cast", "zeros", "full")):
         return None
     given = (*call.args, *(each.value for each in call.keywords))
     types = (each for each in given if isinstance(each, ast.Attribute))
-    return next((each for each in types if _NARROW_TYPE.fullmatch(each.attr)), None)
+    return next((each for each in types if wanted.fullmatch(each.attr)), None)
+
+
+def _narrow_type_in(call: ast.AST) -> ast.Attribute | None:
+    return _type_in(call, _NARROW_TYPE)
 
 
 class _Kernel:
@@ -171,6 +175,8 @@ class _Kernel:
 
     def widened(self, node: ast.expr) -> Iterator[list[Edit]]:
         """Yields the ways to make an expression 64-bit, from its root to itself."""
+        if _type_in(node, _WIDE_TYPE):
+            return
         if kind := _narrow_type_in(node):
             yield self.retyped(kind)
             return
@@ -222,7 +228,7 @@ class _Kernel:
         # A value that is built on an earlier one is as wide as that.
         for value in values:
             if _narrow_type_in(value) or found["name"] not in _names_in(value):
-                yield from [*self.widened(value)][-1]
+                yield from (edit for last in [*self.widened(value)][-1:] for edit in last)
 
 
 def _distance(node: ast.AST, column: int) -> tuple[bool, int]:
