@@ -18,6 +18,7 @@ from index64.describe.request import Request
 from index64.emulator.build.toolchain import cuda_home
 from index64.model.errors import Index64Error
 from index64.model.results import CaseResult, Edit, Overflow, Report
+from index64.repair.advice import advice
 from index64.repair.choosing import shared_first
 from index64.repair.measuring import Measured, measure, timed
 from index64.repair.patch import Patch, edited
@@ -213,6 +214,18 @@ def test_a_fault_is_mended_only_if_its_size_is_settled_again(tmp_path, again, is
     repair = search.run()
     assert summary(repair)[0].startswith(f"The patch mends {int(is_mended)} fault")
     assert any("k.py:7: no size" in e for e in unmended(repair, search.line_of)) != is_mended
+
+
+@pytest.mark.parametrize(
+    ("file", "guard"), [("k.py", "assert n <= 32"), ("k.cu", "if (!(n <= 32))")]
+)
+def test_the_guard_for_a_fault_with_no_line_is_in_its_kernels_language(file, guard):
+    case = partial(CaseResult, id="a", op="k", device="host", mode="probe")
+    fault = case(
+        outcome="failed", reason="unwritten", limit=SimpleNamespace(name="n", most=32, sizes="")
+    )
+    aimed = case(outcome="passed", operations=[SimpleNamespace(location=f"{file}:3")])
+    assert guard in advice(fault, [fault, aimed])[-1]
 
 
 def test_an_edit_that_one_line_needs_is_taken_by_the_others_that_it_serves():

@@ -1,5 +1,6 @@
 """Says what to do about a fault that no wider integer mends."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from index64.backends.widening import is_curable
@@ -19,12 +20,17 @@ def _cure(fault: CaseResult) -> str:
     return "No arithmetic was seen to lose bits, so widening is no cure."
 
 
-def advice(fault: CaseResult) -> list[str]:
-    """Returns the cure, and the guard that would refuse the size if its limit is known."""
+def advice(fault: CaseResult, cases: Iterable[CaseResult]) -> list[str]:
+    """Returns the cure, and the guard that would refuse the size if its limit is known.
+
+    For a fault with no line, the operations of its entry's `cases` tell the guard's language.
+    """
     if not (limit := fault.limit):
         return [_cure(fault)]
     test = f"{limit.name} <= {limit.most}"
-    is_python = Path((fault.location or "").rpartition(":")[0]).suffix == ".py"
+    places = (each.location for case in cases for each in case.operations)
+    place = fault.location or next(filter(None, places), "")
+    is_python = Path(place.rpartition(":")[0]).suffix == ".py"
     guard = f"assert {test}" if is_python else f"if (!({test})) throw std::length_error(...)"
     return [
         _cure(fault),

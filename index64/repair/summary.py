@@ -54,7 +54,7 @@ def unmended(repair: Repair, line_of: Callable[[CaseResult], Line]) -> Iterator[
         file, line = line_of(fault)
         place = f"{os.path.relpath(file)}:{line}" if fault.location else fault.op
         what = first_line(fault.reason).removeprefix(f"{Path(file).name}:{line}: ")
-        lines = [f"{place}: {what}", *advice(fault)]
+        lines = [f"{place}: {what}", *advice(fault, (e for e in cases if e.op == fault.op))]
         if error := repair.errors.get((file, line)):
             lines.append(f"An edit did not build: {_in_brief(error)}")
         yield "\n  ".join(lines)
